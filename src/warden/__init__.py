@@ -1,0 +1,1 @@
+"""Warden: the guard around a coding agent or package manager."""

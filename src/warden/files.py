@@ -1,0 +1,73 @@
+"""File access for trees that a hostile program shapes: no link is followed, no write is seen half done."""
+
+import contextlib
+import errno
+import os
+import stat
+from collections.abc import Iterator
+
+# O_NONBLOCK, because a FIFO put in a file's place would otherwise hold the open for ever.
+NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+TEMPORARY_PREFIX = ".warden-tmp-"
+
+
+@contextlib.contextmanager
+def folder_beneath(root: str, relative: str, *, create: bool = False) -> Iterator[int]:
+    """A descriptor of `root/relative`. Only `root` is trusted: a link below it is an OSError."""
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in filter(None, relative.split("/")):
+            if name == "..":
+                raise OSError(errno.EXDEV, "the path leaves its folder", relative)
+            if create:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=descriptor)
+            child = os.open(name, os.O_RDONLY | os.O_DIRECTORY | NO_SURPRISES, dir_fd=descriptor)
+            os.close(descriptor)
+            descriptor = child
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def read_at(folder: int, name: str, limit: int) -> bytes:
+    """The bytes of a regular file. EFBIG past `limit`, EINVAL for any other kind of file."""
+    descriptor = os.open(name, os.O_RDONLY | NO_SURPRISES, dir_fd=folder)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "not a regular file", name)
+        if status.st_size > limit:
+            raise OSError(errno.EFBIG, f"larger than {limit} bytes", name)
+        return os.pread(descriptor, status.st_size, 0)
+    finally:
+        os.close(descriptor)
+
+
+def read_beneath(root: str, relative: str, limit: int) -> bytes:
+    parent, name = os.path.split(relative)
+    with folder_beneath(root, parent) as folder:
+        return read_at(folder, name, limit)
+
+
+def replace_at(folder: int, name: str, data: bytes, mode: int = 0o600) -> None:
+    """Put `data` under `name`, durably and all at once."""
+    temporary = TEMPORARY_PREFIX + os.urandom(8).hex()
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+    except BaseException:
+        os.unlink(temporary, dir_fd=folder)
+        raise
+
+
+def replace(path: str, data: bytes, mode: int = 0o600) -> None:
+    """`replace_at`, for a path whose folder is trusted."""
+    parent, name = os.path.split(os.path.abspath(path))
+    with folder_beneath(parent, "") as folder:
+        replace_at(folder, name, data, mode)

@@ -1,0 +1,57 @@
+"""Where Warden keeps its own files. None of these folders is visible inside."""
+
+import os
+
+SYSTEM_CONFIG = "/etc/warden"
+
+
+def home() -> str:
+    return os.path.realpath(os.path.expanduser("~"))
+
+
+def _xdg(variable: str, default: str) -> str:
+    base = os.environ.get(variable, "")
+    return os.path.realpath(os.path.join(base if os.path.isabs(base) else f"{home()}/{default}", "warden"))
+
+
+def config() -> str:
+    return _xdg("XDG_CONFIG_HOME", ".config")
+
+
+def state() -> str:
+    return _xdg("XDG_STATE_HOME", ".local/state")
+
+
+def cache() -> str:
+    return _xdg("XDG_CACHE_HOME", ".cache")
+
+
+def data() -> str:
+    return _xdg("XDG_DATA_HOME", ".local/share")
+
+
+def project_state(project: str) -> str:
+    """The folder for all that Warden keeps about one project."""
+    from hashlib import blake2s
+
+    digest = blake2s(os.fsencode(project), digest_size=8).hexdigest()
+    return os.path.join(state(), "projects", f"{os.path.basename(project)[:40]}-{digest}")
+
+
+def private(path: str) -> str:
+    """Make the folder, and each missing parent, for the user alone."""
+    if not os.path.isdir(path):
+        private(os.path.dirname(path))
+        os.makedirs(path, 0o700, exist_ok=True)
+    return path
+
+
+def within(path: str, folder: str) -> bool:
+    """Whether the normalised absolute `path` is `folder` or lies below it."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def tilde(path: str) -> str:
+    """The path as people write it."""
+    base = home()
+    return "~" + path[len(base) :] if within(path, base) else path

@@ -1,0 +1,85 @@
+"""The words that every door speaks: an action goes in, a decision comes out."""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+Door = Literal["view", "proxy", "hook", "acp"]
+Effect = Literal["read", "write", "delete", "execute", "send", "buy", "connect"]
+Verdict = Literal["allow", "ask", "deny"]
+
+
+class Action(Struct, frozen=True):
+    """Something that the program wants to do."""
+
+    door: Door
+    effect: Effect  # What a rule's `classes` matches.
+    paths: tuple[str, ...] = ()  # Absolute and normalised.
+    folder: bool = False  # The path is a folder.
+    look: bool = False  # Only the name and attributes are wanted, not the content.
+    before: bytes | None = None  # With `after`: the content, for a file that is judged by what it says.
+    after: bytes | None = None
+    host: str = ""
+    port: int = 0
+    method: str = ""  # The HTTP method, where the proxy can see it.
+    command: str = ""
+    kind: str = ""  # The ACP tool kind.
+    tool: str = ""
+
+
+class Decision(Struct, frozen=True):
+    verdict: Verdict
+    reason: str
+    rule: str = ""
+    scope: str = "default"
+    origin: str = ""  # The file that the rule came from.
+    hint: str = ""  # How to allow what was not allowed.
+    absent: bool = False  # The path is to look as if it did not exist.
+    silent: bool = False  # A refusal that is logged but not worth the user's attention.
+    by_content: bool = False  # Ask again with `before` and `after`: a harmless change will pass.
+
+
+class Context(Struct, frozen=True):
+    """What `decide` knows about the session. All paths are absolute, with links resolved."""
+
+    project: str
+    home: str
+    program: str = ""
+    readable: tuple[str, ...] = ()  # Trees offered for reading, beside the project.
+    writable: tuple[str, ...] = ()  # Trees offered for writing, beside the project.
+    state: tuple[str, ...] = ()  # Globs of the program's own state: trees that it reads and writes freely.
+    settings: tuple[str, ...] = ()  # Trees of the user's settings for the program. They outrank `state`.
+    git_folders: tuple[str, ...] = ()  # The project's git folders, also those outside it.
+    own_code: tuple[str, ...] = ()  # Warden's installation and policy files: never writable.
+    own_data: tuple[str, ...] = ()  # Warden's configuration and state: absent.
+    hosts: tuple[str, ...] = ()  # The profile's hosts.
+    telemetry: tuple[str, ...] = ()
+    registries: tuple[str, ...] = ()
+    installing: bool = False  # The package gate is on.
+
+
+class Gate(Protocol):
+    """A door's one link to the policy, the person and the log. Safe to call from any thread."""
+
+    def decide(self, action: Action) -> Decision:
+        """The policy's verdict, given the answers so far. Never blocks and records nothing."""
+
+    def settle(self, action: Action) -> Decision:
+        """Decide, ask the person if need be, and record it. The verdict is allow or deny."""
+
+    def note(self, event: str, **fields: object) -> None:
+        """Record something that happened. A `message` field, with its `hint`, also reaches the summary."""
+
+
+Answer = Literal["once", "run", "always", "no", "never"]
+
+
+class Question(Struct, frozen=True):
+    text: str  # "npm wants to read ~/.ssh/id_rsa"
+    reason: str = ""
+    answers: tuple[Answer, ...] = ("once", "run", "always", "no", "never")
+
+
+class Asker(Protocol):
+    def ask(self, question: Question) -> Answer | None:
+        """Block until the person answers. None if nobody is there or the time runs out."""

@@ -1,0 +1,1 @@
+"""Wires the view, the sandbox and the proxy together for one run."""
