@@ -1,0 +1,28 @@
+"""The control channel, from inside: a request through the proxy that Warden itself answers."""
+
+import os
+import socket
+
+from warden.errors import WardenError
+
+HOST = "warden.internal"
+VARIABLE = "WARDEN_PROXY"  # The proxy's port. Programs change HTTP_PROXY for their own reasons.
+
+
+def call(path: str, body: bytes = b"") -> bytes:
+    port = os.environ.get(VARIABLE, "")
+    if not (port.isdecimal() and int(port) < 65536):
+        raise WardenError("this works only inside a Warden session", "start one with: warden -- COMMAND")
+    # HTTP/1.0, so that the answer simply ends with the connection.
+    request = f"POST http://{HOST}{path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+    try:
+        with socket.socket() as connection:
+            connection.connect(("127.0.0.1", int(port)))
+            connection.sendall(request + body)
+            head, _, answer = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    except OSError as error:
+        raise WardenError(f"cannot reach the Warden session: {error.strerror}") from error
+    if head.startswith(b"HTTP/1.1 200 "):
+        return answer
+    message, _, hint = answer.decode(errors="replace").removeprefix("warden: ").partition("\n")
+    raise WardenError(message or "the Warden session gave no answer", hint.strip())
