@@ -71,3 +71,11 @@ def replace(path: str, data: bytes, mode: int = 0o600) -> None:
     parent, name = os.path.split(os.path.abspath(path))
     with folder_beneath(parent, "") as folder:
         replace_at(folder, name, data, mode)
+
+
+Signature = tuple[int, int, int, int, int]
+
+
+def signature(status: os.stat_result) -> Signature:
+    """What differs once a file has been changed or replaced."""
+    return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,8 +1,6 @@
 """What the rest of Warden can plug into the view. `claims` is asked often, so it looks at the path alone."""
 
-from typing import Literal, Protocol
-
-Change = Literal["create", "edit", "attributes", "replace", "delete"]
+from typing import Protocol
 
 
 class Filter(Protocol):
@@ -26,8 +24,13 @@ class Check(Protocol):
 class Keeper(Protocol):
     """Hears of each change to a real file before it is made. An OSError fails the change."""
 
-    def before(self, change: Change, path: str, folder: int, name: str) -> None:
-        """`edit` alters the inode in place; `replace` and `delete` only take its name away."""
+    def before_write(self, path: str) -> None:
+        """The path is about to be made, or its inode changed in place."""
 
-    def before_move(self, old: str, new: str, folder: int, name: str) -> None:
-        """A file or a whole folder, `name` in `folder`, is about to get the path `new`."""
+    def before_remove(self, path: str) -> None:
+        """The name is about to be deleted, or given to a new inode."""
+
+    def before_rename(self, old: str, new: str) -> None: ...
+
+    def after(self, *paths: str) -> None:
+        """The change is complete."""
