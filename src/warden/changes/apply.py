@@ -1,0 +1,110 @@
+"""Lands staged changes in the project: all that was chosen, or nothing."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection, Iterable
+
+from warden.changes import journal, store
+from warden.changes.change import Change, is_a, parents
+from warden.changes.examine import Examiner
+from warden.changes.fit import fit
+from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes.tree import remove_tree
+from warden.messages import printable
+from warden.policy.action import Action
+
+MAX_NAMED = 20
+
+
+def listed(causes: dict[str, str]) -> list[str]:
+    lines = [printable(f"{path}: {cause}") for path, cause in sorted(causes.items())]
+    return lines if len(lines) <= MAX_NAMED else [*lines[:MAX_NAMED], f"and {len(lines) - MAX_NAMED} more"]
+
+
+def pick(changes: list[Change], paths: Iterable[str]) -> list[Change]:
+    """These files and folders, with the other half of a rename and the folders that go or come with them."""
+    wanted = set(paths)
+    chosen = {c.path for c in changes if "" in wanted or not wanted.isdisjoint((c.path, *parents(c.path)))}
+    for change in changes:
+        if change.moved_from and not chosen.isdisjoint((change.path, change.moved_from)):
+            chosen |= {change.path, change.moved_from}
+    around = {parent for path in chosen for parent in parents(path)}
+    needed = {parent for c in changes if c.path in chosen and c.after for parent in parents(c.path)}
+    return [
+        c
+        for c in changes
+        if c.path in chosen
+        or (c.path in around and c.after is None)
+        or (c.path in needed and not is_a(c.before, "folder"))
+    ]
+
+
+def without(changes: list[Change], paths: Collection[str]) -> list[Change]:
+    """All but these, and but what cannot land without them."""
+    out = {c.path for c in changes if any(path in paths for path in (c.path, c.moved_from))}
+    out |= {c.moved_from for c in changes if c.path in out and c.moved_from}
+    above = {parent for path in out for parent in parents(path)}
+    return [
+        c
+        for c in changes
+        if c.path not in out
+        and not (c.after and not out.isdisjoint(parents(c.path)))
+        and not (c.path in above and not is_a(c.after, "folder"))
+    ]
+
+
+def apply(
+    record: Record,
+    reviewed: ChangeSet,
+    chosen: list[Change],
+    examiner: Examiner,
+    *,
+    consent: Callable[[Action], None] | None,
+    admit: Callable[[], None] | None,
+) -> tuple[Record, list[Change]]:
+    """`consent` records the person's yes to a protected path. With `admit`, git's commits land as well."""
+    with store.locked(record.project):
+        journal.resume(record.project)
+        record = store.reread(record)
+        if store.load(record) != reviewed:
+            raise Rejected(f"session {record.id} has changed since it was shown", f"warden apply {record.id}")
+        findings = examiner.examine(chosen)
+        changes, obstacles = fit(record.root, chosen)
+        if causes := obstacles | findings.refused | ({} if consent else findings.protected):
+            advice = f"the work is kept; `warden apply {record.id} --only PATH` applies other files"
+            raise Rejected("nothing was applied", "\n".join([*listed(causes), advice]))
+        if admit:
+            admit()
+        if consent:
+            for action in findings.actions.values():
+                consent(action)
+
+        def outcome(landed: list[Change]) -> ChangeSet:
+            after = ChangeSet(
+                staged=_remaining(reviewed.staged, chosen),
+                landed=_merged(reviewed.landed, landed),
+                commits=reviewed.commits,
+                commits_landed=reviewed.commits_landed or admit is not None,
+            )
+            record.state = "staged" if after.waiting else "applied"
+            return after
+
+        journal.carry_out(
+            "apply", record, changes, outcome, findings.contents, reviewed.commits if admit else None
+        )
+        if record.state == "applied":
+            with contextlib.suppress(OSError):
+                remove_tree(os.path.join(store.folder_of(record), "tree"))
+    return record, changes
+
+
+def _remaining(staged: list[Change], chosen: list[Change]) -> list[Change]:
+    """A deleted folder stays staged for as long as a file in it does."""
+    done = {change.path for change in chosen}
+    around = {parent for change in staged if change.path not in done for parent in parents(change.path)}
+    return [c for c in staged if c.path not in done or (c.after is None and c.path in around)]
+
+
+def _merged(earlier: list[Change], landed: list[Change]) -> list[Change]:
+    by_path = {change.path: change for change in (*landed, *earlier)}
+    return [by_path[path] for path in sorted(by_path)]

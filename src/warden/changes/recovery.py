@@ -1,0 +1,18 @@
+"""What every command does first, so it imports next to nothing."""
+
+import os
+
+from warden.folders import project_state
+
+
+def journal_folder(project: str) -> str:
+    return os.path.join(project_state(project), "journal")
+
+
+def recover(project: str) -> None:
+    """Complete or roll back an apply or undo that was cut short, and say which."""
+    if os.path.lexists(journal_folder(project)):
+        from warden.changes import journal, store
+
+        with store.locked(project):  # If its owner is alive, this waits and then finds nothing.
+            journal.resume(project)

@@ -1,0 +1,201 @@
+"""Sessions on disk: a small record to list them by, the change set, and the bytes that it points to."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from warden import files, folders
+from warden.changes.change import Change, git_folder_of
+from warden.changes.tree import remove_tree
+from warden.errors import WardenError
+
+VERSION = 1
+RECORD = "record.json"
+CHANGES = "changes.json"
+T = TypeVar("T")
+Mode = Literal["live", "overlay", "copy"]
+
+
+class Rejected(WardenError):
+    """The request was understood and not carried out."""
+
+    exit_code = 1
+
+
+class Record(Struct, kw_only=True):
+    version: int = VERSION
+    id: str
+    project: str  # Whose list of sessions it is in.
+    root: str  # What its paths are relative to: the project, or a policy's workspace.
+    mode: Mode
+    program: str
+    started: float = msgspec.field(default_factory=time.time)
+    started_in: str = ""
+    policy: str = ""
+    profile: str = ""
+    state: Literal["open", "staged", "applied", "live", "undone"] = "open"
+    exit_code: int | None = None
+    verdict: list[str] = []
+    staged: int = 0
+    landed: int = 0
+    size: int = 0
+
+
+class ChangeSet(Struct, kw_only=True):
+    version: int = VERSION
+    staged: list[Change] = []
+    landed: list[Change] = []  # In the project now. Each `before` points to the kept original.
+    commits: Any = None  # What the program did in git, in the form that `commits.py` reads.
+    commits_landed: bool = False
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self.staged) or (self.commits is not None and not self.commits_landed)
+
+
+def new_record(
+    session_id: str, root: str, mode: Mode, command: list[str], policy: str, profile: str
+) -> Record:
+    from warden.git import top_level
+
+    return Record(
+        id=session_id,
+        project=top_level(root) or root,
+        root=root,
+        mode=mode,
+        program=os.path.basename(command[0]) if command else "",  # The arguments may hold a prompt or a key.
+        started_in=os.getcwd(),
+        policy=policy and os.path.abspath(policy),
+        profile=profile,
+    )
+
+
+def encode(value: object) -> bytes:
+    import json  # Unlike msgspec's encoders, it can carry a file name that is not UTF-8.
+
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+
+
+def check_version(version: int, path: str) -> None:
+    if version > VERSION:
+        raise WardenError(f"{folders.tilde(path)} was written by a newer Warden", "upgrade Warden to use it")
+
+
+def read(path: str, kind: type[T]) -> T:
+    import json
+
+    try:
+        with open(path, "rb") as file:
+            value = json.load(file)
+        check_version(value["version"], path)
+        return msgspec.convert(value, kind)
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
+        raise WardenError(f"{folders.tilde(path)} is damaged", "move its folder away to go on") from None
+
+
+def sessions_folder(project: str) -> str:
+    return os.path.join(folders.project_state(project), "sessions")
+
+
+def folder_of(record: Record) -> str:
+    return os.path.join(sessions_folder(record.project), record.id)
+
+
+def _lock(folder: str, *, wait: bool, shared: bool = False) -> int:
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+@contextlib.contextmanager
+def locked(project: str) -> Iterator[None]:
+    """One Warden at a time changes a project's files or its ended sessions. Not re-entrant."""
+    descriptor = _lock(folders.private(sessions_folder(project)), wait=True)
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def begin(record: Record) -> int:
+    """Make the session's folder. It counts as running until the returned descriptor is closed."""
+    descriptor = _lock(folders.private(folder_of(record)), wait=True)
+    try:
+        files.replace_at(descriptor, RECORD, encode(record))
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def is_running(record: Record) -> bool:
+    try:
+        os.close(_lock(folder_of(record), wait=False, shared=True))
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def count(changes: list[Change]) -> int:
+    """How many there are, as people count: git's own files and the folders around files aside."""
+    visible = [change for change in changes if git_folder_of(change.path) is None]
+    return sum(not change.folder for change in visible) or len(visible)
+
+
+def save(record: Record, changes: ChangeSet, folder: str = "") -> None:
+    record.staged, record.landed = count(changes.staged), count(changes.landed)
+    nodes = (node for c in (*changes.staged, *changes.landed) for node in (c.before, c.after))
+    data = encode(changes)
+    record.size = max(record.size, len(data) + sum(node.size for node in nodes if node and node.source))
+    folder = folder or folder_of(record)
+    files.replace(os.path.join(folder, CHANGES), data)
+    files.replace(os.path.join(folder, RECORD), encode(record))
+
+
+def load(record: Record) -> ChangeSet:
+    return read(os.path.join(folder_of(record), CHANGES), ChangeSet)
+
+
+def reread(record: Record) -> Record:
+    try:
+        return read(os.path.join(folder_of(record), RECORD), Record)
+    except FileNotFoundError:
+        raise Rejected(f"session {record.id} has been discarded") from None
+
+
+def records_in(folder: str) -> list[Record]:
+    """Oldest first."""
+    found = []
+    for name in os.listdir(folder) if os.path.isdir(folder) else []:
+        with contextlib.suppress(FileNotFoundError):  # Just beginning, or being removed.
+            found.append(read(os.path.join(folder, name, RECORD), Record))
+    return sorted(found, key=lambda record: record.started)
+
+
+def all_sessions_folders() -> list[str]:
+    top = os.path.dirname(folders.project_state("/"))
+    return [os.path.join(top, name, "sessions") for name in (os.listdir(top) if os.path.isdir(top) else [])]
+
+
+def remove(record: Record) -> None:
+    """The rename comes first, so that a session is never found with half of its files."""
+    trash = os.path.join(
+        folders.private(os.path.join(folders.project_state(record.project), "trash")), record.id
+    )
+    remove_tree(trash)
+    os.rename(folder_of(record), trash)
+    with contextlib.suppress(FileNotFoundError):  # Another Warden is emptying the trash.
+        remove_tree(trash)

@@ -1,0 +1,155 @@
+"""Whole files and folders: reach, copy, remove and flush them without following a link."""
+
+import contextlib
+import errno
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from warden.changes.change import Node, look
+from warden.files import NO_SURPRISES, folder_beneath
+
+CHUNK = 1 << 20
+UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+class Tree:
+    """The paths below one folder. The last parent stays open, since sorted paths mostly share it."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self._stack = contextlib.ExitStack()
+        self._parent: str | None = None
+        self._descriptor = -1
+
+    def __enter__(self) -> "Tree":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def at(self, path: str) -> tuple[int, str]:
+        """The parent's descriptor, valid until the next call, and the name in it."""
+        parent, _, name = path.rpartition("/")
+        if parent != self._parent:
+            self._parent = None
+            self._stack.close()
+            self._descriptor = self._stack.enter_context(folder_beneath(self.root, parent))
+            self._parent = parent
+        return self._descriptor, name
+
+    def look(self, path: str) -> Node | None:
+        try:
+            folder, name = self.at(path)
+        except OSError as error:
+            if error.errno in UNREACHABLE:
+                return None
+            raise
+        return look(name, folder)
+
+    def names(self, path: str) -> list[str]:
+        with folder_beneath(self.root, path) as folder:
+            return os.listdir(folder)
+
+    def open(self, path: str) -> BinaryIO:
+        folder, name = self.at(path)
+        return open_file(name, folder)
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.read()
+
+
+def open_file(name: str, folder: int | None = None) -> BinaryIO:
+    descriptor = os.open(name, os.O_RDONLY | NO_SURPRISES, dir_fd=folder)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "not a regular file", name)
+    return open(descriptor, "rb", buffering=0)
+
+
+def chunks(file: BinaryIO) -> Iterator[bytes]:
+    while chunk := file.read(CHUNK):
+        yield chunk
+
+
+def digest(file: BinaryIO) -> str:
+    from hashlib import blake2b
+
+    state = blake2b(digest_size=16)
+    for chunk in chunks(file):
+        state.update(chunk)
+    return state.hexdigest()
+
+
+@contextlib.contextmanager
+def new_file(path: str, like: Node) -> Iterator[BinaryIO]:
+    """A file to fill, which then gets the mode and time of `like`."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        yield file
+        file.flush()
+        os.fchmod(file.fileno(), like.mode)
+        os.utime(file.fileno(), ns=(like.mtime, like.mtime))
+
+
+def clone(source: BinaryIO, path: str, like: Node) -> None:
+    """Copy a file, sharing its blocks where the file system can."""
+    if sys.platform == "darwin" and _libc_call("fclonefileat", source.fileno(), -2, os.fsencode(path), 0):
+        os.chmod(path, like.mode)
+        os.utime(path, ns=(like.mtime, like.mtime))
+        return
+    with new_file(path, like) as file:
+        if sys.platform == "linux":
+            # It clones on Btrfs and XFS. Across file systems it fails, and the loop below carries on.
+            with contextlib.suppress(OSError):
+                while os.copy_file_range(source.fileno(), file.fileno(), 1 << 30):
+                    pass
+        file.writelines(chunks(source))
+
+
+def _libc_call(name: str, *arguments: int | bytes) -> bool:
+    import ctypes
+
+    return bool(getattr(ctypes.CDLL(None), name)(*arguments) == 0)
+
+
+def flush(paths: list[str]) -> None:
+    """Make these files and folders durable. For many, one pass over their file system costs far less."""
+    if len(paths) > 64 and sys.platform == "linux":
+        with folder_beneath(os.path.dirname(paths[0]), "") as folder:
+            if not _libc_call("syncfs", folder):
+                raise OSError(errno.EIO, "the disk did not take what was written")
+        return
+    for path in paths:
+        try:
+            descriptor = os.open(path, os.O_RDONLY | NO_SURPRISES)
+        except OSError as error:
+            if error.errno in (*UNREACHABLE, errno.EACCES):
+                continue  # A link, say: it is flushed with its folder.
+            raise
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove_tree(top: str) -> None:
+    """Remove a folder of Warden's own that a program filled, whatever its modes and depth."""
+    if not os.path.lexists(top):
+        return
+    folders = [top]
+    for folder in folders:
+        os.chmod(folder, 0o700)
+        for entry in list(os.scandir(folder)):
+            if not entry.is_dir(follow_symlinks=False):
+                os.unlink(entry.path)
+            elif len(entry.path) < len(top) + 256:
+                folders.append(entry.path)
+            else:  # Hoisted, so that no path outgrows PATH_MAX.
+                os.chmod(entry.path, 0o700)
+                folders.append(os.path.join(top, os.urandom(8).hex()))
+                os.rename(entry.path, folders[-1])
+    for folder in reversed(folders):
+        os.rmdir(folder)
