@@ -1,0 +1,1 @@
+"""The walls: what a sandbox is, how it is started, and how the terminal reaches it."""

@@ -1,0 +1,80 @@
+"""Copies what an agent needs from a state file in the real home into the project's private copy.
+
+An entry is copied when it is new or has changed outside, so that changes made inside last too.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from warden import files
+from warden.errors import WardenError
+from warden.profiles import Seed
+
+VERSION = 1
+LARGEST = 64 << 20
+TAIL = 20
+
+Entry = tuple[tuple[str, ...], Any]
+
+
+class Planted(msgspec.Struct):
+    """The entries as last copied."""
+
+    version: int
+    entries: list[Entry] = []
+
+
+def plant(
+    seed: Seed, real: str, private: tuple[str, str], projects: Iterable[str], keys: list[tuple[str, str]]
+) -> None:
+    """`private` is a trusted folder and a path below it. `keys` pairs each key with its placeholder."""
+    root, relative = private
+    entries = list(_entries(seed, _table(*os.path.split(os.path.realpath(real))), projects, keys))
+    record = f"{root}.seeded"
+    last = _table(*os.path.split(record))
+    if last.get("version", VERSION) != VERSION:
+        raise WardenError(f"{record} was written by a newer Warden", "upgrade Warden, or remove that file")
+    document = _table(root, relative)
+    known = msgspec.convert(last, Planted).entries if last and document else []
+    if not (fresh := [entry for entry in entries if entry not in known]):
+        return
+    for path, value in fresh:
+        table = document
+        for name in path[:-1]:
+            if not isinstance(table.get(name), dict):
+                table[name] = {}
+            table = table[name]
+        table[path[-1]] = value
+    parent, name = os.path.split(relative)
+    with files.folder_beneath(root, parent, create=True) as folder:
+        files.replace_at(folder, name, msgspec.json.format(msgspec.json.encode(document)))
+    files.replace(record, msgspec.json.encode(Planted(VERSION, entries)))
+
+
+def _table(root: str, relative: str) -> dict[str, Any]:
+    """Empty for a file that is missing or damaged: the agent then starts as on its first day."""
+    try:
+        text = files.read_beneath(root, relative, LARGEST).decode("utf-8-sig")
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+        return {}
+
+
+def _entries(
+    seed: Seed, document: dict[str, Any], projects: Iterable[str], keys: list[tuple[str, str]]
+) -> Iterator[Entry]:
+    yield from (((name,), document[name]) for name in seed.keep if name in document)
+    for project in dict.fromkeys(projects):
+        row = _part(_part(document, seed.by_project), project)
+        yield from (((seed.by_project, project, n), row[n]) for n in seed.keep_of_project if n in row)
+    for verdict, tails in _part(document, seed.key_tails).items():
+        if isinstance(tails, list) and (ours := [p[-TAIL:] for key, p in keys if p and key[-TAIL:] in tails]):
+            yield (seed.key_tails, verdict), ours
+
+
+def _part(table: dict[str, Any], name: str) -> dict[str, Any]:
+    part = table.get(name)
+    return part if isinstance(part, dict) else {}
