@@ -23,7 +23,9 @@ def spawn(command: list[str], env: dict[str, str], descriptors: dict[int, int]) 
 
     # Copies above every target, so that placing one descriptor cannot overwrite the next.
     copies = {theirs: fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 10) for theirs, ours in descriptors.items()}
-    actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in copies.items()]
+    actions: list[tuple[object, ...]] = [
+        (os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in copies.items()
+    ]
     actions += [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_RDWR, 0) for n in (0, 1, 2) if n not in copies]
     try:
         return os.posix_spawn(command[0], command, env, file_actions=actions, setsid=True)

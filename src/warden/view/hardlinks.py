@@ -1,0 +1,77 @@
+"""A file with several names is written in place only if the program may write under every one of them."""
+
+import contextlib
+import os
+import stat
+
+from warden import files
+from warden.view.drafts import follow
+from warden.view.guards import Guards
+from warden.view.nodes import Node, Tree, stale
+
+
+class HardLinks:
+    def __init__(self, project: str, tree: Tree, guards: Guards) -> None:
+        self._project = project
+        self._tree = tree
+        self._guards = guards
+        self._names: dict[int, set[str]] = {}
+        self._searched = False
+
+    def add(self, inode: int, *paths: str) -> None:
+        self._names.setdefault(inode, set()).update(paths)
+
+    def moved(self, inode: int, path: str) -> None:
+        if inode in self._names:
+            self._names[inode].add(path)
+
+    def separate(self, node: Node, status: os.stat_result) -> bool:
+        """Give the node a copy of its own if a link leads where the program may not write."""
+        if node.parent is None or not stat.S_ISREG(status.st_mode) or self._all_free(status):
+            return False
+        import shutil
+
+        folder = self._tree.locate_for_change(node.parent, node.name)
+        temporary = files.TEMPORARY_PREFIX + os.urandom(8).hex()
+        with open(os.open(node.name, os.O_RDONLY | files.NO_SURPRISES, dir_fd=folder), "rb") as original:
+            if not os.path.samestat(os.fstat(original.fileno()), status):
+                raise stale()
+            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+            try:
+                with open(descriptor, "wb") as copy:
+                    shutil.copyfileobj(original, copy)
+                    copy.flush()
+                    os.fchmod(descriptor, stat.S_IMODE(status.st_mode) & 0o777)
+                    os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
+                    os.fsync(descriptor)
+                os.replace(temporary, node.name, src_dir_fd=folder, dst_dir_fd=folder)
+            except OSError:
+                os.unlink(temporary, dir_fd=folder)
+                raise
+        follow(node, folder)
+        return True
+
+    def _all_free(self, status: os.stat_result) -> bool:
+        if len(self._known(status)) < status.st_nlink and not self._searched:
+            self._search()
+        known = self._known(status)
+        return len(known) >= status.st_nlink and all(map(self._guards.is_free, known))
+
+    def _known(self, status: os.stat_result) -> list[str]:
+        known = []
+        for path in self._names.get(status.st_ino, ()):
+            with contextlib.suppress(OSError):
+                # With a link on the way, one name could be counted twice.
+                if os.path.samestat(os.lstat(path), status) and os.path.realpath(path) == path:
+                    known.append(path)
+        return known
+
+    def _search(self) -> None:
+        """Nothing but a walk tells where a file's other names are. Few sessions need it, and none twice."""
+        self._searched = True
+        for path, _, names, folder in os.fwalk(self._project):
+            for name in names:
+                with contextlib.suppress(OSError):
+                    status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                    if status.st_nlink > 1:
+                        self.add(status.st_ino, f"{path}/{name}")

@@ -1,0 +1,49 @@
+"""Mounts the view with fusermount3, and sees to it that the mount goes however Warden ends."""
+
+import _socket
+import os
+import sys
+
+from warden.errors import WardenError
+from warden.programs import spawn, system_program
+
+_INSTALL = "install it: sudo apt install fuse3"
+
+
+def available() -> bool:
+    return os.access("/dev/fuse", os.R_OK | os.W_OK) and system_program("fusermount3") is not None
+
+
+def _fusermount() -> str:
+    program = system_program("fusermount3")
+    if program is None:
+        raise WardenError("cannot mount the view: fusermount3 is not installed", _INSTALL)
+    return program
+
+
+def unmount_command(mountpoint: str) -> list[str]:
+    return [_fusermount(), "-quz", "--", mountpoint]
+
+
+class Mounting:
+    """fusermount3 at work. Starting it early lets it run beside Warden's own start-up."""
+
+    def __init__(self, mountpoint: str) -> None:
+        self.mountpoint = mountpoint
+        self._channel, theirs = _socket.socketpair()
+        self._errors, errors = os.pipe()
+        command = [_fusermount(), "-o", "fsname=warden,subtype=warden,nosuid,nodev", "--", mountpoint]
+        self._process = spawn(command, {"_FUSE_COMMFD": "3"}, {2: errors, 3: theirs.fileno()})
+        theirs.close()
+        os.close(errors)
+
+    def device(self) -> int:
+        """The descriptor on which the kernel's requests arrive."""
+        _, passed, _, _ = self._channel.recvmsg(1, _socket.CMSG_SPACE(4), _socket.MSG_CMSG_CLOEXEC)
+        self._channel.close()
+        with open(self._errors, errors="replace") as errors:
+            complaint = "" if passed else errors.read().strip()
+        os.waitpid(self._process, 0)
+        if not passed:
+            raise WardenError(f"cannot mount the view: {complaint}", "`warden doctor` shows what is missing")
+        return int.from_bytes(passed[0][2], sys.byteorder)

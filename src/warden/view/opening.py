@@ -1,0 +1,222 @@
+"""Opening, creating and closing files."""
+
+import contextlib
+import errno
+import math
+import os
+import stat
+
+from warden.errors import WardenError
+from warden.files import NO_SURPRISES, signature
+from warden.policy.action import Action
+from warden.view import protocol as wire
+from warden.view.drafts import Drafts
+from warden.view.guards import Guards
+from warden.view.hardlinks import HardLinks
+from warden.view.locks import Locks
+from warden.view.lookups import Lookups
+from warden.view.names import Names
+from warden.view.nodes import Draft, Handle, Node, Tree, stale
+from warden.view.server import Server
+from warden.view.writing import Writing
+
+
+class Opening:
+    def __init__(
+        self,
+        server: Server,
+        handles: dict[int, Handle],
+        tree: Tree,
+        guards: Guards,
+        lookups: Lookups,
+        names: Names,
+        writing: Writing,
+        drafts: Drafts,
+        links: HardLinks,
+        locks: Locks,
+    ) -> None:
+        self._handles = handles
+        self._tree = tree
+        self._guards = guards
+        self._redactor = guards.vault.redactor
+        self._lookups = lookups
+        self._names = names
+        self._writing = writing
+        self._drafts = drafts
+        self._links = links
+        self._locks = locks
+        self._retrying: set[int] = set()  # Threads that were told ESTALE, which the kernel forgives once.
+        self._opened: set[str] = set()
+        server.handlers |= {
+            wire.OPEN: self._open,
+            wire.CREATE: self._create,
+            wire.FLUSH: self._flush,
+            wire.FSYNC: self._fsync,
+            wire.RELEASE: self._release,
+        }
+
+    def _open(self, number: int, request: memoryview) -> bytes:
+        node = self._tree.node(number)
+        (flags,) = wire.U32.unpack_from(request, wire.BODY)
+        (caller,) = wire.CALLER.unpack_from(request)
+        if flags & os.O_ACCMODE != os.O_WRONLY:
+            self._guards.permit(Action("view", "read", (node.path,)))
+        if flags & (os.O_ACCMODE | os.O_TRUNC):
+            handle = self.open_for_writing(node, 0 if flags & os.O_TRUNC else None, caller)
+        else:
+            handle = self._open_for_reading(node, caller)
+        served = self._lookups.served
+        if served is not None and node.path not in self._opened:
+            self._opened.add(node.path)
+            served[node.path] = node.signature
+        return wire.OPEN_OUT.pack(handle.descriptor, self._caching(node, flags))
+
+    def _caching(self, node: Node, flags: int) -> int:
+        if node.special or node.draft is not None:
+            return wire.DIRECT_IO
+        version = node.signature, self._redactor.generation
+        keep = wire.KEEP_CACHE if node.cached == version else 0
+        node.cached = version
+        # A close is worth a request only where it can fail, or where it may have to end a write lock.
+        return keep if flags & os.O_ACCMODE == os.O_RDWR else keep | wire.NO_FLUSH
+
+    def _descriptor(self, node: Node, access: int, caller: int) -> tuple[int, os.stat_result]:
+        """Open the real file, and see that the kernel knows it as it is now, ahead of any event."""
+        if node.parent is None and node.handles:  # Deleted, and opened again through /proc.
+            descriptor = os.open(f"/proc/self/fd/{node.handles[0].descriptor}", access)
+            return descriptor, os.fstat(descriptor)
+        folder, name = self._tree.locate_node(node)
+        try:
+            descriptor = os.open(name, access | NO_SURPRISES, dir_fd=folder)
+        except OSError as error:
+            raise stale() if error.errno in (errno.ENOENT, errno.ELOOP, errno.EISDIR) else error from None
+        status = os.fstat(descriptor)
+        seen = signature(status)
+        if seen != node.signature:
+            replaced = seen[1] != node.signature[1]
+            if (
+                not stat.S_ISREG(seen[0])
+                or (replaced and node.handles)
+                or (caller and caller not in self._retrying)
+            ):
+                self._retrying.add(caller)
+                os.close(descriptor)
+                raise stale()
+            node.signature, node.own = seen, None
+        if self._retrying:
+            self._retrying.discard(caller)
+        return descriptor, status
+
+    def _adopt(self, node: Node, descriptor: int, writing: bool) -> Handle:
+        handle = self._handles[descriptor] = Handle(node, descriptor, writing)
+        node.handles += (handle,)
+        return handle
+
+    def _open_for_reading(self, node: Node, caller: int) -> Handle:
+        descriptor, _ = self._descriptor(node, os.O_RDONLY, caller)
+        if node.generation != self._redactor.generation:  # A link may since have lent it a protected name.
+            node.generation = self._redactor.generation
+            node.special = self._guards.vault.is_special(node.path)
+        if node.special and node.draft is None:
+            try:
+                self._lookups.shown(node, descriptor)
+            except WardenError:
+                os.close(descriptor)
+                raise
+        return self._adopt(node, descriptor, False)
+
+    def open_for_writing(self, node: Node, size: int | None, caller: int = 0) -> Handle:
+        """With a size, the file is cut to it."""
+        try:  # Writing safely takes reading what is there.
+            descriptor, status = self._descriptor(node, os.O_RDWR, caller)
+        except PermissionError:
+            descriptor, status = self._descriptor(node, os.O_WRONLY, caller)
+        handle = self._adopt(node, descriptor, True)
+        try:
+            judged = self._guards.permit_change("write", node.path, content=True)
+            node.special = self._guards.vault.is_special(node.path)
+            if judged or node.special:
+                self._drafts.begin(node, descriptor)
+            if node.parent is not None:
+                self._tree.locate_for_change(node.parent, node.name)
+                if keeper := self._guards.keeper_for(node.parent, node.name):
+                    keeper.before_write(node.path)
+            if status.st_nlink > 1 and node.draft is None:
+                self._links.separate(node, status)
+            if size is not None:
+                self._writing.resize(handle, size)
+        except Exception:
+            self.discard(handle)
+            raise
+        return handle
+
+    def _create(self, number: int, request: memoryview) -> bytes:
+        parent = self._tree.folder(number)
+        flags, mode = wire.CREATE_IN.unpack_from(request, wire.BODY)
+        (name,) = wire.names(request, wire.BODY + wire.CREATE_IN.size)
+        folder, judged = self._names.prepare(parent, name, content=True)
+        try:
+            descriptor = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode & 0o777, dir_fd=folder)
+        except FileExistsError:
+            if flags & os.O_EXCL:
+                raise
+            raise stale() from None
+        try:
+            if mode & self._names.umask:
+                os.fchmod(descriptor, mode & 0o777)
+            node, described = self._lookups.entry(parent, name)
+        except OSError:
+            os.close(descriptor)
+            raise
+        handle = self._adopt(node, descriptor, True)
+        node.own = node.signature
+        if judged or node.special or self._guards.vault.remembers(node.path):
+            node.draft = Draft(b"", created=True)
+        elif not node.signature[2]:
+            handle.safe = node.signature, 0, math.inf
+        return described + wire.OPEN_OUT.pack(descriptor, self._caching(node, flags))
+
+    def _flush(self, number: int, request: memoryview) -> bytes:
+        descriptor, owner = wire.FLUSH_IN.unpack_from(request, wire.BODY)
+        handle = self._handles[descriptor]
+        self._locks.drop(handle.node, owner)
+        # A shell closes a copy of the descriptor before it has written anything.
+        if handle.writing and handle.node.draft is not None and handle.node.draft.data:
+            self._drafts.judge(handle.node)
+        return b""
+
+    def _fsync(self, number: int, request: memoryview) -> bytes:
+        handle = self._handles[wire.U64.unpack_from(request, wire.BODY)[0]]
+        self._drafts.commit(handle.node)
+        os.fsync(handle.descriptor)
+        return b""
+
+    def _release(self, number: int, request: memoryview) -> bytes:
+        self.close(self._handles[wire.U64.unpack_from(request, wire.BODY)[0]])
+        return b""
+
+    def close(self, handle: Handle) -> None:
+        node = handle.node
+        if handle.writing and node.draft is not None and sum(other.writing for other in node.handles) == 1:
+            try:
+                self._drafts.finish(node)
+            except (OSError, WardenError):
+                self.discard(handle)
+                self._guards.done(node.parent, node.name)
+                raise
+        self.discard(handle)
+        if handle.writing:
+            self._guards.done(node.parent, node.name)
+
+    def discard(self, handle: Handle) -> None:
+        node = handle.node
+        node.handles = tuple([other for other in node.handles if other is not handle])
+        if node.draft is not None and not any(other.writing for other in node.handles):
+            node.draft = None
+        if not node.handles and not node.special:
+            node.shown = None
+        if self._locks.held:
+            self._locks.release(handle)
+        del self._handles[handle.descriptor]
+        with contextlib.suppress(OSError):
+            os.close(handle.descriptor)

@@ -1,0 +1,98 @@
+"""The FUSE wire format, version 7.31 and later, as in the kernel's include/uapi/linux/fuse.h."""
+
+import os
+import sys
+from struct import Struct
+
+VERSION = (7, 36)
+OLDEST_MINOR = 31  # Linux 5.4.
+ROOT = 1
+MAX_TRANSFER = 1 << 20
+
+LOOKUP, FORGET, GETATTR, SETATTR, READLINK, SYMLINK = 1, 2, 3, 4, 5, 6
+MKNOD, MKDIR, UNLINK, RMDIR, RENAME, LINK, OPEN, READ, WRITE, STATFS, RELEASE = range(8, 19)
+FSYNC, FLUSH, INIT, FSYNCDIR, GETLK, SETLK, SETLKW, ACCESS, CREATE, INTERRUPT = 20, 25, 26, *range(30, 37)
+BATCH_FORGET, FALLOCATE, READDIRPLUS, RENAME2 = range(42, 46)
+
+CAPABILITIES = (
+    1 << 0  # ASYNC_READ
+    | 1 << 1  # POSIX_LOCKS
+    | 1 << 3  # ATOMIC_O_TRUNC
+    | 1 << 5  # BIG_WRITES
+    | 1 << 10  # FLOCK_LOCKS
+    | 1 << 12  # AUTO_INVAL_DATA
+    | 1 << 13  # DO_READDIRPLUS
+    | 1 << 18  # PARALLEL_DIROPS
+    | 1 << 22  # MAX_PAGES
+    | 1 << 23  # CACHE_SYMLINKS
+)
+
+DIRECT_IO, KEEP_CACHE, NO_FLUSH = 1, 2, 32  # In the answer to OPEN.
+SET_MODE, SET_UID, SET_GID, SET_SIZE, SET_ATIME, SET_MTIME, SET_HANDLE = (1 << bit for bit in range(7))
+WRITE_FROM_CACHE = 1
+LOCK_IS_FLOCK = 1
+RENAME_NOREPLACE = 1
+END_OF_FILE = (1 << 63) - 1
+
+BODY = 40  # Where a request's own fields start.
+IN_HEADER = Struct("=4xIQQ")  # opcode, unique, node
+CALLER = Struct("=32xI")  # thread id
+OUT_HEADER = Struct("=IiQ")  # length, -errno or notification code, unique
+U32 = Struct("=I")
+U64 = Struct("=Q")
+INIT_IN = Struct("=IIII")
+INIT_OUT = Struct("=IIIIHHIIH34x")
+_ATTRIBUTES = "QQQqqqIIIIIIIII4x"
+ENTRY_OUT = Struct("=Q8xQQII" + _ATTRIBUTES)
+ATTR_OUT = Struct("=QI4x" + _ATTRIBUTES)
+NO_ENTRY_OUT = Struct("=16xQ8xI92x")
+FORGET_ONE = Struct("=QQ")
+SETATTR_IN = Struct("=I4xQQ8xqq8xII4xI4xII4x")  # valid, handle, size, atime, mtime, their ns, mode, uid, gid
+MKNOD_IN = Struct("=I12x")
+MKDIR_IN = Struct("=I4x")
+RENAME2_IN = Struct("=QI4x")
+CREATE_IN = Struct("=II8x")
+OPEN_OUT = Struct("=QI4x")
+READ_IN = Struct("=QQI")
+WRITE_IN = Struct("=QQII8xI4x")  # handle, offset, size, write flags, open flags
+WRITE_OUT = Struct("=I4x")
+FLUSH_IN = Struct("=Q8xQ")  # handle, lock owner
+FALLOCATE_IN = Struct("=QQQI")
+LOCK_IN = Struct("=QQQQI4xI")  # handle, owner, first byte, last byte, type, flags
+LOCK_OUT = Struct("=QQII")
+STATFS_OUT = Struct("=QQQQQIII28x")
+DIRENT = Struct("=QQII")
+_FORGET_INODE = Struct("=IiQQqq")
+_FORGET_ENTRY = Struct("=IiQQI4x")
+
+ENCODING = sys.getfilesystemencoding()
+Lifetime = tuple[int, int]  # Seconds and nanoseconds for which the kernel may cache something.
+LONG: Lifetime = (3600, 0)
+SHORT: Lifetime = (0, 50_000_000)
+NEVER: Lifetime = (0, 0)
+_NS = 1_000_000_000
+
+
+def attributes(status: os.stat_result, size: int) -> tuple[int, ...]:
+    accessed, modified, changed = status.st_atime_ns, status.st_mtime_ns, status.st_ctime_ns
+    return (
+        *(status.st_ino, size, status.st_blocks),
+        *(accessed // _NS, modified // _NS, changed // _NS, accessed % _NS, modified % _NS, changed % _NS),
+        *(status.st_mode, status.st_nlink, status.st_uid, status.st_gid, 0, status.st_blksize),
+    )
+
+
+def names(request: memoryview, start: int) -> list[str]:
+    """The NUL-terminated names that end a request."""
+    return str(request[start:-1], ENCODING, "surrogateescape").split("\0")
+
+
+def forget_inode(node: int) -> bytes:
+    """The notification that drops a node's cached attributes and content."""
+    return _FORGET_INODE.pack(_FORGET_INODE.size, 2, 0, node, 0, 0)
+
+
+def forget_entry(parent: int, name: str) -> bytes:
+    """The notification that drops what is cached under a name, its absence included."""
+    raw = os.fsencode(name)
+    return _FORGET_ENTRY.pack(_FORGET_ENTRY.size + len(raw) + 1, 3, 0, parent, len(raw)) + raw + b"\0"

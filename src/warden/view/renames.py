@@ -1,0 +1,214 @@
+"""Renaming. Rules go by path, so a rename must not carry anything out of their sight, or in unseen."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+
+from warden import files, folders
+from warden.redact.model import Refused
+from warden.view import protocol as wire
+from warden.view.drafts import Drafts, follow
+from warden.view.guards import Guards
+from warden.view.hardlinks import HardLinks
+from warden.view.names import Names
+from warden.view.nodes import MAX_DEPTH, Folder, Tree, family
+from warden.view.server import Server
+
+
+class _End:
+    """One side of a rename."""
+
+    def __init__(self, tree: Tree, parent: Folder, name: str) -> None:
+        self.parent = parent
+        self.name = name
+        self.path = parent.prefix + name
+        self.folder = tree.locate_for_change(parent, name)
+        self.status: os.stat_result | None
+        try:
+            self.status = os.stat(name, dir_fd=self.folder, follow_symlinks=False)
+        except FileNotFoundError:
+            self.status = None
+
+
+class Renames:
+    def __init__(
+        self, server: Server, tree: Tree, guards: Guards, names: Names, drafts: Drafts, links: HardLinks
+    ) -> None:
+        self._tree = tree
+        self._guards = guards
+        self._vault = guards.vault
+        self._names = names
+        self._drafts = drafts
+        self._links = links
+        server.handlers |= {wire.RENAME: self._rename, wire.RENAME2: self._rename_with_flags}
+
+    def _rename(self, number: int, request: memoryview) -> bytes:
+        (target,) = wire.U64.unpack_from(request, wire.BODY)
+        return self._move(number, target, wire.names(request, wire.BODY + 8), replace=True)
+
+    def _rename_with_flags(self, number: int, request: memoryview) -> bytes:
+        target, flags = wire.RENAME2_IN.unpack_from(request, wire.BODY)
+        if flags & ~wire.RENAME_NOREPLACE:
+            raise OSError(errno.EINVAL, "no exchange and no whiteout")
+        return self._move(
+            number, target, wire.names(request, wire.BODY + wire.RENAME2_IN.size), replace=False
+        )
+
+    def _move(self, source: int, target: int, names: list[str], *, replace: bool) -> bytes:
+        parents = self._tree.folder(source), self._tree.folder(target)
+        node = parents[0].children.get(names[0])
+        if node is not None:
+            self._drafts.commit(node)
+        old, new = _End(self._tree, parents[0], names[0]), _End(self._tree, parents[1], names[1])
+        if old.status is None:
+            raise FileNotFoundError(errno.ENOENT, "gone")
+        if new.status is not None and not replace:
+            raise FileExistsError(errno.EEXIST, "in the way")
+        if new.status is not None and os.path.samestat(old.status, new.status):
+            # Two names of one file: nothing is to happen, but the kernel would drop the old name.
+            self._guards.permit_change("write", new.path)
+            return b""
+        content = None
+        if stat.S_ISDIR(old.status.st_mode):
+            self._judge_folder(old, new)
+        else:
+            content = self._judge_file(old, new, old.status)
+        self._carry_out(old, new, content)
+        if replaced := new.parent.children.get(new.name):
+            self._tree.detach(replaced)
+        if node is not None:
+            self._tree.move(node, new.parent, new.name)
+            for moved in family(node):
+                moved.special = stat.S_ISREG(moved.signature[0]) and self._vault.is_special(moved.path)
+            if stat.S_ISREG(old.status.st_mode):
+                if content is not None:
+                    follow(node, new.folder)
+                elif node.signature == files.signature(old.status):
+                    now = os.stat(new.name, dir_fd=new.folder, follow_symlinks=False)
+                    if files.signature(now)[:4] == node.signature[:4]:
+                        node.signature = node.own = files.signature(now)
+        self._links.moved(old.status.st_ino, new.path)
+        self._guards.done(old.parent, old.name)
+        self._guards.done(new.parent, new.name)
+        return b""
+
+    def _carry_out(self, old: _End, new: _End, content: bytes | None) -> None:
+        assert old.status is not None
+        leaving = self._guards.keeper_for(old.parent, old.name)
+        arriving = self._guards.keeper_for(new.parent, new.name)
+        if leaving and arriving and content is None:
+            leaving.before_rename(old.path, new.path)
+        elif (leaving or arriving) and stat.S_ISDIR(old.status.st_mode):
+            raise OSError(errno.EXDEV, "a folder moves between a route and the real tree by copying")
+        else:
+            if leaving:
+                leaving.before_remove(old.path)
+            if arriving:
+                (arriving.before_remove if new.status else arriving.before_write)(new.path)
+        if content is None:
+            os.rename(old.name, new.name, src_dir_fd=old.folder, dst_dir_fd=new.folder)
+        else:
+            files.replace_at(new.folder, new.name, content, stat.S_IMODE(old.status.st_mode))
+            os.unlink(old.name, dir_fd=old.folder)
+
+    def _judge_file(self, old: _End, new: _End, status: os.stat_result) -> bytes | None:
+        """The bytes to write at the new path, or None if the inode itself may move there."""
+        guards, vault = self._guards, self._vault
+        regular = stat.S_ISREG(status.st_mode)
+        judged_old = guards.permit_change("delete", old.path, content=regular)
+        judged_new = guards.permit_change("write", new.path, content=regular)
+        self._names.require_visible(new.path)
+        guards.require_readable(old.path, new.path)
+        if new.status is not None and stat.S_ISLNK(new.status.st_mode):
+            self._names.require_no_lender(new.path, new.folder, new.name)
+        replaced = guards.read_if_secret(new.folder, new.name, new.path, new.status) if new.status else None
+        if replaced is not None:
+            guards.require_unfiltered(new.path, replaced)
+        if not regular:
+            if judged_old or judged_new:
+                raise OSError(errno.EPERM, "only a regular file can be checked")
+            if stat.S_ISLNK(status.st_mode):
+                self._judge_link(old.path, new.path, old.folder, old.name)
+            if replaced is not None:
+                vault.drop(new.path, replaced)
+            return None
+
+        redactor = vault.redactor
+        secret = guards.read_if_secret(old.folder, old.name, old.path, status)
+        guarded = not guards.is_free(new.path)
+        crosses = os.fstat(old.folder).st_dev != os.fstat(new.folder).st_dev and bool(
+            self._tree.source(old.parent, old.name) or self._tree.source(new.parent, new.name)
+        )
+        exposes = redactor.exempt(new.path) > redactor.exempt(old.path)
+        plain = secret is None and replaced is None and not vault.remembers(new.path)
+        if plain and not (guarded or judged_old or crosses or exposes):
+            return None
+        real = guards.read_whole(old.folder, old.name, old.path) if secret is None else secret
+        if real is None:
+            raise FileNotFoundError(errno.ENOENT, "gone")
+        guards.require_unfiltered(old.path, real)
+        before = guards.read_whole(new.folder, new.name, new.path) if judged_new else replaced
+        result = vault.restored(new.path, before, real, source=old.path)
+        if judged_old:
+            guards.permit_content(old.path, real, None)
+        if judged_new:
+            guards.permit_content(new.path, before, result.data)
+        vault.keep(new.path, before or b"", result.dropped)
+        if secret is not None and vault.mask(old.path, real).secrets:
+            vault.leave(old.path, real)
+        # A fresh inode has no other name and no other writer, so it holds what was judged.
+        fresh = judged_new or crosses or (guarded and status.st_nlink > 1)
+        return result.data if fresh or result.data != real else None
+
+    def _judge_link(self, old: str, new: str, folder: int, name: str) -> None:
+        self._guards.require_linkable(new)
+        self._names.require_no_lender(old, folder, name)
+        self._names.require_safe_link(new, os.readlink(name, dir_fd=folder))
+
+    def _judge_folder(self, old: _End, new: _End) -> None:
+        guards = self._guards
+        guards.permit_change("delete", old.path, folder=True)
+        guards.permit_change("write", new.path, folder=True)
+        guards.require_linkable(new.path)
+        for relative, folder, name, status in _walk(old.folder, old.name, ""):
+            before, after = old.path + relative, new.path + relative
+            is_folder, regular = stat.S_ISDIR(status.st_mode), stat.S_ISREG(status.st_mode)
+            judged_old = guards.permit_change("delete", before, folder=is_folder, content=regular)
+            judged_new = guards.permit_change("write", after, folder=is_folder, content=regular)
+            if stat.S_ISLNK(status.st_mode):
+                self._judge_link(before, after, folder, name)
+            if not regular:
+                continue
+            guards.require_readable(before, after)
+            if status.st_nlink > 1 and not guards.is_free(after):
+                raise OSError(errno.EXDEV, "a guarded file cannot have two names")
+            redactor = self._vault.redactor
+            by_name = self._vault.is_special(before) or redactor.exempt(after) > redactor.exempt(before)
+            if judged_old or judged_new or by_name:
+                real = guards.read_whole(folder, name, before) or b""
+                guards.require_unfiltered(before, real)
+                if by_name and not redactor.stays_hidden(before, after, real):
+                    raise Refused(
+                        f"moving {folders.tilde(old.path)} would show what {folders.tilde(before)} hides",
+                        "move it outside Warden, or declare the new path under agent.redaction.files",
+                    )
+                if judged_old:
+                    guards.permit_content(before, real, None)
+                if judged_new:
+                    guards.permit_content(after, None, real)
+
+
+def _walk(above: int, name: str, relative: str) -> Iterator[tuple[str, int, str, os.stat_result]]:
+    """Everything below a folder. Unlike os.fwalk, it fails on a folder that it cannot read."""
+    if relative.count("/") > MAX_DEPTH:
+        raise OSError(errno.ENAMETOOLONG, "nested too deep")
+    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+    try:
+        for child in os.listdir(folder):
+            status = os.stat(child, dir_fd=folder, follow_symlinks=False)
+            yield f"{relative}/{child}", folder, child, status
+            if stat.S_ISDIR(status.st_mode):
+                yield from _walk(folder, child, f"{relative}/{child}")
+    finally:
+        os.close(folder)

@@ -1,0 +1,158 @@
+"""The view as a whole. It mirrors `/`: the real path P is at `mountpoint + P`."""
+
+import _thread
+import os
+import time
+from collections.abc import Callable
+
+from warden.errors import WardenError
+from warden.files import Signature
+from warden.policy.action import Action, Context, Gate
+from warden.view.attributes import Attributes
+from warden.view.drafts import Drafts
+from warden.view.guards import Guards
+from warden.view.hardlinks import HardLinks
+from warden.view.hooks import Keeper
+from warden.view.inotify import Inotify
+from warden.view.locks import Locks
+from warden.view.lookups import Lookups
+from warden.view.mount import Mounting
+from warden.view.names import Names
+from warden.view.nodes import Handle, Tree
+from warden.view.opening import Opening
+from warden.view.reading import Reading
+from warden.view.renames import Renames
+from warden.view.routes import Route
+from warden.view.server import Server, Wait
+from warden.view.vault import Vault
+from warden.view.watcher import Watcher
+from warden.view.writing import Writing
+
+
+class View:
+    def __init__(self, mounting: Mounting, context: Context, gate: Gate, vault: Vault) -> None:
+        self.mountpoint = mounting.mountpoint
+        self._gate = gate
+        self._handles: dict[int, Handle] = {}
+        self._events = Inotify()
+        server = self._server = Server(mounting.device(), self._report)
+        tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
+        guards = self._guards = Guards(gate, vault, server, tree)
+        guards.git_folders = context.git_folders
+        self.checks, self.observers = guards.checks, guards.observers
+        self._watcher = Watcher(server, tree, self._events)
+        handles, drafts, links = self._handles, Drafts(tree, guards), HardLinks(context.project, tree, guards)
+        lookups = self._lookups = Lookups(server, tree, guards)
+        names = Names(server, tree, guards, lookups, links)
+        writing = Writing(server, handles, guards, drafts)
+        locks = Locks(server, handles, self._watcher)
+        self._opening = Opening(server, handles, tree, guards, lookups, names, writing, drafts, links, locks)
+        Reading(server, handles, vault, lookups)
+        Renames(server, tree, guards, names, drafts, links)
+        Attributes(server, handles, tree, guards, lookups, self._opening, writing, links)
+        self.pin(context.project)
+        self.pin(context.home)
+
+    @property
+    def keeper(self) -> Keeper | None:
+        return self._guards.keeper
+
+    @keeper.setter
+    def keeper(self, keeper: Keeper | None) -> None:
+        self._guards.keeper = keeper
+
+    @property
+    def frozen(self) -> tuple[str, ...]:
+        """Trees that lie under an overlay, and so must not change."""
+        return self._guards.frozen
+
+    @frozen.setter
+    def frozen(self, trees: tuple[str, ...]) -> None:
+        self._guards.frozen = trees
+
+    @property
+    def served(self) -> dict[str, Signature] | None:
+        """Once set: each real entry as it was when first looked at, and a file as it was when first opened."""
+        return self._lookups.served
+
+    @served.setter
+    def served(self, record: dict[str, Signature] | None) -> None:
+        self._lookups.served = record
+
+    def pin(self, path: str) -> None:
+        with self._server.lock:
+            self._tree.pin(path)
+
+    def add_route(self, route: Route) -> None:
+        with self._server.lock:
+            self._tree.add_route(route)
+
+    def refresh(self, path: str) -> None:
+        """Drop what the kernel has cached of a path. Not for use in a hook."""
+        self._watcher.refresh(path)
+
+    def hold(self, path: str, job: Callable[[], object]) -> None:
+        """Run `job` beside the start-up. Look-ups of `path` wait for it, and are refused if it fails."""
+        running = _thread.allocate_lock()
+        running.acquire()
+
+        def wait() -> None:
+            with running:
+                pass
+
+        def run() -> None:
+            try:
+                job()
+            except Exception as error:
+                self._lookups.withheld.add(path)
+                self._report(error)
+            finally:
+                del self._lookups.held[path]
+                running.release()
+
+        self._lookups.held[path] = wait
+        _thread.start_new_thread(run, ())
+
+    def start(self) -> None:
+        self._server.start()
+        self._watcher.start()
+
+    def settle(self) -> None:
+        """Wait until the last closes of a program that has ended have been served."""
+        deadline = time.monotonic() + 2
+        while any(handle.writing for handle in tuple(self._handles.values())):
+            if time.monotonic() > deadline and not self._server.waiting:
+                return
+            time.sleep(0.002)
+
+    def close(self) -> None:
+        self.settle()
+        with self._server.lock:
+            self._server.abandon_waiting()
+        self._watcher.stop()
+        self._server.stop()
+        with self._server.lock:
+            self._server.abandon_waiting()
+            for handle in list(self._handles.values()):
+                try:
+                    self._opening.close(handle)
+                except (OSError, WardenError, Wait):
+                    if handle.descriptor in self._handles:
+                        self._opening.discard(handle)
+            self._tree.close()
+            os.close(self._server.device)
+        self._events.close()
+
+    def _is_fixed(self, path: str) -> bool:
+        return self._gate.decide(Action("view", "write", (path,), True)).verdict != "allow"
+
+    def _report(self, error: Exception) -> None:
+        if isinstance(error, WardenError):
+            self._gate.note("refusal", door="view", message=error.message, hint=error.hint)
+            return
+        import traceback
+
+        # The exception's own text could quote a file's content.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__} at {os.path.basename(place.filename)}:{place.lineno}"
+        self._gate.note("fault", message=f"a file operation failed on a bug in Warden: {cause}")

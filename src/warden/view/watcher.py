@@ -1,0 +1,155 @@
+"""Keeps the kernel's cache true: what is changed outside is invalidated as soon as inotify tells of it."""
+
+import _thread
+import marshal
+import os
+import select
+import sys
+import time
+
+from warden.files import signature
+from warden.programs import spawn
+from warden.view import inotify
+from warden.view import protocol as wire
+from warden.view.nodes import Folder, Node, Tree, family
+from warden.view.server import Server
+
+_GATHER_SECONDS = 0.01  # Most events are echoes of the view's own changes, and come in bursts.
+
+
+class Watcher:
+    def __init__(self, server: Server, tree: Tree, events: inotify.Inotify) -> None:
+        self._server = server
+        self._tree = tree
+        self._events = events
+        self._due: list[tuple[bytes, ...]] = []  # Each is tried in turn until the kernel takes one.
+        self._names: set[tuple[int, str]] = set()
+        self._sending = _thread.allocate_lock()
+        self._running = _thread.allocate_lock()
+        self._wake, self._waker = os.pipe()
+        self._courier: tuple[int, int, int] | None = None
+
+    def start(self) -> None:
+        self._running.acquire()
+        _thread.start_new_thread(self._loop, ())
+
+    def stop(self) -> None:
+        os.close(self._waker)
+        with self._running, self._sending:
+            os.close(self._wake)
+            if self._courier is not None:
+                process, orders, receipts = self._courier
+                os.close(orders)
+                os.close(receipts)
+                os.waitpid(process, 0)
+
+    def _loop(self) -> None:
+        poller = select.poll()
+        poller.register(self._wake, select.POLLIN)
+        if self._events.descriptor >= 0:
+            poller.register(self._events.descriptor, select.POLLIN)
+        try:
+            while all(ready != self._wake for ready, _ in poller.poll(20 if self._names else None)):
+                time.sleep(_GATHER_SECONDS)
+                self.catch_up()
+        finally:
+            self._running.release()
+
+    def is_behind(self) -> bool:
+        """Under the server's lock: whether the kernel's cache may be older than the real files."""
+        self._collect()
+        return bool(self._due or self._names) or self._sending.locked()
+
+    def catch_up(self) -> None:
+        with self._sending:
+            with self._server.lock:
+                self._collect()
+                # The kernel holds a folder locked while a question is open; that must not hold up the rest.
+                busy = self._server.busy_nodes()
+                ready = {entry for entry in self._names if entry[0] not in busy}
+                self._names -= ready
+                batch, self._due = self._due + [(wire.forget_entry(*entry),) for entry in ready], []
+            if batch:
+                self._send(batch)
+
+    def refresh(self, path: str) -> None:
+        with self._server.lock:
+            parent = self._tree.find(os.path.dirname(path))
+            if isinstance(parent, Folder):
+                name = os.path.basename(path)
+                if (node := parent.children.get(name)) is not None and path not in self._tree.pinned:
+                    self._tree.detach(node)
+                if path not in self._tree.pinned:
+                    self._names.add((parent.id, name))
+                self._due += [(wire.forget_inode(known.id),) for known in (parent, node) if known]
+        self.catch_up()
+
+    def _collect(self) -> None:
+        changed: dict[tuple[int, bytes], int] = {}
+        for watch, kind, name in self._events.events():
+            changed[watch, name] = changed.get((watch, name), 0) | kind
+        listings = set()
+        for (watch, name), kind in changed.items():
+            if kind & inotify.OVERFLOW:
+                self._doubt_all()
+            for folder in tuple(self._tree.watched.get(watch, ())):
+                if name and self._compare(folder, os.fsdecode(name)) and kind & inotify.NAMES:
+                    listings.add(folder.id)
+                elif not name and kind & inotify.GONE:
+                    folder.watch = -1
+        self._due += [(wire.forget_inode(number),) for number in listings]
+
+    def _compare(self, folder: Folder, name: str) -> bool:
+        """Invalidate one entry as far as it differs from what the view left. False for a mere echo."""
+        node = folder.children.get(name)
+        try:
+            self._tree.node(folder.id)
+            above, real_name = self._tree.locate(folder, name)
+            seen = signature(os.stat(real_name, dir_fd=above, follow_symlinks=False))
+        except OSError:
+            seen = None
+        if node is None:
+            if seen is not None:
+                self._names.add((folder.id, name))
+        elif seen is None or seen[1] != node.signature[1] or (seen[0] ^ node.signature[0]) >> 12:
+            self._tree.detach(node)
+            self._names.add((folder.id, name))
+            self._due.append((wire.forget_inode(node.id),))
+        elif seen == node.own:
+            return False
+        else:
+            self._doubt(node)
+        return True
+
+    def _doubt(self, node: Node) -> None:
+        node.cached = node.own = None
+        forget = (wire.forget_inode(node.id),)
+        # If the kernel has yet to take in the answer that made the node, only its name can be invalidated.
+        named = node.parent is not None and node.path not in self._tree.pinned and not self._server.waiting
+        self._due.append(
+            (*forget, wire.forget_entry(node.parent.id, node.name)) if named and node.parent else forget
+        )
+
+    def _doubt_all(self) -> None:
+        """Events were lost, so compare all that the kernel may know with what is there."""
+        for folder in [node for node in family(self._tree.root) if isinstance(node, Folder)]:
+            self._doubt(folder)
+            try:
+                present = os.listdir(f"/proc/self/fd/{self._tree.descriptor(folder)}")
+            except OSError:
+                present = []
+            for name in {*present, *folder.children}:
+                self._compare(folder, name)
+
+    def _send(self, batch: list[tuple[bytes, ...]]) -> None:
+        if self._courier is None:
+            (their_orders, orders), (receipts, their_receipts) = os.pipe(), os.pipe()
+            command = [sys.executable, "-IS", os.path.join(os.path.dirname(__file__), "courier.py")]
+            process = spawn(command, {}, {0: their_orders, 1: their_receipts, 3: self._server.device})
+            os.close(their_orders)
+            os.close(their_receipts)
+            self._courier = process, orders, receipts
+        _, orders, receipts = self._courier
+        with open(orders, "wb", closefd=False) as stream:
+            marshal.dump(batch, stream)
+        os.read(receipts, 1)
