@@ -2,6 +2,8 @@
 
 import os
 
+from warden.errors import WardenError
+
 SYSTEM_FOLDERS = (
     "/run/wrappers/bin",
     "/usr/bin",
@@ -32,3 +34,8 @@ def spawn(command: list[str], env: dict[str, str], descriptors: dict[int, int]) 
     finally:
         for copy in copies.values():
             os.close(copy)
+
+
+def require_platform() -> None:
+    if os.name != "posix":
+        raise WardenError("the sandbox needs Linux or macOS", "on Windows, run Warden in WSL2: wsl --install")

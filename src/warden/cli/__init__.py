@@ -13,10 +13,42 @@ def command_names() -> list[str]:
 
 
 def main() -> None:
-    from warden.cli._root import dispatch
-
+    # With a standard stream closed, the next file that Warden opened would take its place.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(spare, True)
+    os.close(spare)
     try:
-        sys.exit(dispatch(sys.argv[1:]))
+        sys.exit(_dispatch(sys.argv[1:]))
     except WardenError as error:
         say(error.message, error.hint)
         sys.exit(error.exit_code)
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(WardenError.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        import traceback
+
+        # The exception's own text could quote a secret.
+        say(f"stopped by a bug in Warden: {type(error).__name__}", *traceback.format_tb(error.__traceback__))
+        sys.exit(WardenError.exit_code)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    from warden.cli import _guard
+
+    given, command, explicit = _guard.parse(arguments)
+    if "version" in given:
+        from importlib.metadata import version
+
+        print("warden", version("warden-guard"))
+        return 0
+    if command and "help" not in given and (explicit or command[0] not in command_names()):
+        return _guard.guard(given, command, explicit)
+    if given.keys() - {"help"}:
+        hint = f"give a command's options after its name: warden {command[0]} --help" if command else ""
+        raise WardenError("these options need a program to run", hint or "for example: warden --debug claude")
+    from warden.cli._root import root
+
+    return int(root(["--help"] if given else command, "warden"))

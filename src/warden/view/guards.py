@@ -70,7 +70,14 @@ class Guards:
         if not self.is_readable(old) and self.is_readable(new):
             self.permit(Action("view", "read", (old,)))
 
-    def require_linkable(self, path: str) -> None:
+    def require_linkable(self, parent: Folder, name: str, below: str = "") -> None:
+        """A program that runs unguarded, later, would follow a link left in its own folder."""
+        real = self._tree.real_path(parent, name)
+        if real != parent.prefix + name and not folders.within(real, folders.state()):
+            raise OSError(errno.EPERM, "shared with the real home")
+        self.require_not_gits(parent.prefix + name + below)
+
+    def require_not_gits(self, path: str) -> None:
         if refuses_link(path, self.git_folders):
             raise WardenError(
                 f"{folders.tilde(path)} is git's own: no link or other folder may take its place"

@@ -222,9 +222,9 @@ class Lookups:
         node = self._tree.node(number)
         (wanted,) = wire.U32.unpack_from(request, wire.BODY)
         folder, name = self._tree.locate_node(node)
-        if wanted & os.W_OK and not isinstance(node, Folder):
-            if self._decide(Action("view", "write", (node.path,))).verdict == "deny":
-                raise OSError(errno.EACCES, "read-only")
+        to_write = wanted & os.W_OK and not isinstance(node, Folder)
+        if to_write and self._decide(Action("view", "write", (node.path,))).verdict == "deny":
+            raise OSError(errno.EACCES, "read-only")
         if not os.access(name, wanted, dir_fd=folder, follow_symlinks=False):
             raise OSError(errno.EACCES, "no access")
         return b""

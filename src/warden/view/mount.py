@@ -1,4 +1,4 @@
-"""Mounts the view with fusermount3, and sees to it that the mount goes however Warden ends."""
+"""Mounts the view with fusermount3."""
 
 import _socket
 import os
@@ -21,10 +21,6 @@ def _fusermount() -> str:
     return program
 
 
-def unmount_command(mountpoint: str) -> list[str]:
-    return [_fusermount(), "-quz", "--", mountpoint]
-
-
 class Mounting:
     """fusermount3 at work. Starting it early lets it run beside Warden's own start-up."""
 
@@ -45,5 +41,7 @@ class Mounting:
             complaint = "" if passed else errors.read().strip()
         os.waitpid(self._process, 0)
         if not passed:
-            raise WardenError(f"cannot mount the view: {complaint}", "`warden doctor` shows what is missing")
+            from warden.sandbox.diagnosis import explain
+
+            raise explain(complaint)
         return int.from_bytes(passed[0][2], sys.byteorder)

@@ -119,6 +119,8 @@ class Names:
         (name,) = wire.names(request, wire.BODY + wire.MKNOD_IN.size)
         if stat.S_IFMT(mode) not in (stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
             raise OSError(errno.EPERM, "no devices")
+        if not stat.S_ISREG(mode):
+            self._guards.require_linkable(parent, name)
         folder, _ = self.prepare(parent, name)
         os.mknod(name, stat.S_IFMT(mode) | mode & 0o777, dir_fd=folder)
         self._set_mode(folder, name, mode)
@@ -128,7 +130,7 @@ class Names:
         parent = self._tree.folder(number)
         name, target = wire.names(request, wire.BODY)
         self.require_safe_link(parent.prefix + name, target)
-        self._guards.require_linkable(parent.prefix + name)
+        self._guards.require_linkable(parent, name)
         folder, _ = self.prepare(parent, name)
         os.symlink(target, name, dir_fd=folder)
         return self._made(parent, name)
@@ -152,7 +154,7 @@ class Names:
             raise OSError(errno.EPERM, "placeholders would take the values' place")
         source = self._tree.locate_for_change(node.parent, node.name)
         if stat.S_ISLNK(self._lookups.status(node).st_mode):
-            self._guards.require_linkable(path)
+            self._guards.require_linkable(parent, name)
         folder, _ = self.prepare(parent, name)
         os.link(node.name, name, src_dir_fd=source, dst_dir_fd=folder, follow_symlinks=False)
         self._links.add(node.signature[1], node.path, path)

@@ -128,6 +128,7 @@ class Renames:
         if not regular:
             if judged_old or judged_new:
                 raise OSError(errno.EPERM, "only a regular file can be checked")
+            guards.require_linkable(new.parent, new.name)
             if stat.S_ISLNK(status.st_mode):
                 self._judge_link(old.path, new.path, old.folder, old.name)
             if replaced is not None:
@@ -162,7 +163,6 @@ class Renames:
         return result.data if fresh or result.data != real else None
 
     def _judge_link(self, old: str, new: str, folder: int, name: str) -> None:
-        self._guards.require_linkable(new)
         self._names.require_no_lender(old, folder, name)
         self._names.require_safe_link(new, os.readlink(name, dir_fd=folder))
 
@@ -170,13 +170,14 @@ class Renames:
         guards = self._guards
         guards.permit_change("delete", old.path, folder=True)
         guards.permit_change("write", new.path, folder=True)
-        guards.require_linkable(new.path)
+        guards.require_not_gits(new.path)
         for relative, folder, name, status in _walk(old.folder, old.name, ""):
             before, after = old.path + relative, new.path + relative
             is_folder, regular = stat.S_ISDIR(status.st_mode), stat.S_ISREG(status.st_mode)
             judged_old = guards.permit_change("delete", before, folder=is_folder, content=regular)
             judged_new = guards.permit_change("write", after, folder=is_folder, content=regular)
             if stat.S_ISLNK(status.st_mode):
+                guards.require_linkable(new.parent, new.name, relative)
                 self._judge_link(before, after, folder, name)
             if not regular:
                 continue

@@ -72,7 +72,7 @@ class View:
 
     @property
     def served(self) -> dict[str, Signature] | None:
-        """Once set: each real entry as it was when first looked at, and a file as it was when first opened."""
+        """Once set: each real entry as it was at the first look, and each file as at its first open."""
         return self._lookups.served
 
     @served.setter

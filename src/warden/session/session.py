@@ -1,0 +1,151 @@
+"""One guarded run: the view, the proxy and the sandbox, around one gate."""
+
+import contextlib
+import os
+import time
+from typing import Self
+
+from warden import folders
+from warden.audit.log import AuditLog
+from warden.messages import say
+from warden.policy.action import Asker
+from warden.sandbox import running
+from warden.sandbox.description import Mount, Sandbox
+from warden.session import notice
+from warden.session.gate import Gate
+from warden.session.options import Options
+from warden.session.prompts import Prompts
+from warden.session.scratch import Scratch
+from warden.session.setting import Setting
+from warden.session.summary import summarise
+from warden.view import mount
+from warden.view.routes import Route
+from warden.view.view import View
+
+
+class Session(Setting):
+    """Nothing is mounted or served until it is entered."""
+
+    view: View
+    folder: str  # Private to the session, and removed with it.
+    mirror: str  # Where the real path P is found as `mirror + P`, masked.
+
+    def __init__(self, options: Options, asker: Asker | None = None) -> None:
+        super().__init__(options)
+        self.id = time.strftime("%Y%m%d-%H%M%S-") + os.urandom(2).hex()
+        self.cleanup = contextlib.ExitStack()
+        self.exit_code: int | None = None
+        self.audit = AuditLog(session=self.id, scrub=self.redactor.scrub)
+        self._prompts = None if asker else Prompts(self.id, project=self.project)
+        self.asker = asker or self._prompts
+        self.gate = Gate(self.context, self.policies, self.asker, self.audit.record, options.debug)
+        self.routes = list(self.plan.routes)
+        self.pinned = list(self.plan.pinned)
+
+    def __enter__(self) -> Self:
+        try:
+            self._open()
+        except BaseException:
+            self.cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cleanup.close()
+
+    def _open(self) -> None:
+        options = self.options
+        scratch = Scratch()
+        self.cleanup.callback(scratch.close)
+        self.folder, self.mirror = scratch.folder, scratch.mountpoint
+        mounting = (
+            mount.Mounting(scratch.mountpoint) if options.backend != "copy" or mount.available() else None
+        )
+        self.cleanup.callback(self.audit.close)
+        self.audit.record(
+            "session",
+            phase="start",
+            command=options.command,
+            project=self.project,
+            program=self.context.program,
+            mode=options.backend,
+        )
+        self.cleanup.callback(lambda: self.audit.record("session", phase="end", exit_code=self.exit_code))
+        notice.write(folders.private(f"{self.folder}/notice/.warden"), self.redactor)
+        self.routes.append(Route(self.project, ".warden", f"{self.folder}/notice"))
+        self.plan.seed(self.env)
+        if mounting is not None:
+            self._serve(mounting)
+        if self._prompts is not None:
+            self.cleanup.callback(self._prompts.close)
+        self.cleanup.callback(self.network.close)
+        self.network.open(self.gate, self.asker)
+
+    def _serve(self, mounting: mount.Mounting) -> None:
+        view = self.view = View(mounting, self.context, self.gate, self.vault)
+        for route in self.routes:
+            view.add_route(route)
+        for path in (*self.pinned, *self._trees()):
+            if not os.path.isfile(path):
+                view.pin(path)
+        view.frozen = (*self.plan.frozen, f"{self.project}/.warden")
+        if self.options.backend != "live":
+            view.frozen += (self.project,)
+            view.served = {}
+        view.start()
+        self.cleanup.callback(view.close)
+
+    def _trees(self) -> list[str]:
+        """The project, and all else that is offered at its real path."""
+        granted = self.policies.merged.filesystem
+        trees = (*granted.read, *granted.write, *self.context.writable)
+        outside = [tree for tree in trees if not folders.within(tree, self.project) and os.path.exists(tree)]
+        return [*outside, self.project]
+
+    def describe(self, command: list[str]) -> Sandbox:
+        mounts = self.plan.mounts(self.mirror)
+        # The view decides what may be written. Inside the home it is there already.
+        apart = [
+            tree for tree in self._trees() if tree == self.project or not folders.within(tree, self.home)
+        ]
+        mounts += [Mount("write", self.mirror + tree, tree) for tree in apart]
+        mounts += [Mount("read", real, inside) for inside, real in self.network.files.items()]
+        resident = bool(self.policies.merged.network.publish)
+        return Sandbox(command, self.cwd, dict(self.env), mounts, list(self.network.ports), resident)
+
+    def start(self, sandbox: Sandbox, stdin: int = 0, stdout: int = 1, stderr: int = 2) -> running.Running:
+        started = running.prepare(sandbox, stdin, stdout, stderr)
+        try:
+            self.network.serve(started)
+            started.release()
+        except BaseException:
+            started.close()
+            raise
+        _allow_many_files()
+        return started
+
+    def attend(self, sandbox: Sandbox) -> int:
+        """Run a sandbox on Warden's own streams, to its end."""
+        with self.start(sandbox) as started:
+            self.exit_code = started.attend()
+        if hasattr(self, "view"):
+            self.view.settle()
+        return self.exit_code
+
+    def summarise(self) -> None:
+        for message, hint in (*summarise(self.vault, self.project), *self.gate.summary()):
+            say(message, hint)
+
+    def run(self) -> int:
+        code = self.attend(self.describe(self.options.command))
+        self.summarise()
+        return code
+
+
+def _allow_many_files() -> None:
+    """Warden holds a descriptor for each file and connection of the program, which keeps the user's limit."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))

@@ -1,0 +1,139 @@
+"""All that a session knows before anything runs: the project, the policies and the secrets."""
+
+import os
+
+from warden import folders, git, profiles
+from warden.errors import WardenError
+from warden.policy.action import Context
+from warden.policy.documents import load
+from warden.redact.model import Declared
+from warden.redact.redactor import Redactor
+from warden.sandbox import environment
+from warden.session import known, scratch
+from warden.session.home import Home
+from warden.session.key import placeholder_key
+from warden.session.network import Network
+from warden.session.options import Options
+from warden.view.vault import Vault
+
+
+def find_project(folder: str) -> str:
+    """The git top level, or else the folder itself. A repository of the whole home folder does not count."""
+    top = git.top_level(folder)
+    return folder if top is None or folders.within(folders.home(), top) else top
+
+
+def current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise WardenError("the current folder no longer exists", "change to the project's folder") from None
+
+
+class _Fixed:
+    """A filter that shows given bytes."""
+
+    def __init__(self, shown: dict[str, bytes]) -> None:
+        self._shown = shown
+
+    def claims(self, path: str) -> bool:
+        return path in self._shown
+
+    def show(self, path: str, data: bytes) -> bytes:
+        return self._shown[path]
+
+
+class Setting:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.home = folders.home()
+        self.cwd = os.path.realpath(options.cwd or current_folder())
+        self.profile = _profile(options)
+        project = os.path.realpath(options.project) if options.project else find_project(self.cwd)
+        self.policies = load(
+            project,
+            self.home,
+            options.policy,
+            options.read,
+            options.write,
+            options.allow_hosts,
+            options.publish,
+        )
+        self.project = self.policies.workspace
+        if folders.within(self.home, self.project):
+            raise WardenError(
+                f"{folders.tilde(self.project)} holds your whole home folder, so it cannot be the project",
+                "change to the project's folder first",
+            )
+        if not folders.within(self.cwd, self.project):
+            self.cwd = self.project
+        self.repository = git.at(self.project)
+        merged = self.policies.merged
+        self.git_folders = self.repository.folders if self.repository else ()
+        self.plan = Home(
+            *(self.profile, self.project, self.cwd, options.command, os.environ),
+            writable=(*merged.filesystem.write, *self.git_folders),
+            granted=self.policies.closed,
+        )
+        redaction = merged.agent.redaction
+        declared = tuple(Declared(file.path, file.format, tuple(file.fields)) for file in redaction.files)
+        self.redactor = Redactor(
+            placeholder_key(), self.project, self.home, declared, redaction.reveal, self.plan.login
+        )
+        for real, link in self.plan.aliases:
+            self.redactor.alias(real, link)
+        self.network = Network(
+            *(self.profile, self.policies, os.environ),
+            project=self.project,
+            home=self.home,
+            redactor=self.redactor,
+        )
+        self.context = self._context()
+        self.env = self._environment()
+        known.learn_at_start(self.redactor)
+        self.vault = Vault(self.redactor, self.project)
+        self.vault.on_drop.append(lambda secrets: known.remember(self.redactor, secrets))
+        if options.shown:
+            self.vault.filters.append(_Fixed(options.shown))
+
+    def _context(self) -> Context:
+        own_data = (
+            folders.config(),
+            folders.state(),
+            folders.cache(),
+            folders.SYSTEM_CONFIG,
+            scratch.parent(),
+        )
+        return Context(
+            project=self.project,
+            home=self.home,
+            program=os.path.basename(self.options.command[0]) if self.options.command else self.profile.name,
+            readable=self.plan.readable,
+            listed=self.plan.listed,
+            writable=tuple(path for path in self.git_folders if not folders.within(path, self.project)),
+            state=self.plan.state,
+            settings=self.plan.settings,
+            git_folders=self.git_folders,
+            own_code=(*self.plan.own_code, *self.policies.files),
+            own_data=(*own_data, *self.options.absent),
+            hosts=(*self.profile.hosts, *self.network.hosts),
+            telemetry=self.profile.telemetry,
+            steering=git.steering_paths(self.repository) if self.repository else (),
+            editor=self.options.editor,
+        )
+
+    def _environment(self) -> dict[str, str]:
+        merged = self.policies.merged
+        secret = (*merged.agent.redaction.env, *self.network.secret_names)
+        # A variable that is left out is still a secret, whose copies are to be masked.
+        masked = self.redactor.mask_environment(dict(os.environ), secret)
+        env = environment.inside(masked, merged.env.allow, secret) | self.plan.env | self.network.env
+        return {name: value for name, value in env.items() if name not in self.network.unset} | {
+            "PWD": self.cwd
+        }
+
+
+def _profile(options: Options) -> profiles.Profile:
+    if options.profile:
+        return profiles.load(options.profile)
+    return (options.command and profiles.for_program(options.command[0])) or profiles.load(profiles.GENERIC)
