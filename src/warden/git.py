@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from warden import files, folders, gitconfig
 from warden.errors import WardenError
+from warden.programs import system_program
 
 if TYPE_CHECKING:
     from subprocess import Popen
 
-SYSTEM_FOLDERS = ("/usr/bin", "/bin", "/usr/local/bin", "/opt/homebrew/bin", "/run/current-system/sw/bin")
 LARGEST_CONFIG = 4 << 20
 _MOST_CONFIG_FILES = 64
 _COMPARISONS = ("status", "diff", "diff-files", "diff-index")
@@ -125,10 +125,8 @@ def steering_paths(repository: Repository) -> tuple[str, ...]:
 
 def program() -> str:
     """Git from a system folder: PATH may hold folders of the project, such as a virtual environment."""
-    windows = [os.path.expandvars(r"%ProgramFiles%\Git\cmd\git.exe")] if os.name == "nt" else []
-    for path in windows or [f"{folder}/git" for folder in SYSTEM_FOLDERS]:
-        if os.access(path, os.X_OK):
-            return path
+    if path := system_program("git"):
+        return path
     raise GitError("git is not installed in a system folder", "install it: sudo apt install git")
 
 

@@ -4,8 +4,8 @@ import re
 
 Setting = tuple[str, str]  # "section.subsection.name", with section and name in lower case, and its value.
 
-_BLANK = re.compile(r"(?:[ \t\r\n]+|[#;][^\n]*)*+")
-_SECTION = re.compile(r'\[([A-Za-z0-9.-]+)(?:[ \t\r]+"((?:[^"\\\n]|\\[^\n])*+)")?\]')
+_BLANK = re.compile(r"(?:[ \t\r\n]+|[#;][^\n]*)*")
+_SECTION = re.compile(r'\[([A-Za-z0-9.-]+)(?:[ \t\r]+"((?:[^"\\\n]|\\[^\n])*)")?\]')
 _NAME = re.compile(r"([A-Za-z][A-Za-z0-9-]*)[ \t]*(=|\n)")
 _PIECE = re.compile(r'\\.|[ \t\r]+|[^\\" \t\r\n#;]+|.', re.DOTALL)
 _ESCAPES = {"\n": "", "n": "\n", "t": "\t", "b": "\b", "\\": "\\", '"': '"'}

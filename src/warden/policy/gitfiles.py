@@ -73,8 +73,8 @@ def concern(
     name = _below(path, git_folders)
     if name is None:
         finding = None if folder or deleting else _in_bare_repository(path.lower())
-    elif deleting and (path in git_folders or path == f"{project}/.git"):
-        finding = "it is the project's git folder"
+    elif deleting and (path in git_folders or path == f"{project}/.git" or (folder and not name)):
+        finding = "it is a git folder"
     else:
         finding = _in_git_folder(name, path, project, git_folders, folder, deleting)
     if finding is None or isinstance(finding, str):

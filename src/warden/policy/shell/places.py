@@ -1,0 +1,47 @@
+"""Whether a path in a command is harmless: inside the project, and neither a credential nor a setting."""
+
+import fnmatch
+import posixpath
+import re
+
+from warden.folders import within
+from warden.policy.shell.words import Word
+
+_NOT_FILES = r"/dev/(?:null|zero|u?random|std(?:in|out|err)|fd/\d)"
+_CREDENTIALS = r"""(?xi)(?:.*/)?(?:
+    (?!.*\.(?:example|sample|template|dist|pub)$)
+    (?:\.env(?:[._~-][^/]*|rc)?|[^/]*\.env|id_(?:rsa|dsa|ecdsa|ed25519)[^/]*)
+  | [^/]*\.(?:pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)
+  | \.?(?:credentials|secrets?)\.(?:json|ya?ml|toml|ini)
+  | credentials|service[-_]?account[^/]*\.json|kubeconfig|\.dev\.vars
+  | \.(?:netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)|\.(?:ssh|aws|gnupg|kube)(?:/.*)?)"""
+_USUAL_CREDENTIALS = (".env", ".env.local", ".env.production", ".envrc", ".netrc", ".npmrc", ".ssh", "id_rsa")
+_STEERING = r"""(?xi)(?:.*/)?(?:
+    \.(?:git|claude|codex|gemini|opencode|cursor|zed|vscode|husky|githooks|devcontainer|agents)(?:/.*)?
+  | \.mcp\.json|opencode\.jsonc?|warden\.yaml|\.pre-commit-config\.yaml)"""
+
+
+def resolve(word: Word, folders: frozenset[str], home: str) -> list[str] | None:
+    """Every path that the word may name from one of `folders`. None if only running the line would tell."""
+    texts = word.paths if word.dynamic else (word.text,)
+    if texts is None or any(re.match(r"~[^/]", text) for text in texts):
+        return None
+    if word.glob and any(re.search(r"(?:^|/)\.[*?[][^/]*/", text) for text in texts):
+        return None  # Older shells let `.*` match `..`.
+    texts = tuple(home + text[1:] if text.startswith("~") else text for text in texts)
+    paths = {posixpath.normpath(posixpath.join(folder, text)) for text in texts for folder in folders}
+    return sorted(path for path in paths if not re.fullmatch(_NOT_FILES, path))
+
+
+def objection(path: str, project: str, *, glob: bool, content: bool, writing: bool) -> str:
+    """Why touching `path` is sensitive, or nothing."""
+    if not within(path, project):
+        return "touches a path outside the project"
+    relative = path[len(project) + 1 :]
+    name = posixpath.basename(relative)
+    matches = glob and name[:1] not in "*?" and fnmatch.filter(_USUAL_CREDENTIALS, name[:200])
+    if content and (matches or re.fullmatch(_CREDENTIALS, relative.rstrip("*") if glob else relative)):
+        return "touches a credential file"
+    if writing and re.fullmatch(_STEERING, relative):
+        return "changes what git, an agent or an editor runs"
+    return ""
