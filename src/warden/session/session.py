@@ -85,10 +85,11 @@ class Session(Setting):
         view = self.view = View(mounting, self.context, self.gate, self.vault)
         for route in self.routes:
             view.add_route(route)
+            view.pin(route.folder)
         for path in (*self.pinned, *self._trees()):
             if not os.path.isfile(path):
                 view.pin(path)
-        view.frozen = (*self.plan.frozen, f"{self.project}/.warden")
+        view.frozen = self.plan.frozen
         if self.options.backend != "live":
             view.frozen += (self.project,)
             view.served = {}

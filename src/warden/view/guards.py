@@ -10,7 +10,7 @@ from warden import files, folders
 from warden.errors import WardenError
 from warden.policy.action import Action, Decision, Effect, Gate
 from warden.policy.gitfiles import refuses_link
-from warden.view.hooks import Check, Keeper
+from warden.view.hooks import Guard, Keeper, Use, Verb
 from warden.view.nodes import Folder, Tree
 from warden.view.server import Server, Wait
 from warden.view.vault import MAX_PROTECTED, Vault, too_large
@@ -22,7 +22,7 @@ class Guards:
         self.vault = vault
         self._server = server
         self._tree = tree
-        self.checks: list[Check] = []
+        self.others: list[Guard] = []
         self.observers: list[Callable[[str], None]] = []
         self.keeper: Keeper | None = None
         self.git_folders: tuple[str, ...] = ()
@@ -52,15 +52,26 @@ class Guards:
         if content and decision.by_content:
             return True
         self.permit(action, decision)
-        return self.is_checked(path)
+        return False
 
-    def is_checked(self, path: str) -> bool:
-        return bool(self.checks) and any(check.claims(path) for check in self.checks)
+    def admit(self, verb: Verb, parent: Folder | None, name: str, source: str = "") -> None:
+        if not self.others or parent is None:
+            return
+        use = Use(
+            verb, parent.prefix + name, self._tree.real_path(parent, name), self._server.caller(), source
+        )
+        for guard in self.others:
+            key = id(guard), verb, use.path
+            if key in self._server.results:
+                if objection := self._server.results[key]:
+                    raise objection
+            elif guard.claims(use):
+                raise Wait(key, partial(_objection, guard, use))
 
     def is_free(self, path: str) -> bool:
         """Whether the program may write whatever it likes there, with nobody looking."""
         allowed = self.gate.decide(Action("view", "write", (path,))).verdict == "allow"
-        return allowed and not self.vault.is_special(path) and not self.is_checked(path)
+        return allowed and not self.vault.is_special(path)
 
     def is_readable(self, path: str) -> bool:
         return self.gate.decide(Action("view", "read", (path,))).verdict == "allow"
@@ -87,13 +98,6 @@ class Guards:
         effect: Effect = "delete" if after is None else "write"
         if self.gate.decide(Action("view", effect, (path,))).by_content:
             self.permit(Action("view", effect, (path,), before=before, after=after))
-        for check in self.checks:
-            if check.claims(path):
-                key = id(check), path, before, after
-                if key not in self._server.results:
-                    raise Wait(key, partial(_objection, check, path, before, after))
-                if error := self._server.results[key]:
-                    raise error
 
     def require_unfiltered(self, path: str, real: bytes) -> None:
         if self.vault.filtered(path, real) is not None:
@@ -141,9 +145,9 @@ class Guards:
                 observer(parent.prefix + name)
 
 
-def _objection(check: Check, path: str, before: bytes | None, after: bytes | None) -> WardenError | None:
+def _objection(guard: Guard, use: Use) -> WardenError | None:
     try:
-        check.check(path, before, after)
+        guard.admit(use)
     except WardenError as error:
         return error
     return None

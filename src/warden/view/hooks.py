@@ -1,6 +1,6 @@
 """What the rest of Warden can plug into the view. `claims` is asked often, so it looks at the path alone."""
 
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 
 class Filter(Protocol):
@@ -12,13 +12,26 @@ class Filter(Protocol):
         """What the program sees, before masking. None leaves the file as it is."""
 
 
-class Check(Protocol):
-    """Sees a file's new content before it lands. Runs off the serving thread, so it may be slow."""
+Verb = Literal["open", "create", "leave", "arrive"]
 
-    def claims(self, path: str) -> bool: ...
 
-    def check(self, path: str, before: bytes | None, after: bytes | None) -> None:
-        """Raise WardenError to refuse. None stands for no file."""
+class Use(NamedTuple):
+    """`leave` is a delete, or the old name of a rename or link; `arrive` is the new name."""
+
+    verb: Verb
+    path: str  # As the program sees it.
+    real: str  # Where the bytes are.
+    pid: int
+    source: str = ""  # For `arrive`: the real path of what is coming.
+
+
+class Guard(Protocol):
+    """Has the last word on a use that the policy has allowed."""
+
+    def claims(self, use: Use) -> bool: ...
+
+    def admit(self, use: Use) -> None:
+        """Raise WardenError to refuse. Runs off the serving thread: it may be slow, and may add routes."""
 
 
 class Keeper(Protocol):

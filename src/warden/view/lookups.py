@@ -5,7 +5,6 @@ import errno
 import os
 import stat
 from bisect import bisect_right
-from collections.abc import Callable
 from zlib import crc32
 
 from warden.errors import WardenError
@@ -14,7 +13,7 @@ from warden.policy.action import Action
 from warden.view import protocol as wire
 from warden.view.guards import Guards
 from warden.view.nodes import Folder, Node, Tree, stale
-from warden.view.server import Server, Wait
+from warden.view.server import Server
 from warden.view.vault import MAX_PROTECTED, too_large
 
 _NO_NODE = bytes(wire.ENTRY_OUT.size)
@@ -28,8 +27,6 @@ class Lookups:
         self._vault = guards.vault
         self._decide = guards.gate.decide
         self._listings: dict[int, list[tuple[int, str]]] = {}
-        self.held: dict[str, Callable[[], object]] = {}  # Paths that wait for a job, and how to wait.
-        self.withheld: set[str] = set()
         self.served: dict[str, Signature] | None = None
         server.handlers |= {
             wire.LOOKUP: self._lookup,
@@ -45,12 +42,10 @@ class Lookups:
     def _lookup(self, number: int, request: memoryview) -> bytes:
         parent = self._tree.folder(number)
         name = str(request[wire.BODY : -1], wire.ENCODING, "surrogateescape")
-        if self.held and (wait := self.held.get(parent.prefix + name)):
-            raise Wait(wait, wait)
         try:
             return self.entry(parent, name)[1]
         except FileNotFoundError:
-            watched = parent.watch >= 0 and parent.path not in self._tree.routes
+            watched = parent.watch >= 0 and self._tree.source(parent, name) is None
             return wire.NO_ENTRY_OUT.pack(*(wire.LONG if watched else wire.SHORT))
 
     def entry(self, parent: Folder, name: str) -> tuple[Node, bytes]:
@@ -82,8 +77,6 @@ class Lookups:
         path = parent.prefix + name
         is_folder = stat.S_ISDIR(seen[0])
         special = not is_folder and self._vault.is_special(path)
-        if path in self.withheld:
-            raise OSError(errno.EACCES, "what it was held for has failed")
         if path not in self._tree.pinned and (
             self._decide(Action("view", "read", (path,), is_folder, True)).absent
             or (special and self._vault.is_absent(path))
@@ -176,7 +169,7 @@ class Lookups:
             if needed > room:
                 break
             try:
-                if position <= 2 or (self.held and folder.prefix + name in self.held):
+                if position <= 2:
                     described, inode, kind = _NO_NODE, folder.signature[1], 0
                 else:
                     node, described = self.entry(folder, name)

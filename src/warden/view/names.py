@@ -48,8 +48,8 @@ class Names:
         judged = self._guards.permit_change("write", path, folder=folder, content=content)
         if not folder:
             self.require_visible(path)
-        if judged and not content and not folder:
-            raise OSError(errno.EPERM, "only a regular file can be checked")
+        if content:
+            self._guards.admit("create", parent, name)
         descriptor = self._tree.locate_for_change(parent, name)
         if keeper := self._guards.keeper_for(parent, name):
             keeper.before_write(path)
@@ -152,6 +152,8 @@ class Names:
             raise OSError(errno.EPERM, "a guarded file cannot have two names")
         if self._vault.remembers(path):
             raise OSError(errno.EPERM, "placeholders would take the values' place")
+        self._guards.admit("leave", node.parent, node.name)
+        self._guards.admit("arrive", parent, name, self._tree.real_path(node.parent, node.name))
         source = self._tree.locate_for_change(node.parent, node.name)
         if stat.S_ISLNK(self._lookups.status(node).st_mode):
             self._guards.require_linkable(parent, name)
@@ -165,6 +167,7 @@ class Names:
         (name,) = wire.names(request, wire.BODY)
         path = parent.prefix + name
         judged = self._guards.permit_change("delete", path, content=True)
+        self._guards.admit("leave", parent, name)
         folder = self._tree.locate_for_change(parent, name)
         status = os.stat(name, dir_fd=folder, follow_symlinks=False)
         if stat.S_ISLNK(status.st_mode):
@@ -186,6 +189,7 @@ class Names:
         parent = self._tree.folder(number)
         (name,) = wire.names(request, wire.BODY)
         self._guards.permit_change("delete", parent.prefix + name, folder=True)
+        self._guards.admit("leave", parent, name)
         self._remove(parent, name, self._tree.locate_for_change(parent, name), None)
         return b""
 

@@ -110,7 +110,6 @@ class Tree:
 
     def add_route(self, route: Route) -> None:
         self.routes.setdefault(route.folder, []).append(route)
-        self.pin(route.folder)
 
     def node(self, number: int) -> Node:
         """Each request starts here, so this is the one moment at which no folder's descriptor is in use."""

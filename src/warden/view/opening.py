@@ -64,6 +64,7 @@ class Opening:
         if flags & (os.O_ACCMODE | os.O_TRUNC):
             handle = self.open_for_writing(node, 0 if flags & os.O_TRUNC else None, caller)
         else:
+            self._guards.admit("open", node.parent, node.name)
             handle = self._open_for_reading(node, caller)
         served = self._lookups.served
         if served is not None and node.path not in self._opened:
@@ -134,6 +135,7 @@ class Opening:
         handle = self._adopt(node, descriptor, True)
         try:
             judged = self._guards.permit_change("write", node.path, content=True)
+            self._guards.admit("open", node.parent, node.name)
             node.special = self._guards.vault.is_special(node.path)
             if judged or node.special:
                 self._drafts.begin(node, descriptor)

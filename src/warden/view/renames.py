@@ -69,6 +69,8 @@ class Renames:
             # Two names of one file: nothing is to happen, but the kernel would drop the old name.
             self._guards.permit_change("write", new.path)
             return b""
+        self._guards.admit("leave", old.parent, old.name)
+        self._guards.admit("arrive", new.parent, new.name, self._tree.real_path(old.parent, old.name))
         content = None
         if stat.S_ISDIR(old.status.st_mode):
             self._judge_folder(old, new)
@@ -126,8 +128,6 @@ class Renames:
         if replaced is not None:
             guards.require_unfiltered(new.path, replaced)
         if not regular:
-            if judged_old or judged_new:
-                raise OSError(errno.EPERM, "only a regular file can be checked")
             guards.require_linkable(new.parent, new.name)
             if stat.S_ISLNK(status.st_mode):
                 self._judge_link(old.path, new.path, old.folder, old.name)

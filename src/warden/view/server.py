@@ -39,6 +39,7 @@ class Server:
         self.results: dict[object, Any] = {}
         self.waiting: dict[int, tuple[memoryview, Wait]] = {}
         self._report = report
+        self._request = memoryview(b"")
         self._wake, self._waker = os.pipe()
         self._running = _thread.allocate_lock()
 
@@ -52,6 +53,11 @@ class Server:
         os.close(self._waker)
         with self._running:
             os.close(self._wake)
+
+    def caller(self) -> int:
+        """The thread whose request is being served."""
+        thread: int = wire.CALLER.unpack_from(self._request)[0]
+        return thread
 
     def abandon_waiting(self) -> None:
         while self.waiting:
@@ -84,6 +90,7 @@ class Server:
             self._running.release()
 
     def _serve(self, request: memoryview) -> None:
+        self._request = request
         opcode, unique, node = wire.IN_HEADER.unpack_from(request)
         try:
             answer = self.handlers.get(opcode, _unsupported)(node, request)

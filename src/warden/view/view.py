@@ -1,9 +1,7 @@
 """The view as a whole. It mirrors `/`: the real path P is at `mountpoint + P`."""
 
-import _thread
 import os
 import time
-from collections.abc import Callable
 
 from warden.errors import WardenError
 from warden.files import Signature
@@ -39,7 +37,7 @@ class View:
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
         guards = self._guards = Guards(gate, vault, server, tree)
         guards.git_folders = context.git_folders
-        self.checks, self.observers = guards.checks, guards.observers
+        self.guards, self.observers = guards.others, guards.observers
         self._watcher = Watcher(server, tree, self._events)
         handles, drafts, links = self._handles, Drafts(tree, guards), HardLinks(context.project, tree, guards)
         lookups = self._lookups = Lookups(server, tree, guards)
@@ -90,28 +88,6 @@ class View:
     def refresh(self, path: str) -> None:
         """Drop what the kernel has cached of a path. Not for use in a hook."""
         self._watcher.refresh(path)
-
-    def hold(self, path: str, job: Callable[[], object]) -> None:
-        """Run `job` beside the start-up. Look-ups of `path` wait for it, and are refused if it fails."""
-        running = _thread.allocate_lock()
-        running.acquire()
-
-        def wait() -> None:
-            with running:
-                pass
-
-        def run() -> None:
-            try:
-                job()
-            except Exception as error:
-                self._lookups.withheld.add(path)
-                self._report(error)
-            finally:
-                del self._lookups.held[path]
-                running.release()
-
-        self._lookups.held[path] = wait
-        _thread.start_new_thread(run, ())
 
     def start(self) -> None:
         self._server.start()
