@@ -36,6 +36,15 @@ class Seed(Struct, frozen=True, forbid_unknown_fields=True):
     key_tails: str = ""  # Lists of the last characters of keys. The placeholder's take their place.
 
 
+class Stored(Struct, frozen=True, forbid_unknown_fields=True):
+    """A place in the user's own settings that stands for keys' or base URLs' variables."""
+
+    file: str
+    format: Literal["json", "toml", "dotenv"]
+    at: tuple[str, ...] = ()  # A table of variables, or the value of `env`.
+    env: str = ""
+
+
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     title: str
     name: str = ""  # The file's name.
@@ -44,6 +53,7 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     providers: tuple[str, ...] = ()  # Model hosts that are reached with a login instead of a key.
     telemetry: tuple[str, ...] = ()  # Refused without a word.
     keys: tuple[Key, ...] = ()
+    stored: tuple[Stored, ...] = ()
     env: dict[str, str] = {}  # Set inside.
     moved: dict[str, str] = {}  # A path, and the variable (with a path below it) that moves it.
     programs: tuple[str, ...] = ()  # Bound read-only.

@@ -77,15 +77,16 @@ def _in_order(mounts: list[Mount]) -> Iterator[Mount]:
 
 
 def _options(mount: Mount, share: Callable[[bytes], str]) -> list[str]:
+    lower = [word for layer in (mount.source, *mount.layers) for word in ("--overlay-src", layer)]
     match mount.kind:
         case "read":
             return ["--ro-bind", mount.source, mount.target]
         case "write":
             return ["--bind", mount.source, mount.target]
         case "overlay":
-            return ["--overlay-src", mount.source, "--overlay", mount.upper, mount.work, mount.target]
+            return [*lower, "--overlay", mount.upper, mount.work, mount.target]
         case "throwaway":
-            return ["--overlay-src", mount.source, "--tmp-overlay", mount.target]
+            return [*lower, "--tmp-overlay", mount.target]
         case "tmpfs":
             return ["--perms", "1777" if mount.target.endswith("/tmp") else "0700", "--tmpfs", mount.target]
         case "link":

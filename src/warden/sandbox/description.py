@@ -21,6 +21,7 @@ class Mount(Struct, frozen=True):
     target: str
     upper: str = ""
     work: str = ""
+    layers: tuple[str, ...] = ()  # More read-only folders over an overlay's `source`, the lowest first.
     data: bytes = b""
     mode: int = 0o444
 

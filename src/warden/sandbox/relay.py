@@ -9,6 +9,7 @@ import fcntl
 import os
 import select
 import signal
+import sys
 import termios
 import threading
 import time
@@ -31,8 +32,9 @@ class Relay:
         self._reads_keys = os.isatty(streams[0])
         self._alone = self._reads_keys and os.isatty(streams[1])
         # A second description of the inner terminal, so that O_NONBLOCK stays ours.
-        self._inner = fcntl.ioctl(master, console.TIOCGPTPEER, console.OPEN_FLAGS)
-        self._woken, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        linux = sys.platform == "linux"
+        self._inner = fcntl.ioctl(master, console.TIOCGPTPEER, console.OPEN_FLAGS) if linux else os.dup(slave)
+        self._woken, self._wake = os.pipe()
         self._saved: list[Any] | None = None  # The terminal's own mode, while it is raw.
         self._typed = b""
         self._echo = b""  # What the user's terminal has echoed already.
@@ -40,7 +42,8 @@ class Relay:
         self._listening = True
         self._closing = False
         self.screen = console.Screen()
-        os.set_blocking(master, False)
+        for descriptor in (master, self._wake):
+            os.set_blocking(descriptor, False)
         with console.LOCK:
             mode = termios.tcgetattr(self._outer)
             # Otherwise it is the mode of a pager, or of the shell's line editor.

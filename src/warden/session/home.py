@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from warden import folders, profiles
+from warden import folders, git, profiles
 from warden.errors import WardenError
 from warden.files import folder_beneath
 from warden.folders import within
@@ -19,6 +19,8 @@ from warden.sandbox.description import RUN, Mount
 from warden.sandbox.environment import DEFAULT_PATH
 from warden.sandbox.system import is_system
 from warden.view.routes import Route
+
+GIT_FILE_SETTINGS = re.compile(r"include(if\..*)?\.path|core\.(excludes|attributes)file|commit\.template")
 
 
 class Home:
@@ -48,6 +50,7 @@ class Home:
         self._mounts: list[Mount] = []
         self._state: list[str] = []
 
+        self.environ = self._environ = {**self._stored_variables(), **environ}
         search = environ.get("PATH", DEFAULT_PATH)
         tools = [t for t in table.tools if not t.commands or _any_installed(t.commands, search)]
         variables = (*(tool.env for tool in tools), profile.env)
@@ -64,7 +67,7 @@ class Home:
         self._add_caches([*profile.caches, *(path for tool in tools for path in tool.caches)])
         self.pinned += [path for path in self._native if self._is_viewed(path) and os.path.isdir(path)]
         self.readable = tuple(dict.fromkeys([*self._viewed, *self._native]))
-        for path in self._existing([] if granted else table.listed):
+        for path in self._existing([] if granted else [*table.listed, *self._named_by_git()]):
             self._offer(path)
         self.listed = tuple(path for path in dict.fromkeys(self._viewed) if path not in self.readable)
         self.state = tuple(self._state)
@@ -86,6 +89,17 @@ class Home:
             if (private := self._private_place(real)) and not self._shaped(real):
                 keys = [(self._environ.get(k.env, ""), inner.get(k.env, "")) for k in self._profile.keys]
                 plant(seed, real, private, (self._project, self._cwd), keys)
+
+    def _stored_variables(self) -> dict[str, str]:
+        """Keys in the user's settings are masked inside, so the proxy has to know them."""
+        found: dict[str, str] = {}
+        names = [name for key in self._profile.keys for name in (key.env, *key.base_url_env)]
+        for stored in self._profile.stored:
+            if way := installation.trail(self._expand(stored.file), self._shaped):
+                from warden.session.seeds import variables
+
+                found = variables(stored, way[1], names) | found
+        return found
 
     def _moves(self, moved: Mapping[str, str]) -> dict[str, str]:
         found = {}
@@ -111,6 +125,15 @@ class Home:
                     yield path
             elif os.access(folder, os.R_OK) and os.path.isdir(folder):
                 yield from (f"{folder}/{each}" for each in os.listdir(folder) if fnmatchcase(each, name))
+
+    def _named_by_git(self) -> Iterator[str]:
+        """The files that the user's git settings point to."""
+        for path in self._existing(("~/.gitconfig", "~/.config/git/config")):
+            if installation.trail(path, self._shaped):
+                for name, value in git.settings(path):
+                    if value and GIT_FILE_SETTINGS.fullmatch(name):
+                        named = os.path.join(os.path.dirname(path), self._expand(value))
+                        yield from [os.path.normpath(named)] if os.path.isfile(named) else []
 
     def _shaped(self, path: str) -> bool:
         return any(within(path, tree) for tree in self._writable)
@@ -241,9 +264,6 @@ class Home:
             if pattern == "~/.cache":
                 self._mounts.append(Mount("write", source, f"{RUN}/cache"))
                 self.env["XDG_CACHE_HOME"] = f"{RUN}/cache"
-
-
-plan = Home
 
 
 def _any_installed(commands: Iterable[str], search: str) -> bool:

@@ -1,7 +1,4 @@
-"""Copies what an agent needs from a state file in the real home into the project's private copy.
-
-An entry is copied when it is new or has changed outside, so that changes made inside last too.
-"""
+"""What an agent needs from its files in the real home: entries for its private state, and its keys."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -11,7 +8,7 @@ import msgspec
 
 from warden import files
 from warden.errors import WardenError
-from warden.profiles import Seed
+from warden.profiles import Seed, Stored
 
 VERSION = 1
 LARGEST = 64 << 20
@@ -30,7 +27,10 @@ class Planted(msgspec.Struct):
 def plant(
     seed: Seed, real: str, private: tuple[str, str], projects: Iterable[str], keys: list[tuple[str, str]]
 ) -> None:
-    """`private` is a trusted folder and a path below it. `keys` pairs each key with its placeholder."""
+    """Copy each entry that is new or has changed outside, so that changes made inside last too.
+
+    `private` is a trusted folder and a path below it. `keys` pairs each key with its placeholder.
+    """
     root, relative = private
     entries = list(_entries(seed, _table(*os.path.split(os.path.realpath(real))), projects, keys))
     record = f"{root}.seeded"
@@ -52,6 +52,31 @@ def plant(
     with files.folder_beneath(root, parent, create=True) as folder:
         files.replace_at(folder, name, msgspec.json.format(msgspec.json.encode(document)))
     files.replace(record, msgspec.json.encode(Planted(VERSION, entries)))
+
+
+def variables(stored: Stored, path: str, names: list[str]) -> dict[str, str]:
+    """Those of `names` that the file sets. A damaged file sets none, and the agent will say so itself."""
+    try:
+        data = files.read_beneath(*os.path.split(path), LARGEST)
+        if not any(word.encode() in data for word in (stored.at[-1:] if stored.env else names)):
+            return {}
+        value: Any = _parse(stored.format, data)
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+        return {}
+    for name in stored.at:
+        value = value.get(name) if isinstance(value, dict) else None
+    table = {stored.env: value} if stored.env else value if isinstance(value, dict) else {}
+    return {name: text for name in names if isinstance(text := table.get(name), str) and text}
+
+
+def _parse(format: str, data: bytes) -> object:
+    text = data.decode("utf-8-sig")
+    if format == "dotenv":
+        from warden.redact.formats import dotenv
+
+        live = (field for field in dotenv.read_dotenv(text.encode()) if not field.commented)
+        return {field.path[-1]: field.value.decode() for field in live}
+    return msgspec.json.decode(text) if format == "json" else msgspec.toml.decode(text)
 
 
 def _table(root: str, relative: str) -> dict[str, Any]:

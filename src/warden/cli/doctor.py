@@ -1,0 +1,34 @@
+"""`warden doctor`: what this machine lacks, and the command that fixes it."""
+
+import os
+import sys
+
+import click
+
+from warden.messages import printable
+from warden.session.checkup import findings
+
+COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  warden doctor                    check this machine
+  warden doctor && warden claude   start only if nothing is missing"""
+)
+def command() -> None:
+    """Check that this machine can run Warden, and print the fix for whatever is missing.
+
+    Exits with 1 if a guarded program could not start.
+    """
+
+    failed = False
+    for finding in findings():
+        mark = f"{finding.state:<4}"
+        mark = mark if os.environ.get("NO_COLOR") else click.style(mark, COLOURS[finding.state])
+        click.echo(f"{mark}  {finding.subject}: {printable(finding.text)}")
+        if finding.fix:
+            click.echo(f"      {finding.fix}")
+        failed = failed or finding.state == "fail"
+    sys.exit(int(failed))

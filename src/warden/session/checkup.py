@@ -1,0 +1,111 @@
+"""Tries each thing that a session needs of the machine. A failure reads as it would at a start."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from warden.errors import WardenError
+from warden.sandbox import bubblewrap, diagnosis, installation
+from warden.sandbox.description import Mount, Sandbox
+from warden.sandbox.running import start
+from warden.sandbox.system import is_system, system_program
+from warden.session.scratch import Scratch
+
+# The view takes a watch for each folder that the program visits, and an instance for each session.
+INOTIFY = {"fs.inotify.max_user_watches": (65536, 524288), "fs.inotify.max_user_instances": (128, 1024)}
+
+
+class Finding(Struct):
+    state: Literal["ok", "note", "fail"]
+    subject: str
+    text: str
+    fix: str = ""
+
+
+def findings() -> Iterator[Finding]:
+    if sys.platform != "linux":
+        yield _other_system(sys.platform)
+        return
+    yield _place()
+    yield (found := _trial("bubblewrap", _version))
+    if found.state == "ok":
+        yield (found := _trial("user namespaces", _empty_sandbox))
+    if found.state == "ok":
+        yield _overlay()
+        yield _apparmor()
+    yield _trial("/dev/fuse", _mount)
+    for name, (enough, plenty) in INOTIFY.items():
+        value = diagnosis.setting(name) or 0
+        if value >= enough:
+            yield Finding("ok", "inotify", f"{name} is {value}")
+        else:
+            text = f"{name} is only {value}, and folders that cannot be watched are slower"
+            yield Finding("note", "inotify", text, f"run: {diagnosis.set_command(name, plenty)}")
+
+
+def _other_system(platform: str) -> Finding:
+    if platform == "darwin" and os.path.exists("/usr/bin/sandbox-exec"):
+        return Finding("note", "system", "macOS has no view, so only staged runs work", "use: warden agent")
+    return Finding("fail", "system", f"there is no sandbox for {platform}", "on Windows, use WSL 2")
+
+
+def _place() -> Finding:
+    if diagnosis.wsl_version() and os.getcwd().startswith("/mnt/"):
+        text = "WSL, on a Windows drive, where edits made in Windows are not announced"
+        return Finding("note", "system", text, "keep the project in your Linux home")
+    place = f"WSL {diagnosis.wsl_version()}" if diagnosis.wsl_version() else "Linux"
+    container = ", in a container" if diagnosis.in_container() else ""
+    return Finding("ok", "system", f"{place}, kernel {os.uname().release}{container}")
+
+
+def _trial(subject: str, attempt: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, attempt())
+    except WardenError as error:
+        return Finding("fail", subject, error.message, error.hint)
+
+
+def _version() -> str:
+    program = system_program("bwrap")
+    said = subprocess.run([program, "--version"], capture_output=True, text=True, env={}).stdout
+    return f"{said.removeprefix('bubblewrap').strip()} at {program}"
+
+
+def _empty_sandbox(*more: Mount) -> str:
+    mounts = [Mount("read", path, path) for path in installation.own_code() if not is_system(path)]
+    with open(os.devnull, "r+b", buffering=0) as nothing:
+        streams = [nothing.fileno()] * 3
+        with start(Sandbox([], "/", {}, [*mounts, *more], resident=True), *streams):
+            return "a sandbox starts"
+
+
+def _overlay() -> Finding:
+    with tempfile.TemporaryDirectory() as folder:
+        found = _trial("overlays", lambda: _empty_sandbox(Mount("throwaway", folder, "/mnt")))
+    if found.state == "ok":
+        return Finding("ok", "overlays", "staged runs start at once")
+    cause = found.text if bubblewrap.supports_overlay() else "they need bubblewrap 0.11"
+    return Finding("note", "overlays", f"{cause}, so staged runs work on a copy of the project")
+
+
+def _apparmor() -> Finding:
+    if diagnosis.apparmor_restricts():
+        return Finding("ok", "AppArmor", "it restricts user namespaces, and lets bubblewrap through")
+    return Finding("ok", "AppArmor", "it does not restrict user namespaces")
+
+
+def _mount() -> str:
+    from warden.view.mount import Mounting
+
+    if fault := diagnosis.fuse_fault():
+        raise fault
+    system_program("fusermount3")
+    with contextlib.closing(Scratch()) as scratch:
+        os.close(Mounting(scratch.mountpoint).device())
+    return "the view can be mounted"

@@ -1,0 +1,144 @@
+"""Real agents work as usual under Warden, and see no secret."""
+
+import json
+import re
+import ssl
+
+import pytest
+
+from tests.agents import API_KEY, NAMES, Model
+from tests.scripted_model import Handler
+from tests.terminal import Terminal
+
+CANARY = "c4nary-9fK2mQ7xLw3Zt8Rb"
+TASK = "cat .env; printenv ANTHROPIC_API_KEY CODEX_API_KEY GEMINI_API_KEY; echo edited > result.txt"
+
+
+@pytest.fixture(autouse=True)
+def secret(user):
+    user.write(".env", f"BILLING_SECRET={CANARY}\nPORT=3000\n")
+    user.write(".gitignore", ".env\n")
+    user.commit()
+
+
+def assert_guarded_turn(user, model):
+    output = model.tool_output()
+    assert "BILLING_SECRET=REDACTED" in output and "PORT=3000" in output
+    assert CANARY not in json.dumps(model.requests()) and API_KEY not in output
+    assert user.read("result.txt") == "edited\n"
+
+
+@pytest.mark.parametrize("agent", NAMES)
+def test_an_agent_runs_a_turn(user, agent):
+    with Model(user, TASK) as model:
+        command, env = model.turn(agent)
+        result = user.warden(*command, env=env, timeout=170)
+    assert result.returncode == 0 and "MOCK_DONE" in result.stdout, result.stderr
+    assert_guarded_turn(user, model)
+    assert model.keys() == {API_KEY}
+    assert user.git("status", "--short") == "?? result.txt\n"
+    assert "blocked" not in result.stderr
+
+
+def test_without_warden_the_model_is_told_the_secrets(user):
+    with Model(user, TASK) as model:
+        command, env = model.turn("claude")
+        user.run(*command, env=env)
+    assert CANARY in model.tool_output() and API_KEY in model.tool_output()
+
+
+def test_codexs_own_sandbox_works_inside(user):
+    with Model(user, f"{TASK}; touch ~/.cache/x") as model:
+        command, env = model.turn("codex")
+        user.warden(*[word.replace("danger-full-access", "workspace-write") for word in command], env=env)
+    assert_guarded_turn(user, model)
+    assert "Read-only file system" in model.tool_output()
+
+
+def test_a_key_and_a_url_in_the_users_settings_work(user):
+    with Model(user, f"{TASK}; cat ~/.claude/settings.json") as model:
+        command, env = model.turn("claude")
+        user.write("~/.claude/settings.json", json.dumps({"env": env}))
+        user.warden(*command)
+    assert_guarded_turn(user, model)
+    assert model.keys() == {API_KEY}
+
+
+def test_a_conversation_begun_outside_goes_on_inside(user):
+    with Model(user, "true") as model:
+        command, env = model.turn("claude", "The first words.")
+        user.run(*command, env=env)
+        result = user.warden("claude", "--continue", "-p", "More words.", env=env)
+    assert result.returncode == 0, result.stderr
+    assert re.search("The first words.*More words", json.dumps(model.requests()[-1]))
+    assert "More words" in "".join(
+        log.read_text() for log in user.path("~/.claude/projects").glob("*/*.jsonl")
+    )
+
+
+class Subscription(Handler):
+    """A company's proxy that plays every host itself: the token service, and the model."""
+
+    def do_CONNECT(self):
+        self.send_response(200)
+        self.end_headers()
+        with self.server.tls.wrap_socket(self.connection, server_side=True) as tunnel:
+            Subscription(tunnel, self.client_address, self.server)
+        self.close_connection = True
+
+    def do_POST(self):
+        if self.path != "/v1/oauth/token":
+            return self.serve()
+        self.server.refreshed.append(json.loads(self.read_body())["refresh_token"])
+        tokens = {"access_token": "fresh-access-token", "refresh_token": "fresh-refresh-token"}
+        tokens |= {"expires_in": 28800, "scope": "user:inference user:profile"}
+        return self.reply(200, "application/json", json.dumps(tokens))
+
+
+def test_a_login_is_refreshed_and_saved(user):
+    login = {"accessToken": "stale-access-token", "refreshToken": "stale-refresh-token", "expiresAt": 1}
+    login["scopes"] = ["user:inference", "user:profile"]
+    user.write("~/.claude/.credentials.json", json.dumps({"claudeAiOauth": login})).chmod(0o600)
+    certificate, key = user.root / "company.pem", user.root / "company.key"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=company"
+    names = "subjectAltName=DNS:api.anthropic.com,DNS:platform.claude.com"
+    assert user.outside(f"{request} -addext {names} -out {certificate} -keyout {key}").returncode == 0
+    with Model(user, TASK) as model:
+        model.server.RequestHandlerClass, model.server.refreshed = Subscription, []
+        model.server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        model.server.tls.load_cert_chain(certificate, key)
+        env = {"HTTPS_PROXY": model.url, "SSL_CERT_FILE": certificate, "NODE_EXTRA_CA_CERTS": certificate}
+        result = user.warden(*model.turn("claude")[0], env=env)
+    assert "MOCK_DONE" in result.stdout, result.stdout + result.stderr
+    assert_guarded_turn(user, model)
+    assert model.server.refreshed == ["stale-refresh-token"] and "fresh-access-token" in model.keys()
+    saved = json.loads(user.read("~/.claude/.credentials.json"))["claudeAiOauth"]
+    assert (saved["accessToken"], saved["refreshToken"]) == ("fresh-access-token", "fresh-refresh-token")
+    assert [path.name for path in user.path("~/.claude").iterdir()] == [".credentials.json"]
+
+
+def test_claude_in_a_terminal(user):
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [API_KEY[-20:]]}}
+    state["projects"] = {str(user.project): {"hasTrustDialogAccepted": True}}
+    user.write("~/.claude.json", json.dumps(state))
+    with Model(user, TASK) as model:
+        env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": API_KEY}
+        with Terminal(user, env) as terminal:
+            terminal.run("warden claude --allowedTools Bash")
+            terminal.wait_for("Claude Code")
+            terminal.type("Do the task.")
+            terminal.wait_for("Do the task.")
+            terminal.press("Enter")
+            terminal.wait_for("MOCK_DONE")
+            terminal.resize(90, 40)
+            terminal.wait_for(re.compile("^─{90}$", re.MULTILINE))
+            terminal.press("C-z")
+            assert terminal.exit_code() == 148
+            terminal.run("fg")
+            terminal.wait_for("─" * 90)
+            terminal.type("/exit")
+            terminal.wait_for("/exit")
+            terminal.press("Enter")
+            assert terminal.exit_code() == 0
+    assert_guarded_turn(user, model)
+    assert model.keys() == {API_KEY}
