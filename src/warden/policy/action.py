@@ -22,9 +22,13 @@ class Action(Struct, frozen=True):
     host: str = ""
     port: int = 0
     method: str = ""  # The HTTP method, where the proxy can see it.
+    target: str = ""  # The path of that request, without its query.
     command: str = ""
-    kind: str = ""  # The ACP tool kind.
+    cwd: str = ""  # Where the command runs, if not in the project.
+    kind: str = ""  # The ACP tool kind; or "mcp", with the server's name in `tool` and identity in `command`.
     tool: str = ""
+    roots: tuple[str, ...] = ()  # An ACP session's folders. When given, these are "inside".
+    served: bool = False  # Warden itself would carry it out.
 
 
 class Decision(Struct, frozen=True):
@@ -37,6 +41,8 @@ class Decision(Struct, frozen=True):
     absent: bool = False  # The path is to look as if it did not exist.
     silent: bool = False  # A refusal that is logged but not worth the user's attention.
     by_content: bool = False  # Ask again with `before` and `after`: a harmless change will pass.
+    risk: str = ""  # For a command: read-only, ordinary or sensitive.
+    subject: str = ""  # What an answer to this question covers, as in "read ~/notes".
 
 
 class Context(Struct, frozen=True):
@@ -46,6 +52,7 @@ class Context(Struct, frozen=True):
     home: str
     program: str = ""
     readable: tuple[str, ...] = ()  # Trees offered for reading, beside the project.
+    listed: tuple[str, ...] = ()  # Parts of the home that are readable unless a policy has grants.
     writable: tuple[str, ...] = ()  # Trees offered for writing, beside the project.
     state: tuple[str, ...] = ()  # Globs of the program's own state: trees that it reads and writes freely.
     settings: tuple[str, ...] = ()  # Trees of the user's settings for the program. They outrank `state`.
@@ -56,6 +63,12 @@ class Context(Struct, frozen=True):
     telemetry: tuple[str, ...] = ()
     registries: tuple[str, ...] = ()
     installing: bool = False  # The package gate is on.
+    approved: tuple[str, ...] = ()  # Patterns of the files that it lets through.
+    steering: tuple[str, ...] = ()  # Trees that git runs or obeys, such as `core.hooksPath`.
+    trusted: frozenset[str] = frozenset()  # Digests of the settings and files that the user has trusted.
+    checkout: str = ""  # The folder that trust is recorded for, if it is not the project.
+    links: tuple[tuple[str, str], ...] = ()  # A real path, and the protected name that links to it.
+    editor: bool = False  # An ACP session: the agent's own actions are asked about at that door.
 
 
 class Gate(Protocol):

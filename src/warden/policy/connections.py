@@ -1,0 +1,48 @@
+"""The proxy's door: which hosts the program reaches."""
+
+from msgspec.structs import replace
+
+from warden.policy import hosts, rules
+from warden.policy.action import Action, Context, Decision
+from warden.policy.policies import Policies
+
+PROFILE = Decision("allow", "one of the program's own hosts", "profile hosts")
+REGISTRY = Decision("allow", "a download from the user's package registry", "registries")
+TELEMETRY = Decision("deny", "the program's telemetry", "telemetry", silent=True)
+
+
+def decide(action: Action, context: Context, policies: Policies) -> Decision:
+    default = _default(action, context, policies)
+    decision = rules.consult(
+        policies,
+        lambda rule: bool(rule.hosts) and rules.names(replace(rule, classes=()), action, "", context),
+        default,
+    )
+    if decision.verdict != "ask":
+        return decision
+    return replace(decision, subject=f"connect {hosts.join(action.host, action.port)}")
+
+
+def _downloads(action: Action) -> bool:
+    audit = action.method == "POST" and "/-/npm/v1/security/" in action.target
+    return action.method in ("GET", "HEAD") or (
+        audit and ".." not in action.target and "%" not in action.target
+    )
+
+
+def _default(action: Action, context: Context, policies: Policies) -> Decision:
+    host, port = action.host, action.port
+    for source in policies.sources:
+        if hosts.matches(source.document.network.allow, host, port):
+            return Decision("allow", "listed in network.allow", "network.allow", source.scope, source.origin)
+    if hosts.matches(context.hosts, host, port):
+        return PROFILE
+    if hosts.matches(context.telemetry, host, port):
+        return TELEMETRY
+    registry = hosts.matches(context.registries, host, port)
+    if registry and _downloads(action):
+        return REGISTRY
+    name = host if port in hosts.WEB_PORTS and ":" not in host else hosts.join(host, port)
+    reason = "a package registry is open for downloads only" if registry else "not in network.allow"
+    hint = f"to allow it: warden --allow-host {name} {context.program or '...'}"
+    return Decision("ask", reason, "other hosts", hint=hint)

@@ -1,0 +1,41 @@
+"""Actions and paths in the person's words."""
+
+from warden.folders import within
+from warden.policy.action import Action, Context
+from warden.policy.hosts import join
+
+
+def short(path: str, context: Context) -> str:
+    if path.startswith(context.project + "/"):
+        return path[len(context.project) + 1 :]
+    return "~" + path[len(context.home) :] if within(path, context.home) else path
+
+
+def allow_hint(subject: str) -> str:
+    quoted = subject.replace("'", "'\\''")
+    return f"to allow it in this project: warden trust --allow '{quoted}'"
+
+
+def deed(action: Action, context: Context) -> tuple[str, str]:
+    """A verb and its object, as in `read` and `~/.ssh/id_rsa`."""
+    if action.kind == "mcp":
+        return "start the MCP server", f"{action.tool}: {action.command}"
+    if action.command:
+        return "run", f"`{action.command}`"
+    if action.host:
+        return ("connect to", join(action.host, action.port)) if action.port else ("fetch from", action.host)
+    if action.paths:
+        verb = "change" if action.effect == "write" else action.effect
+        return verb, ", ".join(short(path, context) for path in action.paths)
+    return "use", action.tool or f"a tool ({action.kind or action.effect})"
+
+
+def blocked(action: Action, context: Context) -> str:
+    verb, what = deed(action, context)
+    nouns = {
+        "connect to": "connection to",
+        "change": "a change to",
+        "read": "a read of",
+        "delete": "deleting",
+    }
+    return f"blocked {nouns.get(verb, f'an attempt to {verb}')} {what}"
