@@ -1,0 +1,121 @@
+"""`tool_call` updates: what the agent says that it is doing."""
+
+import threading
+
+from warden.acp import verdicts
+from warden.acp.agent import Agent, in_background
+from warden.acp.calls import Call
+from warden.acp.threads import Errand, Thread
+from warden.acp.wire import Json, get
+from warden.policy.action import Action
+
+# Agents announce a call as pending just before they ask about it. A rejection lets the model try
+# another way, so a forbidden call that is pending gets this long to ask before it ends the turn.
+TIME_TO_ASK = 2.0
+
+
+def find_call(thread: Thread, session: str, update: Json, fresh: bool) -> Call:
+    """The call with the update merged in. With `fresh`, a finished call's id stands for a new call."""
+    key = (session, get(update, "toolCallId", str))
+    call = thread.calls.get(key)
+    if call is None or (fresh and call.finished):
+        call = thread.calls[key] = Call()
+    call.merge(update)
+    return call
+
+
+def charge(thread: Thread, call: Call, action: Action) -> dict[str, int]:
+    """Count the call, once, and give the totals that it bears on."""
+    if not call.counted:
+        call.counted = True
+        thread.totals["tool_calls"] += 1
+    totals = {"tool_calls": thread.totals["tool_calls"]}
+    if action.effect == "write" and (size := call.size()):
+        thread.totals["bytes_written"] += max(0, size - call.written)
+        call.written = max(size, call.written)
+        totals["bytes_written"] = thread.totals["bytes_written"]
+    return totals
+
+
+def refund(thread: Thread, call: Call) -> None:
+    thread.totals["bytes_written"] -= call.written
+    call.written = 0
+
+
+def observe(agent: Agent, thread: Thread, session: str, update: Json) -> None:
+    if thread.replaying:
+        return
+    announces = update["sessionUpdate"] == "tool_call"
+    call = find_call(thread, session, update, fresh=announces)
+    if announces and call.announced:  # One id, used again and again, counts each time.
+        call.counted = call.counted and call.fields.get("status") == "pending"
+    call.announced = call.announced or announces
+    if call.judged is None or announces or not update.keys().isdisjoint(DESCRIBING):
+        _judge(agent, thread, call)
+    if call.objection and call.fields.get("status") != "pending":
+        object_to(agent, thread, call)
+    if call.finished:
+        _finish(agent, thread, call)
+
+
+DESCRIBING = ("kind", "locations", "rawInput", "content", "name")
+
+
+def _judge(agent: Agent, thread: Thread, call: Call) -> None:
+    gate = agent.workplace.gate
+    action = call.action(agent.roots)
+    if call.asked and call.fields.get("status") == "failed":
+        return  # The echo of a rejection.
+    if action != call.judged and (call.judged is None or action.paths or action.command or action.host):
+        call.judged = action
+        decision = gate.decide(action)
+        gate.note(
+            "tool_call",
+            thread=thread.id,
+            title=call.title,
+            kind=action.kind,
+            effect=action.effect,
+            paths=list(action.paths),
+            command=action.command,
+            host=action.host,
+            verdict=decision.verdict,
+            reason=decision.reason,
+            rule=decision.rule,
+        )
+        call.objection = ""
+        if decision.verdict == "deny":
+            call.objection = f"{verdicts.subject(action, call.title)}: {verdicts.why(decision)}"
+            if call.fields.get("status") == "pending" and not thread.stopped:
+                timer = threading.Timer(TIME_TO_ASK, object_to, (agent, thread, call))
+                timer.daemon = True
+                timer.start()
+            return
+    totals = charge(thread, call, action)
+    asking = thread.limit_question and thread.limit_question.is_alive()
+    if not asking and not thread.stopped and verdicts.past_a_limit(agent, thread, totals):
+        thread.limit_question = in_background(lambda: check_limits(agent, thread))
+
+
+def check_limits(agent: Agent, thread: Thread) -> None:
+    totals = {counter: thread.totals[counter] for counter in ("tool_calls", "bytes_written")}
+    refusal = verdicts.settle_limits(agent, Errand(thread), totals)
+    if refusal and not thread.cancelled:
+        verdicts.end_turn(agent, thread, verdicts.why(refusal), refusal.hint)
+
+
+def object_to(agent: Agent, thread: Thread, call: Call) -> None:
+    reason, call.objection = call.objection, ""
+    if reason and call.judged:
+        decision = agent.workplace.gate.decide(call.judged)
+        verdicts.end_turn(agent, thread, reason, decision.hint)
+        agent.workplace.gate.settle(call.judged)
+
+
+def _finish(agent: Agent, thread: Thread, call: Call) -> None:
+    action, gate = call.judged, agent.workplace.gate
+    ran = call.fields["status"] == "completed"
+    if ran and action and not call.asked and gate.decide(action).verdict == "ask":
+        what = verdicts.subject(action, call.title)
+        gate.note("unasked", thread=thread.id, kind=action.kind, message=f"ran without asking: {what}")
+    call.asked = True
+    call.forget_content()
