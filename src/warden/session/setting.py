@@ -83,7 +83,7 @@ class Setting:
         for real, link in self.plan.aliases:
             self.redactor.alias(real, link)
         self.network = Network(
-            *(self.profile, self.policies, os.environ),
+            *(self.profile, self.policies, self.plan.environ),
             project=self.project,
             home=self.home,
             redactor=self.redactor,
@@ -126,7 +126,7 @@ class Setting:
         merged = self.policies.merged
         secret = (*merged.agent.redaction.env, *self.network.secret_names)
         # A variable that is left out is still a secret, whose copies are to be masked.
-        masked = self.redactor.mask_environment(dict(os.environ), secret)
+        masked = self.redactor.mask_environment(dict(self.plan.environ), secret)
         env = environment.inside(masked, merged.env.allow, secret) | self.plan.env | self.network.env
         return {name: value for name, value in env.items() if name not in self.network.unset} | {
             "PWD": self.cwd

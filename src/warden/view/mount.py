@@ -4,21 +4,12 @@ import _socket
 import os
 import sys
 
-from warden.errors import WardenError
 from warden.programs import spawn, system_program
-
-_INSTALL = "install it: sudo apt install fuse3"
+from warden.sandbox import system
 
 
 def available() -> bool:
     return os.access("/dev/fuse", os.R_OK | os.W_OK) and system_program("fusermount3") is not None
-
-
-def _fusermount() -> str:
-    program = system_program("fusermount3")
-    if program is None:
-        raise WardenError("cannot mount the view: fusermount3 is not installed", _INSTALL)
-    return program
 
 
 class Mounting:
@@ -28,7 +19,7 @@ class Mounting:
         self.mountpoint = mountpoint
         self._channel, theirs = _socket.socketpair()
         self._errors, errors = os.pipe()
-        command = [_fusermount(), "-o", "fsname=warden,subtype=warden,nosuid,nodev", "--", mountpoint]
+        command = [system.system_program("fusermount3"), "-o", "fsname=warden,subtype=warden,nosuid,nodev", "--", mountpoint]
         self._process = spawn(command, {"_FUSE_COMMFD": "3"}, {2: errors, 3: theirs.fileno()})
         theirs.close()
         os.close(errors)
