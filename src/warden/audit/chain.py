@@ -1,7 +1,7 @@
 """The log's format: JSON lines, each holding the hash of the one before, in files of bounded size.
 
-`hash` is the last key of a line, and is the SHA-256 of the bytes before `,"hash":`. The file `head` names
-the newest entry and the oldest one kept, so that a log cut short at either end is noticed. It is also the lock.
+`hash` is the last key of a line, and is the SHA-256 of the bytes before `,"hash":`. The file `head` is the
+lock. It names the newest entry and the oldest one kept, so that a log cut short at either end is noticed.
 """
 
 import os
