@@ -4,10 +4,11 @@ import contextlib
 import os
 from collections.abc import Callable, Collection, Iterable
 
+from msgspec import Struct
+
 from warden.changes import journal, store
 from warden.changes.change import Change, is_a, parents
 from warden.changes.examine import Examiner
-from warden.changes.fit import fit
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import remove_tree
 from warden.messages import printable
@@ -16,9 +17,9 @@ from warden.policy.action import Action
 MAX_NAMED = 20
 
 
-def listed(causes: dict[str, str]) -> list[str]:
+def listed(causes: dict[str, str], limit: int = MAX_NAMED) -> list[str]:
     lines = [printable(f"{path}: {cause}") for path, cause in sorted(causes.items())]
-    return lines if len(lines) <= MAX_NAMED else [*lines[:MAX_NAMED], f"and {len(lines) - MAX_NAMED} more"]
+    return lines if len(lines) <= limit else [*lines[:limit], f"and {len(lines) - limit} more"]
 
 
 def pick(changes: list[Change], paths: Iterable[str]) -> list[Change]:
@@ -53,6 +54,12 @@ def without(changes: list[Change], paths: Collection[str]) -> list[Change]:
     ]
 
 
+class Applied(Struct):
+    record: Record
+    changes: list[Change]
+    set_aside: dict[str, str]  # By path: why it is still staged.
+
+
 def apply(
     record: Record,
     reviewed: ChangeSet,
@@ -61,18 +68,30 @@ def apply(
     *,
     consent: Callable[[Action], None] | None,
     admit: Callable[[], None] | None,
-) -> tuple[Record, list[Change]]:
-    """`consent` records the person's yes to a protected path. With `admit`, git's commits land as well."""
+    installing: bool = False,
+) -> Applied:
+    """`consent` records the person's yes to a protected path; without it, those stay staged.
+
+    With `admit`, which checks git's commits, they land as well. An install also sets aside what it could not
+    have written had it run live.
+    """
     with store.locked(record.project):
         journal.resume(record.project)
         record = store.reread(record)
         if store.load(record) != reviewed:
             raise Rejected(f"session {record.id} has changed since it was shown", f"warden apply {record.id}")
         findings = examiner.examine(chosen)
-        changes, obstacles = fit(record.root, chosen)
-        if causes := obstacles | findings.refused | ({} if consent else findings.protected):
+        aside = ({} if consent else findings.protected) | (findings.forbidden if installing else {})
+        if causes := {path: cause for path, cause in findings.refused.items() if path not in aside}:
             advice = f"the work is kept; `warden apply {record.id} --only PATH` applies other files"
             raise Rejected("nothing was applied", "\n".join([*listed(causes), advice]))
+        changes = findings.fitting
+        if aside:  # The commits may hold those changes too, so they wait with them.
+            chosen, admit = without(chosen, aside), None
+            paths = {change.path for change in chosen}
+            changes = [change for change in changes if change.path in paths]
+        if not chosen and not admit:
+            return Applied(record, [], aside)
         if admit:
             admit()
         if consent:
@@ -89,13 +108,12 @@ def apply(
             record.state = "staged" if after.waiting else "applied"
             return after
 
-        journal.carry_out(
-            "apply", record, changes, outcome, findings.contents, reviewed.commits if admit else None
-        )
+        commits = reviewed.commits if admit else None
+        journal.carry_out("apply", record, changes, outcome, findings.contents, commits)
         if record.state == "applied":
             with contextlib.suppress(OSError):
-                remove_tree(os.path.join(store.folder_of(record), "tree"))
-    return record, changes
+                remove_tree(os.path.join(store.folder_of(record), store.TREE))
+    return Applied(record, changes, aside)
 
 
 def _remaining(staged: list[Change], chosen: list[Change]) -> list[Change]:

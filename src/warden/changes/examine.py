@@ -17,6 +17,8 @@ from warden.redact.redactor import Redactor
 
 
 class Findings(Struct):
+    fitting: list[Change] = []  # What is left to do, given the project as it is now.
+    forbidden: dict[str, str] = {}  # Those of the refused that no session may write.
     refused: dict[str, str] = {}  # By path: the cause.
     protected: dict[str, str] = {}  # By path: why it needs the person's consent.
     actions: dict[str, Action] = {}  # What that consent is for.
@@ -29,7 +31,8 @@ class Examiner:
         self._redactor, self._gate = redactor, gate
 
     def examine(self, changes: list[Change]) -> Findings:
-        findings = Findings(refused=fit(self._root, changes)[1])
+        fitting, obstacles = fit(self._root, changes)
+        findings = Findings(fitting=fitting, refused=obstacles)
         by_path = {change.path: change for change in changes}
         moved = {change.moved_from for change in changes}
         with Tree(self._root) as tree:
@@ -45,6 +48,8 @@ class Examiner:
                     cause = f"it cannot be read ({error.strerror})"
                 if cause:
                     findings.refused[change.path] = cause
+                    if is_a(change.after, "special"):
+                        findings.forbidden[change.path] = cause
         return findings
 
     def _tampered(self, change: Change) -> str:
@@ -103,6 +108,7 @@ class Examiner:
                 )
                 decision = self._gate.decide(action)
             if decision.verdict == "deny":
+                findings.forbidden[change.path] = decision.reason
                 return decision.reason
             if decision.verdict == "ask":
                 findings.protected[change.path] = decision.reason

@@ -86,8 +86,8 @@ def _between(old: list[bytes], new: list[bytes]) -> Iterator[Line]:
     yield from ((b" ", line) for line in old[:head])
     i = j = 0
     exact = 0 < len(removed) * len(added) <= _MAX_EXACT
-    blocks = SequenceMatcher(None, removed, added).get_matching_blocks() if exact else []
-    for block_i, block_j, size in blocks or [(len(removed), len(added), 0)]:
+    blocks = SequenceMatcher(None, removed, added).get_matching_blocks()[:-1] if exact else []
+    for block_i, block_j, size in [*blocks, (len(removed), len(added), 0)]:
         yield from ((b"-", line) for line in removed[i:block_i])
         yield from ((b"+", line) for line in added[j:block_j])
         yield from ((b" ", line) for line in removed[block_i : block_i + size])

@@ -1,7 +1,7 @@
 """All or nothing, for apply and undo alike.
 
 New files are prepared beside the project and the plan is made durable. Then the steps run, and one rename,
-of `plan` to `done`, is the point of no return: before it recovery rolls back, and after it recovery completes.
+of `plan` to `done`, is the point of no return: recovery rolls back before it, and completes after it.
 """
 
 import contextlib

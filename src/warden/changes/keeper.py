@@ -103,7 +103,7 @@ class Keeper:
     def after(self, *paths: str) -> None:
         """Note how the program left these paths, so that undo can tell if someone else changes them."""
         with self._lock, contextlib.suppress(OSError):
-            for path in {each for path in paths for each in self._moving.pop(path, None) or (path,)}:
+            for path in {each for given in paths for each in self._moving.pop(given, None) or (given,)}:
                 relative = path[len(self._prefix) :]
                 if path.startswith(self._prefix) and relative in self._history.originals:
                     self._append(RESULT, relative, look(path))

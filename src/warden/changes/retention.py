@@ -18,8 +18,8 @@ MAX_SIZE = 2 << 30  # For each project.
 
 def expired(records: list[Record], now: float) -> list[Record]:
     """Of one project's sessions, oldest first, those past the limits. Never the latest."""
-    found, size = [], 0
-    for age, record in enumerate(reversed(records)):
+    found, size = [record for record in records if record.transient], 0
+    for age, record in enumerate(record for record in reversed(records) if not record.transient):
         size += record.size
         if age and (size > MAX_SIZE or now - record.started > MAX_AGE):
             found.append(record)
@@ -50,6 +50,4 @@ def _prune(folder: str) -> None:
                 continue
             store.remove(record)
         if record.state == "staged":
-            say(
-                f"dropped the unapplied session {record.id} of {tilde(record.root)}: past the retention limits"
-            )
+            say(f"dropped the unapplied session {record.id} of {tilde(record.root)}: too old or too large")

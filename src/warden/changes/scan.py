@@ -6,11 +6,13 @@ A copy is read as an upper folder that is opaque from its top: what it lacks has
 import os
 import stat
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
 from warden.changes.change import Change, Node, node_of
 from warden.changes.fit import CHANGED
+from warden.changes.store import TREE
 from warden.files import TEMPORARY_PREFIX, signature
 
 Signature = tuple[int, ...]
@@ -25,9 +27,10 @@ class Scan(Struct, kw_only=True):
     copied: dict[str, Signature] | None = None  # For a copy: each file in it, when it was made.
     skipped: frozenset[str] = frozenset()  # Top-level names, in lower case, that are Warden's own inside.
     unlock: bool = False  # Make the staged files readable, after noting their modes.
+    only: str = "*"  # A glob for the top-level names.
 
     def changes(self) -> list[Change]:
-        """Each `after.source` is relative to the staged folder."""
+        """Each `after.source` is where the file will be once the staged folder is stored."""
         if self.unlock:
             os.chmod(self.staged, 0o700)
         found = self._folder("", self.copied is not None, True, {})
@@ -43,7 +46,9 @@ class Scan(Struct, kw_only=True):
                 yield from self._deleted(prefix + name)
 
     def _counts(self, prefix: str, name: str) -> bool:
-        return not name.startswith(TEMPORARY_PREFIX) and (bool(prefix) or name.casefold() not in self.skipped)
+        if name.startswith(TEMPORARY_PREFIX):
+            return False
+        return bool(prefix) or (name.casefold() not in self.skipped and fnmatchcase(name, self.only))
 
     def _entry(self, path: str, opaque: bool, exists: bool, modes: dict[int, Node]) -> Iterator[Change]:
         staged = f"{self.staged}/{path}"
@@ -89,7 +94,9 @@ class Scan(Struct, kw_only=True):
             os.chmod(f"{self.staged}/{path}", node.mode | needed)
         if node.kind == "link":
             return node
-        return Node(node.kind, mode, node.size, node.mtime, source=path if node.kind == "file" else "")
+        return Node(
+            node.kind, mode, node.size, node.mtime, source=f"{TREE}/{path}" if node.kind == "file" else ""
+        )
 
     def _deleted(self, path: str) -> Iterator[Change]:
         """What the program never saw, it did not delete."""

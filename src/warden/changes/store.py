@@ -17,6 +17,7 @@ from warden.errors import WardenError
 VERSION = 1
 RECORD = "record.json"
 CHANGES = "changes.json"
+TREE = "tree"  # The staged files.
 T = TypeVar("T")
 Mode = Literal["live", "overlay", "copy"]
 
@@ -41,6 +42,8 @@ class Record(Struct, kw_only=True):
     state: Literal["open", "staged", "applied", "live", "undone"] = "open"
     exit_code: int | None = None
     verdict: list[str] = []
+    hidden: list[str] = []  # Files whose secrets the session knew, and so hid in other files too.
+    transient: bool = False  # A check's workspace: never listed, and removed if it is left behind.
     staged: int = 0
     landed: int = 0
     size: int = 0
@@ -58,14 +61,20 @@ class ChangeSet(Struct, kw_only=True):
         return bool(self.staged) or (self.commits is not None and not self.commits_landed)
 
 
+def project_of(folder: str) -> str:
+    """A workspace's sessions are listed with the repository that it is in."""
+    from warden.git import top_level
+
+    top = top_level(folder)
+    return folder if top is None or folders.within(folders.home(), top) else top
+
+
 def new_record(
     session_id: str, root: str, mode: Mode, command: list[str], policy: str, profile: str
 ) -> Record:
-    from warden.git import top_level
-
     return Record(
         id=session_id,
-        project=top_level(root) or root,
+        project=project_of(root),
         root=root,
         mode=mode,
         program=os.path.basename(command[0]) if command else "",  # The arguments may hold a prompt or a key.
@@ -151,7 +160,8 @@ def is_running(record: Record) -> bool:
 
 def count(changes: list[Change]) -> int:
     """How many there are, as people count: git's own files and the folders around files aside."""
-    visible = [change for change in changes if git_folder_of(change.path) is None]
+    moved = {change.moved_from for change in changes}
+    visible = [c for c in changes if git_folder_of(c.path) is None and c.path not in moved]
     return sum(not change.folder for change in visible) or len(visible)
 
 

@@ -1,0 +1,52 @@
+"""Which changes are generated output, and so get one line for each folder in a review."""
+
+import os
+
+from warden import git
+from warden.changes.change import Change, git_folder_of, parents, vendored
+from warden.errors import WardenError
+
+_CODE = (
+    ".js .mjs .cjs .jsx .ts .tsx .node .wasm .py .pyc .pth .so .dylib .dll .sh .bash .rb .php .pl .lua .jar "
+    ".class .go .rs .c .h .cc .cpp .mk"
+)
+
+
+def is_code(change: Change) -> bool:
+    if change.after is None or change.after.kind == "folder":
+        return False
+    runs = change.after.kind == "link" or bool(change.after.mode & 0o111)
+    return runs or change.path.endswith((*_CODE.split(), "/package.json"))
+
+
+def folds(root: str, changes: list[Change]) -> dict[str, str]:
+    """The folder that each foldable path goes under.
+
+    The real project's ignore rules decide, so a program cannot hide its work by editing `.gitignore`.
+    """
+    folders = {c.path if c.folder else c.path.rpartition("/")[0] for c in changes}
+    candidates = {parent for folder in folders - {""} for parent in parents(folder + "/")}
+    ignored, tracked = _ask_git(root, sorted(c for c in candidates if git_folder_of(c) is None))
+    tops = ignored | {c for c in candidates if vendored(c + "/") or git_folder_of(c)}
+    top_of = {f: next((p for p in parents(f + "/") if p in tops), "") for f in folders}
+    found = {c.path: top_of[c.path if c.folder else c.path.rpartition("/")[0]] for c in changes}
+    return {path: top for path, top in found.items() if top and path not in tracked}
+
+
+def _ask_git(root: str, folders: list[str]) -> tuple[set[str], set[str]]:
+    repository = git.find(root)
+    if repository is None or not folders:
+        return set(), set()
+    prefix = (root + "/")[len(repository.top) + 1 :]
+    # Git gives up on a path beyond a link, and would read a leading colon as magic.
+    real = [folder for folder in folders if os.path.realpath(f"{root}/{folder}") == f"{root}/{folder}"]
+    request = os.fsencode("".join(f"./{prefix}{folder}/\0" for folder in real))
+    try:
+        ignored = git.run(repository, "check-ignore", "--no-index", "-z", "--stdin", input=request, ok=(0, 1))
+        tracked = git.run(repository, "ls-files", "-z")
+    except WardenError:
+        return set(), set()  # All is then shown.
+    return (
+        {name[len(prefix) + 2 : -1] for name in os.fsdecode(ignored).split("\0")},
+        {name[len(prefix) :] for name in os.fsdecode(tracked).split("\0") if name.startswith(prefix)},
+    )

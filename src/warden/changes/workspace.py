@@ -1,0 +1,120 @@
+"""A staged session's files, from the program's first write to the stored change set."""
+
+import os
+import stat
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from warden import files, folders
+from warden.changes import commits, store
+from warden.changes.change import Change
+from warden.changes.scan import Scan, Signature
+from warden.changes.seal import MARK, MAX_IN_MEMORY, Seal, Show
+from warden.changes.store import ChangeSet, Record
+from warden.changes.tree import Tree, clone, flush, remove_tree
+
+_MANIFEST = "copied.json"
+
+
+class Manifest(Struct, kw_only=True):
+    version: int = store.VERSION
+    served: dict[str, Signature]
+    copied: dict[str, Signature]
+
+
+class Workspace:
+    """`staged` is the overlay's upper folder, or the copy."""
+
+    def __init__(self, record: Record, own_names: frozenset[str], show: Show) -> None:
+        self.record = record
+        self.folder = store.folder_of(record)
+        self.staged = f"{self.folder}/{'copy' if record.mode == 'copy' else store.TREE}"
+        self._own_names, self._show = own_names, show
+
+    def note_copy(self, manifest: Manifest) -> None:
+        files.replace(f"{self.folder}/{_MANIFEST}", store.encode(manifest))
+
+    def _scan(self, staged: str, served: dict[str, Signature] | None, unlock: bool) -> list[Change]:
+        root, copied = self.record.root, None
+        lookup: Callable[[str], Signature | None]
+        if self.record.mode == "copy":
+            manifest = store.read(f"{self.folder}/{_MANIFEST}", Manifest)
+            lookup, copied = manifest.served.get, manifest.copied
+        else:
+            lookup = self._as_at_start if served is None else lambda path: served.get(f"{root}/{path}")
+        scan = Scan(
+            root=root, staged=staged, served=lookup, copied=copied, skipped=self._own_names, unlock=unlock
+        )
+        return scan.changes()
+
+    def _as_at_start(self, path: str) -> Signature | None:
+        """With the view's record lost, a file counts as seen if it is older than the session."""
+        try:
+            status = os.lstat(f"{self.record.root}/{path}")
+        except OSError:
+            return None
+        older = status.st_ctime < self.record.started
+        return files.signature(status) if older or stat.S_ISDIR(status.st_mode) else None
+
+    def so_far(self, served: dict[str, Signature] | None) -> list[Change]:
+        with Tree(self.record.root) as real, Tree(self.staged) as staged:
+            return Seal(real, staged, self._show).changes(self._scan(self.staged, served, unlock=False))
+
+    def conclude(self, served: dict[str, Signature] | None, *, killed: bool) -> ChangeSet:
+        """Store the change set, with its files out of any program's reach."""
+        changes = ChangeSet(staged=self._seal(served, killed), commits=commits.pending(self.record))
+        self.record.state = "staged"
+        store.save(self.record, changes)
+        for name in ("ended", "work"):
+            remove_tree(f"{self.folder}/{name}")
+        return changes
+
+    def _seal(self, served: dict[str, Signature] | None, killed: bool) -> list[Change]:
+        staged = self.staged
+        if self.record.mode == "copy":
+            staged = f"{self.folder}/ended"
+            if not os.path.exists(f"{self.folder}/{_MANIFEST}"):
+                return []  # Killed while it was being made.
+            if os.path.exists(self.staged):
+                os.rename(
+                    self.staged, staged
+                )  # Seatbelt goes by path: this shuts out a process left running.
+        if not os.path.isdir(staged):
+            return []
+        with Tree(self.record.root) as real, Tree(staged) as tree:
+            changes = Seal(real, tree, self._show, self.folder).changes(
+                self._scan(staged, served, unlock=True)
+            )
+            if killed:
+                changes = [_doubted(change, real, tree) for change in changes]
+            if self.record.mode == "copy":
+                self._take_out(tree, changes)
+        return changes
+
+    def _take_out(self, tree: Tree, changes: list[Change]) -> None:
+        """New files, since such a process may still hold the old ones open."""
+        remove_tree(f"{self.folder}/{store.TREE}")
+        made = []
+        for change in changes:
+            if change.after and change.after.source:
+                made.append(f"{self.folder}/{change.after.source}")
+                folders.private(os.path.dirname(made[-1]))
+                with tree.open(change.path) as file:
+                    clone(file, made[-1], replace(change.after, mode=change.after.mode | 0o400))
+        flush(made)
+
+
+def _doubted(change: Change, real: Tree, staged: Tree) -> Change:
+    """A killed session may have hidden a value that nobody knows of now, such as a variable's."""
+    before, after = change.before, change.after
+    if change.refusal or change.shown or not (before and before.digest and after and after.kind == "file"):
+        return change
+    if after.size <= MAX_IN_MEMORY and staged.read(change.path).count(MARK) <= real.read(change.path).count(
+        MARK
+    ):
+        return change
+    return replace(
+        change, refusal="it may hold a placeholder whose value was lost when the session was killed"
+    )

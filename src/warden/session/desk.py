@@ -1,0 +1,202 @@
+"""Where an ended session is shown to the person, and applied if they say so."""
+
+import os
+
+from warden import folders
+from warden.audit.log import AuditLog
+from warden.changes import commits, keeper, listing, store
+from warden.changes.apply import Applied, apply, listed, pick, without
+from warden.changes.change import Change
+from warden.changes.examine import Examiner
+from warden.changes.review import PLAIN, Review, plural, tally
+from warden.changes.screen import Screen, terminal
+from warden.changes.sides import with_renames_joined
+from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes.tree import Tree
+from warden.changes.workspace import Workspace
+from warden.errors import WardenError
+from warden.messages import say
+from warden.policy.action import Action, Answer, Question
+from warden.session.gate import Gate
+from warden.session.options import Options
+from warden.session.setting import Setting
+
+
+class _Yes:
+    """The person has read the review, and typed `apply`."""
+
+    def ask(self, question: Question) -> Answer:
+        return "once"
+
+
+class Desk:
+    def __init__(self, record: Record, setting: Setting, gate: Gate) -> None:
+        self.record, self.show = record, setting.vault.show
+        self._vault, self._gate = setting.vault, gate
+        self._examiner = Examiner(record, setting.redactor, gate)
+        if record.state != "open":
+            self.changes = store.load(record)
+        else:
+            self.changes = ChangeSet(landed=keeper.replay(record, killed=False))
+
+    def review(self, unfold: bool = False) -> Review:
+        """Of what is staged or, failing that, of what has landed."""
+        changes = self.changes
+        lines = commits.described(changes.commits)
+        if not changes.waiting:
+            return Review(self.record, changes.landed, self.show, None, lines, unfold)
+        findings = self._examiner.examine(changes.staged)
+        return Review(
+            self.record, changes.staged, self.show, findings, () if changes.commits_landed else lines, unfold
+        )
+
+    def keep(self, why: str) -> None:
+        session = self.record.id
+        what = tally(with_renames_joined(self.changes.staged)) or "commits"
+        say(
+            f"{why}, so the project is unchanged; the work is kept ({what})",
+            *self.record.verdict,
+            f"to read it: warden diff {session}",
+            f"to apply it: warden apply {session}",
+            f"to drop it: warden discard {session}",
+        )
+
+    def offer(self, only: list[str] | None = None) -> bool:
+        """Show the review and do as the person says. Whether anything was applied."""
+        with terminal() as screen:
+            if screen is None:
+                self.keep("there is no terminal to review at")
+                return False
+            chosen, with_commits = self._limited(only)
+            findings = self._examiner.examine(chosen)
+            lines = commits.described(self.changes.commits) if with_commits else []
+            review = Review(self.record, chosen, self.show, findings, lines)
+            if screen.page(review.lines()):
+                screen.print([(PLAIN, ""), (PLAIN, review.headline()), *review.verdict(), *review.warnings()])
+            screen.print([(PLAIN, "")])
+            try:
+                answer = screen.ask(
+                    "Type `apply` to apply it all, `pick` to choose, or anything else to keep it: "
+                )
+                if answer == "pick":
+                    chosen, with_commits = self._picked(screen, review, chosen, with_commits)
+                    answer = screen.ask("Type `apply` to apply these: ")
+            except EOFError:
+                answer = ""
+        if answer != "apply" or not (chosen or with_commits):
+            self.keep("nothing was chosen" if answer == "apply" else "you did not type `apply`")
+            return False
+        self._report(self._apply(chosen, with_commits, consented=True))
+        return True
+
+    def _picked(
+        self, screen: Screen, review: Review, offered: list[Change], with_commits: bool
+    ) -> tuple[list[Change], bool]:
+        def wants(what: str) -> bool:
+            return screen.ask(f"{what}  [y/N] ").lower() in ("y", "yes")
+
+        entries = [(entry, wants(entry.line[1])) for entry in review.entries()]
+        chosen = pick(offered, (path for entry, wanted in entries if wanted for path in entry.paths))
+        # A yes to a folder's own line is not a yes to a file in it.
+        declined = {path for entry, wanted in entries if not wanted for path in entry.paths}
+        declined -= {change.path for change in offered if change.folder and not change.before}
+        return without(chosen, declined), with_commits and wants("  the commits")
+
+    def _limited(self, only: list[str] | None) -> tuple[list[Change], bool]:
+        staged = self.changes.staged
+        has_commits = self.changes.commits is not None and not self.changes.commits_landed
+        if not only:
+            return staged, has_commits
+        for path in only:
+            if not pick(staged, [path]) and not (has_commits and path == ".git"):
+                raise Rejected(
+                    f"session {self.record.id} has no staged change to {path}", "`warden diff` shows them"
+                )
+        return pick(staged, only), has_commits and not {".git", ""}.isdisjoint(only)
+
+    def apply_unseen(self, only: list[str] | None) -> bool:
+        """For `--yes`. Whether all that was asked for has landed."""
+        result = self._apply(*self._limited(only), consented=False)
+        self._report(result)
+        return not result.set_aside
+
+    def apply_install(self) -> None:
+        self._say_set_aside(self._apply(*self._limited(None), consented=False, installing=True))
+
+    def _apply(
+        self, chosen: list[Change], with_commits: bool, *, consented: bool, installing: bool = False
+    ) -> Applied:
+        def admit() -> None:
+            commits.admit(self.record, self.changes.commits, self._vault)
+
+        result = apply(
+            *(self.record, self.changes, chosen, self._examiner),
+            consent=self._consent if consented else None,
+            admit=admit if with_commits else None,
+            installing=installing,
+        )
+        self.record = result.record
+        keeper.note_changes(self._gate.note, self.record.root, result.changes)
+        return result
+
+    def _consent(self, action: Action) -> None:
+        """Through the gate, which logs the answer and brings the trust record up to date."""
+        asker, self._gate.asker = self._gate.asker, _Yes()
+        try:
+            decision = self._gate.settle(action)
+        finally:
+            self._gate.asker = asker
+        if decision.verdict != "allow":
+            raise Rejected("nothing was applied", f"{folders.tilde(action.paths[0])}: {decision.reason}")
+
+    def _report(self, result: Applied) -> None:
+        record = result.record
+        if record.landed or record.state == "applied" or not result.set_aside:
+            what = tally(with_renames_joined(result.changes)) or "no file changed"
+            say(f"applied session {record.id}: {what}", f"to take it back: warden undo {record.id}")
+        self._say_set_aside(result)
+        if record.state == "staged" and not result.set_aside:
+            say(f"still staged: {plural(record.staged, 'change') if record.staged else 'the commits'}")
+
+    def _say_set_aside(self, result: Applied) -> None:
+        if result.set_aside:
+            hint = f"to review and apply them at a terminal: warden apply {result.record.id}"
+            say("protected paths were not applied", *listed(result.set_aside), hint)
+
+
+def gate_for(record: Record) -> tuple[Setting, Gate]:
+    """The guards of an ended session, made again from its policy and profile."""
+    if not os.path.isdir(record.root):
+        raise Rejected(
+            f"{folders.tilde(record.root)} is gone", f"to drop the session: warden discard {record.id}"
+        )
+    options = Options(
+        policy=record.policy or None, profile=record.profile or None, project=record.root, cwd=record.root
+    )
+    setting = Setting(options)
+    if setting.project != record.root:
+        raise Rejected(f"the policy's workspace is no longer {folders.tilde(record.root)}")
+    with Tree("/") as tree:
+        for path in record.hidden:
+            try:
+                setting.vault.show(path, tree.read(path[1:]))
+            except (OSError, WardenError):
+                continue  # Apply refuses any file whose mask then differs.
+    audit = AuditLog(session=record.id, scrub=setting.redactor.scrub)
+    return setting, Gate(setting.context, setting.policies, None, audit.record)
+
+
+def reopen(record: Record) -> Desk:
+    """A session that was killed gets its change set now."""
+    setting, gate = gate_for(record)
+    if record.mode == "live":
+        record = listing.conclude_live(record)
+    elif record.state == "open":
+        if store.is_running(record):
+            raise Rejected(f"session {record.id} is still running", "its edits can be seen once it has ended")
+        with store.locked(record.project):
+            if (record := store.reread(record)).state == "open":
+                Workspace(record, commits.own_names(record.root), setting.vault.show).conclude(
+                    None, killed=True
+                )
+    return Desk(record, setting, gate)

@@ -1,0 +1,78 @@
+"""Runs `warden VERB --yes` again and again from the same start, stopping it at each change to the disk in turn.
+
+Prints one JSON line for each run. It forks, so that Warden is imported only once.
+"""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+
+import warden.cli._root
+import warden.session.desk
+import warden.session.takeback
+from tests.changes.work import snapshot
+from warden.cli import main
+
+CHANGES = {"os.rename", "os.link", "os.symlink", "os.mkdir", "os.rmdir", "os.remove", "os.chmod"}
+
+
+def run(arguments, how="", step=0):
+    """The exit code and the messages. At its `step`th change it is killed, or finds the disk full."""
+    with tempfile.TemporaryFile("w+") as messages:
+        if not (child := os.fork()):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            os.dup2(messages.fileno(), 2)
+            os.fsync = lambda _: None  # A kill cannot tell, and hundreds of runs can.
+            sys.argv, code = ["warden", *arguments], 99
+            sys.addaudithook(stopper(how, step))
+            try:
+                main()
+            except SystemExit as stop:
+                code = stop.code or 0
+            finally:
+                os._exit(code)
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        messages.seek(0)
+        return code, messages.read()
+
+
+def stopper(how, step):
+    def hook(event, arguments):
+        nonlocal step
+        if event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT):
+            step -= 1
+            if step == 0 and how == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            if step == 0:
+                os.write(2, b"(the disk is full)\n")
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+    return hook
+
+
+def every_step(verb, how, folders):
+    project = os.getcwd()
+    copy = 'for f; do cp -a "$f" "$f.start"; done'
+    reset = 'for f; do chmod -R u+rwX "$f"; rm -rf "$f"; cp -a "$f.start" "$f"; done'
+    subprocess.run(["sh", "-c", copy, "sh", *folders], check=True)
+    for step in range(1, 1000):
+        os.chdir(project)
+        code, said = run([verb, "--yes"], how, step)
+        run(["sessions"], "kill", step % 9 + 1)  # Recovery may be cut short too.
+        said += run(["sessions"])[1]
+        outcome = {"said": said, "tree": repr(sorted(snapshot(project).items()))}
+        run([verb, "--yes"])
+        print(json.dumps(outcome | {"retried": repr(sorted(snapshot(project).items()))}), flush=True)
+        if code == 0 and "(the disk is full)" not in said:
+            return
+        os.chdir("/")
+        subprocess.run(["sh", "-c", reset, "sh", *folders], check=True)
+
+
+if __name__ == "__main__":
+    assert warden.cli._root
+    every_step(sys.argv[1], sys.argv[2], sys.argv[3:])

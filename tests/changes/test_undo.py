@@ -1,0 +1,138 @@
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from tests.changes.work import SECRET, sessions, snapshot, state, succeed
+from tests.terminal import until
+from tests.user import WARDEN
+from warden.changes import retention
+from warden.changes.store import Record
+
+
+def live(user, script):
+    result = user.inside("set -e; " + script)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def paused(user, script):
+    process = user.start(WARDEN, "--", "bash", "-ec", f"{script}; echo ready; read -r _ || true")
+    assert process.stdout.readline() == "ready\n", process.stderr.read()
+    return process
+
+
+def test_a_live_session_is_shown_logged_and_undone(user):
+    user.write("src/tracked.py", "code\n")
+    user.commit()
+    user.write("src/untracked/notes.txt", "only copy\n")
+    user.write(".env", f"TOKEN={SECRET}\n")
+    before = snapshot(user.project)
+    live(user, "rm -rf src; echo PORT=1 >> .env; echo made > made")
+    assert snapshot(user.project).keys() == {".env", "made"}
+    shown = succeed(user, "diff").stdout
+    assert "-only copy" in shown and "+PORT=1" in shown and SECRET not in shown
+    events = map(json.loads, succeed(user, "log", "--json").stdout.splitlines())
+    assert (str(user.path("made")), "create") in [(e.get("path"), e.get("change")) for e in events]
+    assert "add --yes" in user.warden("undo").stderr
+    succeed(user, "undo", "--yes")
+    assert snapshot(user.project) == before
+    assert "nothing to undo" in user.warden("undo", "--yes").stderr
+
+
+def test_files_changed_since_are_named_and_left(user):
+    for name in ("during", "after", "plain", "moved"):
+        user.write(name, "first\n")
+    process = paused(user, "for f in during after plain; do echo agent > $f; done; mkdir d; mv moved d/moved")
+    assert "+agent" in succeed(user, "diff").stdout
+    assert "still running" in user.warden("undo", "--yes").stderr
+    user.write("during", "the user's\n")
+    process.communicate(timeout=60)
+    for name in ("after", "d/moved"):
+        user.write(name, "the user's\n")
+    said = succeed(user, "undo", "--yes").stderr
+    for name in ("during", "after", "d/moved"):
+        assert f"{name}: changed since" in said and user.read(name) == "the user's\n"
+    assert user.read("plain") == "first\n"
+
+
+def test_an_edit_after_a_rename_does_not_reach_the_original(user):
+    user.write("folder/file", "first\n")
+    before = snapshot(user.project)
+    live(user, "mv folder other; echo second >> other/file; chmod 600 other/file")
+    succeed(user, "undo", "--yes")
+    assert snapshot(user.project) == before
+
+
+def test_sessions_are_undone_in_turn_even_after_a_kill(user):
+    user.write("file", "0\n")
+    live(user, "echo 1 >> file")
+    process = paused(user, "echo 2 >> file")
+    process.send_signal(signal.SIGKILL)
+    process.communicate(timeout=60)
+    until(lambda: sessions(user)[1]["state"] == "interrupted")
+    succeed(user, "undo", "--yes")
+    assert user.read("file") == "0\n1\n"
+    succeed(user, "undo", "--yes", sessions(user)[0]["id"])
+    assert user.read("file") == "0\n"
+
+
+@pytest.mark.parametrize("built_on", [False, True])
+def test_commits_are_taken_back_unless_the_user_built_on_them(user, built_on):
+    user.write("file", "one\n")
+    user.commit("first")
+    live(user, "echo two >> file; git commit -qam second")
+    live(user, "git status")
+    user.git("status")
+    if built_on:
+        user.write("mine", "")
+        user.commit("third")
+    succeed(user, "undo", "--yes")
+    assert user.git("log", "--format=%s").split() == (["third", "second", "first"] if built_on else ["first"])
+    assert user.git("status", "--short") == (" M file\n" if built_on else "")
+    user.git("fsck", "--strict")
+
+
+def test_a_change_whose_original_cannot_be_saved_fails(user):
+    user.write("file", "precious")
+    live(user, "touch other")
+    (folder,) = state(user).glob("projects/*/sessions")
+    folder.chmod(0o500)
+    result = user.inside("echo x > file || echo refused; rm file || echo refused")
+    assert result.stdout == "refused\nrefused\n" and "could not be saved" in result.stderr
+    assert user.read("file") == "precious"
+
+
+@pytest.mark.parametrize(
+    ("sessions_by_age_and_size", "dropped"),
+    [
+        ([(40, 0), (20, 0), (0, 0)], {0}),
+        ([(90, 0), (80, 9)], {0}),
+        ([(3, 0.1), (2, 1.5), (1, 0.5), (0, 1)], {1}),
+        ([(400, 50)], set()),
+    ],
+)
+def test_retention(sessions_by_age_and_size, dropped):
+    now = time.time()
+    fixed = {"project": "/p", "root": "/p", "mode": "live", "program": ""}
+    records = [
+        Record(id=str(n), started=now - days * retention.DAY, size=int(gib * 2**30), **fixed)
+        for n, (days, gib) in enumerate(sessions_by_age_and_size)
+    ]
+    assert {int(record.id) for record in retention.expired(records, now)} == dropped
+
+
+def test_old_sessions_go_but_a_running_one_stays(user):
+    live(user, "touch old")
+    process = paused(user, "touch running")
+    old, running = sessions(user)
+    for path in state(user).glob("projects/*/sessions/*/record.json"):
+        record = json.loads(path.read_text())
+        path.write_text(json.dumps(record | {"started": record["started"] - 31 * retention.DAY}))
+    live(user, "touch latest")
+    left = [session["id"] for session in sessions(user)]
+    process.communicate(timeout=60)
+    assert len(left) == 2 and running["id"] in left and old["id"] not in left
+    assert not list(state(user).glob("projects/*/trash/*")) and os.path.exists(user.path("old"))

@@ -1,0 +1,63 @@
+"""What the tests of staging share."""
+
+import json
+import os
+import stat
+
+import pytest
+
+from tests.user import WARDEN
+
+SECRET = "hunter2-" + "Zq8Lw3Xv7Tn1Kb5Rd9Fh"
+SETTINGS = f'{{\n  "retries": 1,\n  "region": "eu",\n  "billing": {{"key": "{SECRET}"}}\n}}\n'
+POLICY = (
+    "agent:\n  redaction:\n    files:\n      - {path: settings.json, format: json, fields: [/billing/key]}\n"
+)
+both = pytest.mark.parametrize("backend", [(), ("--copy",)], ids=["overlay", "copy"])
+
+# A container: all is as outside, but there is no /dev/fuse.
+WITHOUT_FUSE = ("bwrap", "--bind", "/", "/", "--dev", "/dev", "--unshare-user", "--", WARDEN)
+
+
+def stage(user, script, *flags, code=0, **options):
+    result = user.warden("agent", *flags, "--", "bash", "-ec", script, **options)
+    assert result.returncode == code, result.stderr
+    return result
+
+
+def succeed(user, *arguments, **options):
+    result = user.warden(*arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def with_settings(user):
+    """A JSON file with a hidden field. Returns the flags that hide it."""
+    user.write("settings.json", SETTINGS)
+    return "--policy", str(user.write("~/policy.yaml", POLICY))
+
+
+def sessions(user):
+    return json.loads(succeed(user, "sessions", "--json").stdout)
+
+
+def state(user):
+    return user.home / ".local/state/warden"
+
+
+def snapshot(root, skip=(".git",)):
+    """Every name below `root`, with its kind, mode and content."""
+    found = {}
+    for entry in os.scandir(root):
+        mode = entry.stat(follow_symlinks=False).st_mode
+        if entry.name in skip:
+            continue
+        if entry.is_symlink():
+            found[entry.name] = ("link", os.readlink(entry))
+        elif entry.is_dir():
+            found[entry.name] = ("folder", oct(stat.S_IMODE(mode)))
+            found |= {f"{entry.name}/{name}": node for name, node in snapshot(entry, ()).items()}
+        else:
+            with open(entry, "rb") as file:
+                found[entry.name] = ("file", oct(stat.S_IMODE(mode)), file.read())
+    return found
