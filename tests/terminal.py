@@ -12,10 +12,11 @@ import shutil
 import tempfile
 import time
 
+PATIENCE = 60
 PROMPT = re.compile(r"\[exit (\d+)\]\$\Z")
 
 
-def until(condition, describe=lambda: "", timeout=60):
+def until(condition, describe=lambda: "", timeout=PATIENCE):
     """The first true value of `condition`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -63,12 +64,12 @@ class Terminal:
         self.answer(f"printf '\\033[H\\033[2J\\033[3J'; printf '\\033]7;{title}\\007'; {command}")
         until(lambda: self.tmux("display", "-p", "#{pane_path}").strip() == title, self.screen)
 
-    def wait_for(self, text, timeout=60):
+    def wait_for(self, text, timeout=PATIENCE):
         """The screen, once it holds `text`, which may be a compiled pattern."""
         pattern = re.compile(re.escape(text)) if isinstance(text, str) else text
         return until(lambda: pattern.search(screen := self.screen()) and screen, self.screen, timeout)
 
-    def exit_code(self, timeout=60):
+    def exit_code(self, timeout=PATIENCE):
         """The last command's, once the shell's prompt is back."""
         return int(PROMPT.search(self.wait_for(PROMPT, timeout))[1])
 

@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from warden.errors import WardenError
+from warden.files import folder_beneath
 from warden.sandbox import bubblewrap
 from warden.sandbox.description import Mount, Sandbox
 from warden.sandbox.installation import own_code
@@ -96,3 +97,8 @@ def test_overlays_keep_writes_from_their_source(tmp_path, capfd):
 def test_a_failed_start_is_wardens_own_error(tmp_path):
     with pytest.raises(WardenError, match=r"cannot start the sandbox: .*missing"):
         start(sandbox("true", Mount("read", str(tmp_path / "missing"), "/a")))
+
+
+def test_a_folder_is_refused_as_a_stream(tmp_path):
+    with folder_beneath(str(tmp_path), "") as folder, pytest.raises(WardenError, match="is a folder"):
+        start(sandbox("ls /proc/self/fd/0/.."), stdin=folder)

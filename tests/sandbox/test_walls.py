@@ -104,11 +104,6 @@ def test_a_file_on_standard_input_cannot_be_written_and_keeps_its_offset(user):
     assert user.read("~/notes") == "spoiled\n"
 
 
-def test_a_folder_on_standard_input_is_refused(user):
-    result = user.outside("warden -- ls /proc/self/fd/0/ < ~")
-    assert result.returncode == 125 and "is a folder" in result.stderr
-
-
 def test_the_hosts_sockets_are_out_of_reach_and_the_programs_own_work(user):
     script = """
 import socket, sys

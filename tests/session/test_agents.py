@@ -111,7 +111,7 @@ def test_a_login_is_refreshed_and_saved(user):
         result = user.warden(*model.turn("claude")[0], env=env)
     assert "MOCK_DONE" in result.stdout, result.stdout + result.stderr
     assert_guarded_turn(user, model)
-    assert model.server.refreshed == ["stale-refresh-token"] and "fresh-access-token" in model.keys()
+    assert model.server.refreshed == ["stale-refresh-token"] and model.keys() >= {"fresh-access-token"}
     saved = json.loads(user.read("~/.claude/.credentials.json"))["claudeAiOauth"]
     assert (saved["accessToken"], saved["refreshToken"]) == ("fresh-access-token", "fresh-refresh-token")
     assert [path.name for path in user.path("~/.claude").iterdir()] == [".credentials.json"]

@@ -44,15 +44,23 @@ def test_state_and_caches_last_per_project_and_never_reach_the_real_home(user):
     assert user.inside(f"cat {names}", *CLAUDE, cwd=other).stdout == ""
 
 
-def test_caches_and_toolchains_are_native_and_toolchains_read_only(user):
-    user.write("~/.nvm/versions/node/v22/bin/tool", "#!/bin/sh\necho ran").chmod(0o755)
-    script = (
-        "~/.nvm/versions/node/v22/bin/tool; stat -fc %T . ~/.cache ~/.nvm/versions; touch ~/.nvm/versions/x"
-    )
-    result = user.inside(script)
+def test_caches_and_toolchains_are_native_and_toolchains_read_only_without_their_settings(user):
+    folder = user.write("~/.nvm/versions/node/v22/bin/tool", "#!/bin/sh\necho ran").parent
+    (folder / "tool").chmod(0o755)
+    user.write("~/.nvm/versions/node/v22/etc/npmrc", "canary")
+    script = f"tool; stat -fc %T . ~/.cache {folder}; touch {folder}/x; cat {folder}/../etc/npmrc"
+    result = user.inside(script, env={"PATH": f"{folder}:{user.env['PATH']}"})
     ran, project, cache, toolchain = result.stdout.splitlines()
     assert ran == "ran" and "fuse" in project and "fuse" not in cache + toolchain
     assert "Read-only file system" in result.stderr
+
+
+def test_the_files_beside_a_script_of_the_users_are_masked(user):
+    user.write("~/other/lib/.env", "TOKEN=canary-8s7d6f5g4h\n")
+    tool = user.write("~/other/bin/tool", "#!/bin/sh\ncat ~/other/lib/.env")
+    tool.chmod(0o755)
+    assert "canary" in user.run(tool).stdout
+    assert user.warden("--", tool).stdout.startswith("TOKEN=REDACTED")
 
 
 def test_the_login_and_this_projects_history_are_shared(user):
@@ -113,7 +121,9 @@ def test_the_seed_holds_this_project_alone_and_no_part_of_a_key(user):
 
 def test_a_change_on_either_side_of_the_seed_lasts(user):
     user.write("~/.claude.json", '{"theme": "dark", "editorMode": "normal"}')
-    user.inside("sed -i s/dark/light/ ~/.claude.json", *CLAUDE)
+    user.inside(
+        "cd; sed s/dark/light/ .claude.json > .claude.json.tmp; mv .claude.json.tmp .claude.json", *CLAUDE
+    )
     user.write("~/.claude.json", '\ufeff{"theme": "dark",\r\n"editorMode": "vim"}')
     seed = user.inside("cat ~/.claude.json", *CLAUDE).stdout
     assert json.loads(seed) == {"theme": "light", "editorMode": "vim"}
@@ -173,11 +183,11 @@ def test_a_program_runs_wherever_it_is_installed(user, place):
 
 
 def test_a_link_planted_in_the_project_shows_nothing_more(user):
-    user.write("~/.vault/bin/open", "#!/bin/sh\necho canary").chmod(0o755)
+    user.write("~/.vault/bin/unseal", "#!/bin/sh\necho canary").chmod(0o755)
     user.path("tools").symlink_to(user.path("~/.vault/bin"))
     env = {"PATH": f"{user.path('tools')}:{user.env['PATH']}"}
-    assert user.run("open", env=env).stdout == "canary\n"
-    assert user.warden("--", "open", env=env).returncode == 127
+    assert user.run("unseal", env=env).stdout == "canary\n"
+    assert user.warden("--", "unseal", env=env).returncode == 127
 
 
 def test_a_program_installed_in_a_cache_runs_and_the_cache_still_lasts(user):

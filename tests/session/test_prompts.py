@@ -82,7 +82,8 @@ def test_the_program_cannot_answer(terminal, user):
     script = f"""
         stty raw -echo; {READ} &
         for try in $(seq 30); do
-            printf 'y\\r\\033[?25$p\\033[c\\033[5n' | tee /dev/tty /proc/$$/fd/0; warden approve --list 2>> tries
+            printf 'y\\r\\033[?25$p\\033[c\\033[5n' | tee /dev/tty /proc/$$/fd/0
+            warden approve --list 2>> tries
             ls ~/.local/state/warden/questions >> tries 2>&1
             test -e enough && break
         done
@@ -110,7 +111,7 @@ def test_a_question_times_out_and_its_text_stays_text(terminal, user):
     script = """
 from warden.policy.action import Question
 from warden.session.prompts import Prompts
-print("answer:", Prompts("id", timeout=0.5).ask(Question("read a\\x1b[2J\\nb\\udcff", answers=("once", "no"))))
+print("answer:", Prompts("id", timeout=0.5).ask(Question("read a\\x1b[2J\\nb\\udcff")))
 """
     user.write("ask.py", script)
     terminal.run("python ask.py")

@@ -82,6 +82,9 @@ class HomeTable(Struct, frozen=True, forbid_unknown_fields=True):
 
     moved: dict[str, str]
     programs: tuple[str, ...]
+    prefixes: tuple[
+        str, ...
+    ]  # Of an installation below these that is on PATH, the program folders are bound.
     readable: tuple[str, ...]  # Through the view, since these may hold tokens.
     listed: tuple[str, ...]  # The same, but not if the policy has grants, and behind the package gate.
     tools: tuple[Tool, ...]

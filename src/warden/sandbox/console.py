@@ -19,8 +19,8 @@ OPEN_FLAGS = os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK | os.O_CLOEXEC
 ALTERNATE_SCREEN = (47, 1047, 1049)
 MODES = rb"\x1b\[\?([0-9;]{1,40})([hl])"
 MARGINS = rb"\x1b\[[0-9;]{0,12}r"
-# Sequences that a terminal answers by typing: attributes, status and window reports, settings, colours.
-QUERIES = rb"\x05|\x1bZ|\x1b\[[0-9;?>=$*]{0,40}[cnptqxy]|\x1b\[\?u|\x1b[P_]|\x1b\][0-9;a-z]{0,20}\?"
+# A terminal answers some sequences by typing. Any may be one, but for colours, modes and cursor moves.
+QUERIES = rb"\x05|\xc2[\x90-\x9f]|\x1b(?!\Z|\(B|\[[0-9;:?]{0,40}(?:[mA-Khlr]|\Z))"
 REPLY_WAIT = 0.5
 
 
@@ -35,7 +35,7 @@ class Screen:
 
     def watch(self, data: bytes) -> None:
         data, self._tail = self._tail + data, (self._tail + data)[-48:]
-        if b"\x1b" not in data and b"\x05" not in data:
+        if not any(byte in data for byte in b"\x1b\x05\xc2"):
             return
         self.asked = self.asked or bool(re.search(QUERIES, data))
         self.margins = (self.margins, *re.findall(MARGINS, data))[-1]
@@ -49,6 +49,7 @@ class Screen:
 
 class Guest(Protocol):
     screen: Screen
+    ending_until: float  # Until this time the program is ending, and a question gives way.
 
     def hand(self, keys: bytes) -> None:
         """Take keys that were typed before a question appeared."""
@@ -72,7 +73,6 @@ class _Turns:
 
 LOCK = _Turns()
 GUESTS: list[Guest] = []
-ENDING = threading.Event()  # The program is ending: a question on the terminal gives way.
 
 
 def open_terminal(streams: Sequence[int]) -> int:

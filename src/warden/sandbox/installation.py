@@ -69,12 +69,16 @@ def trail(path: str, shaped: Shaped) -> tuple[list[str], str] | None:
 
 
 def prefix_parts(prefix: str) -> list[str]:
-    if os.path.isfile(f"{prefix}/pyvenv.cfg"):
-        return [prefix]
     # In the home or ~/.local, `share` is every application's data.
     personal = prefix == folders.home() or prefix.endswith("/.local")
     paths = (f"{prefix}/{part}" for part in (*PARTS, *([] if personal else ["share"])))
-    return [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]
+    parts = [path for path in paths if os.path.isdir(path) and _stays_beside(path)]
+    return parts + [path for path in [f"{prefix}/pyvenv.cfg"] if os.path.isfile(path) and _stays_beside(path)]
+
+
+def _stays_beside(path: str) -> bool:
+    """`lib64` is often a link to `lib`. Any other link might lead to the user's secrets."""
+    return not os.path.islink(path) or os.readlink(path) == "lib"
 
 
 def installation(folder: str) -> list[str]:
@@ -86,6 +90,10 @@ def installation(folder: str) -> list[str]:
     if name in ("bin", "sbin") and prefix != "/":
         return prefix_parts(prefix)
     return []
+
+
+def holds_packages(folder: str) -> bool:
+    return folder.endswith("/node_modules") or os.path.isfile(f"{os.path.dirname(folder)}/pyvenv.cfg")
 
 
 def which(name: str, search: str, cwd: str) -> str | None:
@@ -103,7 +111,7 @@ def needs(name: str, search: str, cwd: str, shaped: Shaped, depth: int = 0) -> I
     yield from installation(os.path.dirname(real))
     for link in links:  # A virtual environment's python is a link.
         if os.path.isfile(f"{(prefix := os.path.dirname(os.path.dirname(link)))}/pyvenv.cfg"):
-            yield prefix
+            yield from prefix_parts(prefix)
     yield path
     if depth < 2 and (runner := _runner(real)):
         yield from needs(runner, search, cwd, shaped, depth + 1)

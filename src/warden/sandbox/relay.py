@@ -42,6 +42,7 @@ class Relay:
         self._listening = True
         self._closing = False
         self.screen = console.Screen()
+        self.ending_until = 0.0
         for descriptor in (master, self._wake):
             os.set_blocking(descriptor, False)
         with console.LOCK:
@@ -83,6 +84,8 @@ class Relay:
                 self._size = size
                 fcntl.ioctl(self._master, termios.TIOCSWINSZ, size)
             wanted = self._alone or termios.tcgetattr(self._master)[LOCAL_MODES] & BY_LINE != self._usual
+            if not in_foreground(self._outer) or termios.tcgetattr(self._outer)[LOCAL_MODES] & termios.ICANON:
+                self._saved = None  # After a stop that Warden did not see, the shell has reset the mode.
             if not wanted:
                 self._restore()
             elif self._saved is None and in_foreground(self._outer):
@@ -100,10 +103,10 @@ class Relay:
         while self._listening and len(self._typed) < CHUNK and console.has_input(self._outer):
             self._take_keys(by_line=True)
 
-    def _restore(self, when: int = termios.TCSANOW) -> None:
+    def _restore(self) -> None:
         if self._saved is not None:
             with contextlib.suppress(termios.error):
-                termios.tcsetattr(self._outer, when, self._saved)
+                termios.tcsetattr(self._outer, termios.TCSANOW, self._saved)
             self._saved = None
 
     def _wants_keys(self) -> bool:
@@ -164,18 +167,20 @@ class Relay:
             if (group := os.tcgetpgrp(self._master)) > 0:
                 os.killpg(group, number)
 
-    def _drain(self) -> None:
+    def _hand_back(self) -> None:
         for _ in range(64):  # Bounded, since something inside may still be printing.
             if not self._show():
-                return
+                break
+        if self.screen.asked and in_foreground(self._outer):
+            console.discard_replies(self._outer)
+        self._restore()
 
     @contextlib.contextmanager
     def suspended(self) -> Iterator[bool]:
         """The terminal as the shell expects it. Yields whether it was raw, and so stopped nobody itself."""
         with console.LOCK:
-            self._drain()
             was_raw = self._saved is not None
-            self._restore()
+            self._hand_back()
             yield was_raw
             self._adjust()
 
@@ -193,19 +198,16 @@ class Relay:
 
     def dismiss_question(self) -> None:
         """A program that waits for an answer cannot end until it has one."""
-        console.ENDING.set()
+        self.ending_until = max(self.ending_until, time.monotonic() + 2)
 
     def close(self) -> None:
         self._closing = True
-        self.dismiss_question()
+        self.ending_until = float("inf")
         os.write(self._wake, b".")
         self._thread.join()
         with console.LOCK:
             console.GUESTS.remove(self)
-            self._drain()
-            if self.screen.asked and in_foreground(self._outer):
-                console.discard_replies(self._outer)
-            self._restore()
+            self._hand_back()
         for descriptor in (self._outer, self._inner, self._woken, self._wake):
             os.close(descriptor)
         self._wake = -1

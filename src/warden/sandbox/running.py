@@ -9,7 +9,7 @@ import socket as sockets
 import stat
 import threading
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from warden.errors import WardenError
 from warden.sandbox import bubblewrap, stub
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # A terminal sends these to a whole job; the others are meant for one process.
 FOR_THE_JOB = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGWINCH)
 FOR_THE_PROGRAM = (signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
+LATE_SIGNALS = 0.5  # A signal that another thread receives is handled only when the main one wakes.
 
 
 def prepare(sandbox: Sandbox, stdin: int = 0, stdout: int = 1, stderr: int = 2) -> Running:
@@ -53,6 +54,8 @@ class Running:
         self._pty: list[int] = []
         self._relay: Relay | None = None
         self._main: Process | None = None
+        self._handlers: dict[signal.Signals, Any] = {}  # Those that Warden had before it stood in.
+        self._early: list[int] = []  # Signals that came before the program.
         self._failure: Exception | None = None
         self._code = WardenError.exit_code
         self._ready = threading.Event()
@@ -111,6 +114,8 @@ class Running:
         """Run the command."""
         try:
             self._await_stub()
+            if self._streams == (0, 1, 2) and self.sandbox.command:
+                self._stand_in()  # Now, so that no signal falls between the start and `attend`.
             streams = [self._pty[1] if os.isatty(stream) else stream for stream in self._streams]
             if self._pty:
                 from warden.sandbox.relay import Relay
@@ -122,6 +127,8 @@ class Running:
                 self._main = self._run(
                     stub.RUN_MAIN, self.sandbox.command, self.sandbox.cwd, self.sandbox.env, streams
                 )
+                for number in self._early:
+                    self._pass_on(number, None)
         except BaseException:
             self.close()
             raise
@@ -180,23 +187,33 @@ class Running:
             return None
         with self._lock:
             self._cleanup.close()
+        while self._handlers and threading.current_thread() is threading.main_thread():
+            signal.signal(*self._handlers.popitem())
         return self._code
 
     def attend(self) -> int:
         """Wait in the main thread, standing in for the program: its signals and stops are Warden's."""
-        wanted = [n for n in (*FOR_THE_JOB, *FOR_THE_PROGRAM) if signal.getsignal(n) != signal.SIG_IGN]
-        before = {number: signal.signal(number, self._pass_on) for number in wanted}
-        try:
-            while self._resident and self._main and self._main.next_event():
-                if self._relay:
-                    self._stop_too()
-            self.wait()
-            return self._code
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        self._stand_in()
+        while self._resident and self._main:
+            if not readable([self._main.events], LATE_SIGNALS):
+                continue
+            if not self._main.next_event():
+                break
+            if self._relay:
+                self._stop_too()
+        while self.wait(LATE_SIGNALS) is None:
+            pass
+        return self._code
+
+    def _stand_in(self) -> None:
+        if not self._handlers and threading.current_thread() is threading.main_thread():
+            wanted = [n for n in (*FOR_THE_JOB, *FOR_THE_PROGRAM) if signal.getsignal(n) != signal.SIG_IGN]
+            self._handlers = {number: signal.signal(number, self._pass_on) for number in wanted}
 
     def _pass_on(self, number: int, _frame: object) -> None:
+        if self.sandbox.command and not self._main:
+            self._early.append(number)
+            return
         if self._relay and number in (signal.SIGTERM, signal.SIGHUP):
             self._relay.dismiss_question()
         if self._relay and number in FOR_THE_JOB:

@@ -83,13 +83,16 @@ def choices(question: Question) -> dict[str, tuple[Answer, str]]:
 
 def ask(terminal: int, question: Question, footer: str, over: Callable[[], bool]) -> Answer | None:
     """None if `over` comes true first, or the terminal hangs up."""
-    console.ENDING.clear()
+
+    def ending() -> bool:
+        return any(time.monotonic() < guest.ending_until for guest in console.GUESTS)
+
     with console.LOCK, contextlib.suppress(OSError, termios.error), console.raw(terminal):
         keys = Keys()
         _wait_for_quiet(terminal, keys)
         with _cleared(terminal):
             _write(terminal, _text(question, footer))
-            return _read_answer(terminal, question, keys, lambda: over() or console.ENDING.is_set())
+            return _read_answer(terminal, question, keys, lambda: over() or ending())
     return None
 
 

@@ -57,7 +57,7 @@ class Home:
         self.env = {name: self._expand(value) for part in variables for name, value in part.items()}
         self.own_code = tuple(installation.own_code())
         self.login = tuple(map(self._expand, profile.login))
-        self._add_programs([*table.programs, *profile.programs], command, search)
+        self._add_programs([*table.programs, *profile.programs], table.prefixes, command, search)
         for path in self._existing(table.readable):
             self._offer(path)
         self.frozen = self._add_settings(profile.frozen)
@@ -157,21 +157,26 @@ class Home:
                 self._mounts.append(Mount("link", os.readlink(link), link))
         return real
 
-    def _add_programs(self, listed: list[str], command: Sequence[str], search: str) -> None:
+    def _add_programs(
+        self, listed: list[str], prefixes: Sequence[str], command: Sequence[str], search: str
+    ) -> None:
         self._follow(self._environ.get("HOME", self._home))  # /home may be a link.
         wanted = [*self.own_code, *self._existing(listed)]
         for entry in dict.fromkeys(search.split(":")):
             real = os.path.isabs(entry) and not is_system(entry) and self._follow(entry)
-            if real and not is_system(real) and not within(real, self._home):
-                wanted += installation.installation(real)
-        if command:
-            wanted += installation.needs(command[0], search, self._cwd, self._shaped)
-        own_data = (folders.config(), folders.state())
-        for real in filter(None, map(self._follow, wanted)):
-            if is_system(real) or any(within(each, real) for each in (self._home, *own_data)):
+            if not real or is_system(real):
                 continue
-            # A folder of the user's own scripts may hold tokens, so it is masked like any other.
+            if not within(real, self._home) or any(within(real, self._expand(root)) for root in prefixes):
+                wanted += installation.installation(real)
+        needed = list(installation.needs(command[0], search, self._cwd, self._shaped)) if command else []
+        own_data = (folders.config(), folders.state())
+        for path in dict.fromkeys([*wanted, *needed]):
+            real = self._follow(path)
+            if not real or is_system(real) or any(within(each, real) for each in (self._home, *own_data)):
+                continue
+            # The user's own scripts and projects may hold tokens, so they are masked like any other file.
             loose = real in (f"{self._home}/bin", f"{self._home}/.local/bin")
+            loose = loose or (path not in wanted and not installation.holds_packages(real))
             if within(real, self._home) and (loose or not os.path.isdir(real)):
                 self._viewed.append(real)
             else:

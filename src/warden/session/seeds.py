@@ -1,10 +1,9 @@
 """What an agent needs from its files in the real home: entries for its private state, and its keys."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-import msgspec
 
 from warden import files
 from warden.errors import WardenError
@@ -17,13 +16,6 @@ TAIL = 20
 Entry = tuple[tuple[str, ...], Any]
 
 
-class Planted(msgspec.Struct):
-    """The entries as last copied."""
-
-    version: int
-    entries: list[Entry] = []
-
-
 def plant(
     seed: Seed, real: str, private: tuple[str, str], projects: Iterable[str], keys: list[tuple[str, str]]
 ) -> None:
@@ -33,13 +25,13 @@ def plant(
     """
     root, relative = private
     entries = list(_entries(seed, _table(*os.path.split(os.path.realpath(real))), projects, keys))
-    record = f"{root}.seeded"
+    record = f"{root}.seeded"  # The entries as last copied.
     last = _table(*os.path.split(record))
     if last.get("version", VERSION) != VERSION:
         raise WardenError(f"{record} was written by a newer Warden", "upgrade Warden, or remove that file")
     document = _table(root, relative)
-    known = msgspec.convert(last, Planted).entries if last and document else []
-    if not (fresh := [entry for entry in entries if entry not in known]):
+    known = last.get("entries", []) if document else []
+    if not (fresh := [entry for entry in entries if [list(entry[0]), entry[1]] not in known]):
         return
     for path, value in fresh:
         table = document
@@ -49,9 +41,13 @@ def plant(
             table = table[name]
         table[path[-1]] = value
     parent, name = os.path.split(relative)
-    with files.folder_beneath(root, parent, create=True) as folder:
-        files.replace_at(folder, name, msgspec.json.format(msgspec.json.encode(document)))
-    files.replace(record, msgspec.json.encode(Planted(VERSION, entries)))
+    try:
+        with files.folder_beneath(root, parent, create=True) as folder:
+            files.replace_at(folder, name, json.dumps(document, indent=2).encode())
+        files.replace(record, json.dumps({"version": VERSION, "entries": entries}).encode())
+    except OSError as error:
+        cause = f"cannot update the private copy of {seed.file}: {error.strerror}"
+        raise WardenError(cause, f"it is {root}/{relative}, and may be removed") from None
 
 
 def variables(stored: Stored, path: str, names: list[str]) -> dict[str, str]:
@@ -61,7 +57,7 @@ def variables(stored: Stored, path: str, names: list[str]) -> dict[str, str]:
         if not any(word.encode() in data for word in (stored.at[-1:] if stored.env else names)):
             return {}
         value: Any = _parse(stored.format, data)
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+    except (OSError, ValueError, RecursionError):
         return {}
     for name in stored.at:
         value = value.get(name) if isinstance(value, dict) else None
@@ -76,16 +72,20 @@ def _parse(format: str, data: bytes) -> object:
 
         live = (field for field in dotenv.read_dotenv(text.encode()) if not field.commented)
         return {field.path[-1]: field.value.decode() for field in live}
-    return msgspec.json.decode(text) if format == "json" else msgspec.toml.decode(text)
+    if format == "toml":
+        import tomllib
+
+        return tomllib.loads(text)
+    return json.loads(text)
 
 
 def _table(root: str, relative: str) -> dict[str, Any]:
     """Empty for a file that is missing or damaged: the agent then starts as on its first day."""
     try:
-        text = files.read_beneath(root, relative, LARGEST).decode("utf-8-sig")
-        return msgspec.json.decode(text, type=dict[str, Any])
-    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
+        document = json.loads(files.read_beneath(root, relative, LARGEST))
+    except (OSError, ValueError, RecursionError):
         return {}
+    return document if isinstance(document, dict) else {}
 
 
 def _entries(
