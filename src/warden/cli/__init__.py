@@ -51,4 +51,9 @@ def _dispatch(arguments: list[str]) -> int:
         raise WardenError("these options need a program to run", hint or "for example: warden --debug claude")
     from warden.cli._root import root
 
+    if command and os.name == "posix":
+        from warden.changes.recovery import recover
+        from warden.project import current_folder, find_project
+
+        recover(find_project(current_folder()))
     return int(root(["--help"] if given else command, "warden"))

@@ -37,8 +37,8 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
 
     require_platform()
     from warden import profiles
+    from warden.session import backend
     from warden.session.options import Options
-    from warden.session.session import Session
 
     if not (
         explicit or given.keys() & {"profile", "allow-unknown-program"} or profiles.for_program(command[0])
@@ -54,8 +54,7 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
         publish=tuple(map(_port, given.get("publish", ()))),
         debug="debug" in given,
     )
-    with Session(options) as session:
-        return session.run()
+    return backend.run(options)
 
 
 def _port(text: str) -> int:

@@ -2,16 +2,19 @@
 
 import contextlib
 import os
+import sys
 import time
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from warden import folders
 from warden.audit.log import AuditLog
+from warden.changes.keeper import Keeper
 from warden.messages import say
 from warden.policy.action import Asker
 from warden.sandbox import running
 from warden.sandbox.description import Mount, Sandbox
-from warden.session import notice
+
+# from warden.session import notice
 from warden.session.gate import Gate
 from warden.session.options import Options
 from warden.session.prompts import Prompts
@@ -20,13 +23,15 @@ from warden.session.setting import Setting
 from warden.session.summary import summarise
 from warden.view import mount
 from warden.view.routes import Route
-from warden.view.view import View
+
+if TYPE_CHECKING:
+    from warden.view.view import View
 
 
 class Session(Setting):
     """Nothing is mounted or served until it is entered."""
 
-    view: View
+    view: "View"
     folder: str  # Private to the session, and removed with it.
     mirror: str  # Where the real path P is found as `mirror + P`, masked.
 
@@ -71,7 +76,7 @@ class Session(Setting):
             mode=options.backend,
         )
         self.cleanup.callback(lambda: self.audit.record("session", phase="end", exit_code=self.exit_code))
-        notice.write(folders.private(f"{self.folder}/notice/.warden"), self.redactor)
+        # notice.write(folders.private(f"{self.folder}/notice/.warden"), self.redactor)
         self.routes.append(Route(self.project, ".warden", f"{self.folder}/notice"))
         self.plan.seed(self.env)
         if mounting is not None:
@@ -82,6 +87,8 @@ class Session(Setting):
         self.network.open(self.gate, self.asker)
 
     def _serve(self, mounting: mount.Mounting) -> None:
+        from warden.view.view import View  # Only Linux can import it.
+
         view = self.view = View(mounting, self.context, self.gate, self.vault)
         for route in self.routes:
             view.add_route(route)
@@ -90,9 +97,21 @@ class Session(Setting):
             if not os.path.isfile(path):
                 view.pin(path)
         view.frozen = self.plan.frozen
-        if self.options.backend != "live":
-            view.frozen += (self.project,)
+        options = self.options
+        if options.backend != "live":
+            view.frozen += (self.project, *self.git_folders)
             view.served = {}
+        elif not options.transient:
+            keeper = Keeper(
+                self.project,
+                self.id,
+                options.command,
+                self.gate.note,
+                options.policy or "",
+                self.profile.name,
+            )
+            view.keeper = keeper
+            self.cleanup.callback(lambda: keeper.close(self.exit_code))
         view.start()
         self.cleanup.callback(view.close)
 
@@ -115,7 +134,13 @@ class Session(Setting):
         return Sandbox(command, self.cwd, dict(self.env), mounts, list(self.network.ports), resident)
 
     def start(self, sandbox: Sandbox, stdin: int = 0, stdout: int = 1, stderr: int = 2) -> running.Running:
-        started = running.prepare(sandbox, stdin, stdout, stderr)
+        if sys.platform == "darwin":
+            from warden.sandbox.seatbelt import Running
+
+            denied = [self.home, self.project, *self.git_folders, *self.context.own_data]
+            started = Running(sandbox, (stdin, stdout, stderr), denied, self.folder)
+        else:
+            started = running.prepare(sandbox, stdin, stdout, stderr)
         try:
             self.network.serve(started)
             started.release()

@@ -6,28 +6,17 @@ from warden import folders, git, profiles
 from warden.errors import WardenError
 from warden.policy.action import Context
 from warden.policy.documents import load
+from warden.project import current_folder, find_project
 from warden.redact.model import Declared
 from warden.redact.redactor import Redactor
 from warden.sandbox import environment
 from warden.session import known, scratch
+from warden.session.credentials import bound_fields
 from warden.session.home import Home
 from warden.session.key import placeholder_key
 from warden.session.network import Network
 from warden.session.options import Options
 from warden.view.vault import Vault
-
-
-def find_project(folder: str) -> str:
-    """The git top level, or else the folder itself. A repository of the whole home folder does not count."""
-    top = git.top_level(folder)
-    return folder if top is None or folders.within(folders.home(), top) else top
-
-
-def current_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        raise WardenError("the current folder no longer exists", "change to the project's folder") from None
 
 
 class _Fixed:
@@ -77,6 +66,7 @@ class Setting:
         )
         redaction = merged.agent.redaction
         declared = tuple(Declared(file.path, file.format, tuple(file.fields)) for file in redaction.files)
+        declared += bound_fields(merged)
         self.redactor = Redactor(
             placeholder_key(), self.project, self.home, declared, redaction.reveal, self.plan.login
         )
@@ -101,6 +91,7 @@ class Setting:
             folders.config(),
             folders.state(),
             folders.cache(),
+            folders.data(),
             folders.SYSTEM_CONFIG,
             scratch.parent(),
         )

@@ -19,7 +19,13 @@ class Mounting:
         self.mountpoint = mountpoint
         self._channel, theirs = _socket.socketpair()
         self._errors, errors = os.pipe()
-        command = [system.system_program("fusermount3"), "-o", "fsname=warden,subtype=warden,nosuid,nodev", "--", mountpoint]
+        command = [
+            system.system_program("fusermount3"),
+            "-o",
+            "fsname=warden,subtype=warden,nosuid,nodev",
+            "--",
+            mountpoint,
+        ]
         self._process = spawn(command, {"_FUSE_COMMFD": "3"}, {2: errors, 3: theirs.fileno()})
         theirs.close()
         os.close(errors)

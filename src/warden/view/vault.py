@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from warden import files, folders
 from warden.redact.model import Masked, Refused, Restored, Secret
-from warden.redact.placeholders import placeholders_in, splice
+from warden.redact.placeholders import holds_placeholder, splice
 from warden.redact.redactor import Redactor
 from warden.view.hooks import Filter
 
@@ -90,16 +90,7 @@ class Vault:
         Nothing is saved: give the result to `keep` before the real file changes.
         """
         current = real or b""
-        wanted = placeholders_in(edited)
-        versions = [current, *self._earlier.get(path, ())]
-        # The version that the edit was made from is the one that has most of its placeholders.
-        original = (
-            current
-            if len(versions) == 1
-            else max(
-                versions, key=lambda version: len(wanted & placeholders_in(self.mask(path, version).text))
-            )
-        )
+        original = self._made_from(path, current, edited) if path in self._earlier else current
         if source:
             result = self.redactor.move(source, edited, path, original, self._shapes(source, edited))
         else:
@@ -108,6 +99,15 @@ class Vault:
             return result
         kept = {secret.value for secret in self.mask(path, result.data).secrets}
         return Restored(result.data, [s for s in self.mask(path, current).secrets if s.value not in kept])
+
+    def _made_from(self, path: str, current: bytes, edited: bytes) -> bytes:
+        """The version of a place that has most of an edit's placeholders, or at least had values."""
+
+        def fit(version: bytes) -> tuple[int, bool]:
+            offered = {secret.placeholder for secret in self.mask(path, version).secrets}
+            return sum(placeholder in edited for placeholder in offered), bool(offered)
+
+        return max([current, *self._earlier[path]], key=fit) if holds_placeholder(edited) else current
 
     def _shapes(self, path: str, real: bytes) -> bool:
         return not any(s.kind == "shape" for s in self.redactor.scan(real)) or not self.committed(path, real)

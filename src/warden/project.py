@@ -1,0 +1,19 @@
+"""Which folder is the project."""
+
+import os
+
+from warden import folders, git
+from warden.errors import WardenError
+
+
+def find_project(folder: str) -> str:
+    """The git top level, or else the folder itself. A repository of the whole home folder does not count."""
+    top = git.top_level(folder)
+    return folder if top is None or folders.within(folders.home(), top) else top
+
+
+def current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise WardenError("the current folder no longer exists", "change to the project's folder") from None
