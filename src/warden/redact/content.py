@@ -1,0 +1,64 @@
+"""Secrets that their bytes give away, in any file. Each placeholder is as long as what it hides."""
+
+from bisect import bisect_left, insort
+
+from msgspec.structs import replace
+
+from warden.redact import keys, shapes
+from warden.redact.known import Known
+from warden.redact.model import Kind, Secret, Span
+from warden.redact.placeholders import Mint
+
+
+def _secret(data: bytes, start: int, end: int, kind: Kind, field: str, why: str, mint: Mint) -> Secret:
+    return Secret(start, end, kind, field, why, mint.for_content(data[start:end]), data[start:end])
+
+
+def _key(data: bytes, runs: list[Span], mint: Mint) -> Secret:
+    start, end = runs[0][0], runs[-1][1]
+    # All lines take their placeholder from the whole key, since a first line is often the same in every key.
+    filler = mint.for_content(data[start:end])
+    masked = bytearray(data[start:end])
+    for first, last in runs:
+        line = mint.for_content((b"%d" % (first - start) + filler[9:]).ljust(last - first)[: last - first])
+        masked[first - start : last - start] = line
+    return Secret(start, end, "key", "private key", "private key", bytes(masked), data[start:end])
+
+
+def overlapping(secrets: list[Secret], start: int, end: int) -> list[Secret]:
+    """Those of the ordered, disjoint `secrets` that share a byte with the span."""
+    first = bisect_left(secrets, start + 1, key=lambda secret: secret.end)
+    return secrets[first : bisect_left(secrets, end, key=lambda secret: secret.start)]
+
+
+def add(secrets: list[Secret], new: Secret, data: bytes, mint: Mint) -> None:
+    """Put `new` into the ordered list. Secrets that overlap become one, so that no end of either shows."""
+    others = overlapping(secrets, new.start, new.end)
+    if others and others[0].start <= new.start and new.end <= others[0].end:
+        return
+    if others:
+        start, end = min(new.start, others[0].start), max(new.end, others[-1].end)
+        if (start, end) != (new.start, new.end):
+            new = _secret(data, start, end, new.kind, new.field, new.why, mint)
+        first = bisect_left(secrets, others[0].start, key=lambda secret: secret.start)
+        del secrets[first : first + len(others)]
+    insort(secrets, new, key=lambda secret: secret.start)
+
+
+def find(data: bytes, known: Known | None, with_shapes: bool, mint: Mint) -> list[Secret]:
+    secrets = [_key(data, runs, mint) for runs in keys.find(data)]
+    for start, end, name in shapes.find(data) if with_shapes else ():
+        add(secrets, _secret(data, start, end, "shape", name, f"has the shape of a {name}", mint), data, mint)
+    for start, end, value in known.copies_in(data) if known else ():
+        copy = _secret(data, start, end, "copy", value.name, f"copy of {value.name}", mint)
+        others = overlapping(secrets, start, end)
+        if others and (others[0].start, others[0].end) == (start, end):
+            index = bisect_left(secrets, start, key=lambda secret: secret.start)
+            secrets[index] = (
+                replace(copy, placeholder=others[0].placeholder) if others[0].kind == "shape" else others[0]
+            )
+        elif not (others and value.late):
+            # The program can get a value learned: some visible text, then a guess at how a hidden neighbour
+            # starts. Were that masked, it would confirm the guess.
+            add(secrets, copy, data, mint)
+    return secrets

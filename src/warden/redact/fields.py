@@ -1,0 +1,126 @@
+"""Which fields of a protected file are secret."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from warden.messages import printable
+from warden.redact import formats, names, values
+from warden.redact.model import Field, Malformed, Rule, Secret, Span, Unreadable
+from warden.redact.placeholders import Mint, is_placeholder
+from warden.redact.selectors import selection, spell
+
+COMMENTED_FORMATS = ("json", "yaml", "toml")
+
+
+def read(path: str, rule: Rule, data: bytes) -> list[Field]:
+    """The fields of a protected file. Raises Unreadable."""
+    if rule.absent:
+        raise Unreadable(f"{printable(path)} is hidden whole: it is a {rule.why}")
+    try:
+        try:
+            fields = formats.read(rule.format, data)
+        except Malformed:
+            if rule.pick != "likely":
+                raise
+            # A template, or an edit under way, in a file that is mostly not secret.
+            return formats.read("loose", data)
+    except Malformed as error:
+        line = "" if error.offset is None else f" (line {len(data[: error.offset + 1].splitlines())})"
+        hint = "mend it outside Warden, or list it under agent.redaction.reveal if it holds no secret"
+        raise Unreadable(f"{printable(path)} cannot be masked: {error.cause}{line}", hint) from None
+    if rule.format in COMMENTED_FORMATS and not rule.declared:
+        fields += _in_comments(data, fields)
+    return fields
+
+
+def _in_comments(data: bytes, fields: list[Field]) -> Iterator[Field]:
+    position = 0
+    for start, end in [*((field.start, field.end) for field in fields), (len(data), 0)]:
+        for comment in re.compile(rb"(?<!\S)(?:#|//)[^\r\n]*").finditer(data, position, start):
+            at = comment.start()
+            for field in formats.read("loose", comment[0]):
+                if values.is_plausible(field.value):
+                    yield Field(
+                        field.path, at + field.start, at + field.end, field.value, field.quote, commented=True
+                    )
+        position = max(position, end)
+
+
+def name_of(field: Field) -> str:
+    """The last key on the way to a field: an array's elements go by the array's name."""
+    return next((part for part in reversed(field.path) if not part.isdigit()), "")
+
+
+def _is_named(rule: Rule, field: Field, previous: Field | None) -> bool:
+    name = name_of(field)
+    if previous and previous.path[:-1] == field.path[:-1]:
+        after_option = name == "args" and previous.value.startswith(b"-") and b"=" not in previous.value
+        if after_option or (name == "value" and name_of(previous) == "name"):
+            name = previous.value.decode(errors="replace")
+    if rule.format == "ini":
+        name = name.rpartition(":")[2]  # //registry.example.com/:_authToken
+    if names.is_secret(name):
+        return field.value.lower() not in values.FLAGS and not values.is_path(field.value)
+    is_variable = rule.format == "shell" or field.path[-2:-1] in (("env",), ("headers",), ("environment",))
+    return bool(name) and is_variable and b"/" not in field.value[:1] and _is_token(name, field.value)
+
+
+def _is_token(name: str, value: bytes) -> bool:
+    return re.fullmatch(rb"[\w+/=.-]{20,}", value) is not None and values.is_distinctive(name, value)
+
+
+def _spans(rule: Rule, field: Field, previous: Field | None, data: bytes) -> list[Span]:
+    whole = [(field.start, field.end)]
+    if not field.value.strip() or is_placeholder(field.value):
+        return []
+    if field.path in selection(rule.fields):
+        return whole if rule.declared or not values.is_reference(field.value) else []
+    if rule.pick == "listed" or values.is_reference(field.value):
+        return []
+    if rule.within and not field.commented and field.path not in selection(rule.within):
+        return []
+    raw = data[field.start : field.end]
+    if rule.pick == "all":
+        if values.is_harmless(name_of(field), field.value):
+            return []
+        if not values.is_loopback_url(raw):
+            return whole
+    elif field.typed and name_of(field).lower() not in ("password", "pin"):
+        return []
+    elif _is_named(rule, field, previous) and (rule.pick == "named" or values.is_plausible(field.value)):
+        return whole
+    return [
+        (field.start + start, field.start + end)
+        for start, end in values.passwords_in(raw)
+        if rule.pick != "likely" or values.is_plausible(raw[start:end])
+    ]
+
+
+def find(
+    path: str, data: bytes, rules: tuple[Rule, ...], revealed: tuple[str, ...], mint: Mint
+) -> tuple[list[Secret], list[Span]]:
+    """The secret fields in order, and the spans of those that the policy reveals."""
+    chosen: list[tuple[int, int, Field, Rule]] = []
+    shown: list[Span] = []
+    for rule in rules:
+        previous = None
+        for field in read(path, rule, data):
+            if not rule.declared and field.path in selection(revealed):
+                shown.append((field.start, field.end))
+            else:
+                chosen += [(*span, field, rule) for span in _spans(rule, field, previous, data)]
+            previous = field
+    secrets: list[Secret] = []
+    seen: Counter[str] = Counter()
+    for start, end, field, rule in sorted(chosen, key=lambda entry: (entry[0], -entry[1])):
+        if secrets and end <= secrets[-1].end:
+            continue
+        start = max(start, secrets[-1].end) if secrets else start
+        name = spell(field.path) if any(field.path) else "password"
+        value = field.value if (start, end) == (field.start, field.end) else data[start:end]
+        secrets.append(
+            Secret(start, end, "field", name, rule.why, mint.for_place(path, name, seen[name]), value, field)
+        )
+        seen[name] += 1
+    return secrets, shown

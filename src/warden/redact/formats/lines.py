@@ -1,0 +1,156 @@
+"""The small formats, which a pattern or two can read."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from warden.redact.formats.dotenv import field_of, read_dotenv
+from warden.redact.model import Field
+
+STRING = rb""""(?>(?:[^"\\\r\n]++|\\.)*)"|'(?>(?:[^'\\\r\n]++|\\.)*)'"""
+SHELL_WORD = rb"""(?>(?:"(?>(?:[^"\\]++|\\.)*)"|'[^']*+'|\$\([^()\r\n]*+\)|`[^`\r\n]*+`|\\.|[^\s;&|()])+)"""
+SHELL = (
+    rb"(?s)(?<![^\s;&|(#])(?:([A-Za-z_]\w{0,200}+)=|(?:set(?>(?: ++--?\w++)+)|setenv) ++(\w++) ++)(%s)"
+    % SHELL_WORD
+)
+CODE = (
+    rb"""(?<![\w-])([A-Za-z_][\w-]{0,200}+)(?:["']\]?[ \t]*+(?:=>|[:=,])|[ \t]*+[:=])[ \t]*+[rbu]?(%s)"""
+    % STRING
+)
+INI_ENTRY = rb"[ \t]*+([#;]++[ \t]*+)?(?:([^=\r\n]{1,500}?)[ \t]*+=|([\w.-]++)[ \t]*+:(?!//))[ \t]*+"
+XML = rb"(?s)<(/?)([\w:.-]++)((?>(?:[^<>\"']++|\"[^\"<]*+\"|'[^'<]*+')*))>\s*+(?:<!\[CDATA\[([^<]*?)\]\]>|([^<]*+))"
+
+
+def _text(name: bytes) -> str:
+    return name.decode(errors="surrogateescape")
+
+
+def _lines(data: bytes) -> Iterator[re.Match[bytes]]:
+    """Each line that is not blank, without the blanks at its end."""
+    return re.finditer(rb"(?<![^\r\n])[^\r\n]*\S", data)
+
+
+def read_ini(data: bytes) -> Iterator[Field]:
+    """Also git's settings, .npmrc and Java's properties. A value keeps what some would call a comment."""
+    section: tuple[str, ...] = ()
+    entry = re.compile(INI_ENTRY)
+    held: Field | None = None
+    held_indent = 0
+    for line in _lines(data):
+        text = line[0].lstrip()
+        indent, start = len(line[0]) - len(text), line.end() - len(text)
+        found = entry.match(data, *line.span())
+        if held and not held.commented and _continues(held, text, indent > held_indent, found is not None):
+            first = held.start if held.value else start
+            held = Field(held.path, first, line.end(), data[first : line.end()])
+            continue
+        if held:
+            yield held
+        held, held_indent = None, indent
+        if header := re.match(rb"\[([^]]*)\][ \t]*(?:[#;]|$)", text):
+            section = (_text(header[1].strip()),)
+        elif found:
+            key = found[2] or found[3]
+            if colon := re.match(rb"([\w.-]+)[ \t]*:[ \t]*(?!//|\w+$(?<![^a-z]))", key):
+                key = colon[1]  # In "token: abc==", the colon is what separates.
+            value_start = found.start(2) + colon.end() if colon else found.end()
+            field = field_of(_text(key), data, value_start, line.end(), bool(found[1]))
+            held = replace(field, path=section + field.path)
+        else:
+            yield Field((*section, ""), start, line.end(), text, commented=True)
+    if held:
+        yield held
+
+
+def _continues(field: Field, line: bytes, indented: bool, is_entry: bool) -> bool:
+    if field.value.endswith(b"\\") and not field.quote:
+        return True
+    return indented and not line.startswith((b"#", b";", b"[")) and (not is_entry or line.endswith(b"="))
+
+
+def read_shell(data: bytes) -> Iterator[Field]:
+    position = 0
+    for found in re.finditer(SHELL, data):
+        start, end = found.span(3)
+        commented = b"#" in data[max(data.rfind(b"\n", position, start), position) : start]
+        yield from _between(data, position, found.start())
+        yield field_of(_text(found[1] or found[2]), data, start, end, commented)
+        position = end
+    yield from _between(data, position, len(data))
+
+
+def _between(data: bytes, start: int, end: int) -> Iterator[Field]:
+    """Text with no name, which is searched for passwords only."""
+    for found in re.compile(rb"\S[^\r\n]*").finditer(data, start, end):
+        yield Field(("",), *found.span(), found[0], commented=True)
+
+
+def read_text(data: bytes) -> Iterator[Field]:
+    return _between(data, 0, len(data))
+
+
+def read_code(data: bytes) -> Iterator[Field]:
+    """String literals that are given a name, in Python, PHP, JavaScript or HCL."""
+    for found in re.finditer(CODE + rb"|(?s:(\w{1,200}+) *= *<<-?(\w+)\s++(.{1,65536}?)\s+\4\b)", data):
+        if found[1]:
+            yield field_of(_text(found[1]), data, *found.span(2))
+        else:
+            yield Field((_text(found[3]),), *found.span(5), found[5])
+
+
+def read_loose(data: bytes) -> Iterator[Field]:
+    """`name: value` and `name = value` wherever they stand: for comments, and for broken files."""
+    pattern = rb"""(?<![\w.-])([\w.-]{1,200}+)["']?[ \t]*+[:=][ \t]*+(%s|[^\s"'{\[][^\s]*+)""" % STRING
+    for found in re.finditer(pattern, data):
+        yield field_of(_text(found[1]), data, *found.span(2), commented=True)
+
+
+def read_xml(data: bytes) -> Iterator[Field]:
+    """Elements' text, and the `value` of elements that have a `key`."""
+    path: list[str] = []
+    for tag in re.finditer(XML, data):
+        if tag[1]:
+            del path[-1:]
+            continue
+        attributes = re.compile(rb"""(?<!\w)(\w++)\s*=\s*("[^"]*"|'[^']*')""").finditer(data, *tag.span(3))
+        named = {found[1].lower(): found for found in attributes}
+        if b"key" in named and b"value" in named:
+            start, end = named[b"value"].span(2)
+            key = _text(named[b"key"][2][1:-1])
+            yield Field(
+                (*path[-8:], key), start + 1, end - 1, data[start + 1 : end - 1], data[start : start + 1]
+            )
+        if not tag[3].endswith(b"/"):
+            path.append(_text(tag[2]))
+            group = 5 if tag[4] is None else 4
+            if text := tag[group].rstrip():
+                yield Field(tuple(path[-8:]), tag.start(group), tag.start(group) + len(text), text)
+
+
+def read_netrc(data: bytes) -> Iterator[Field]:
+    machine = "default"
+    for found in re.finditer(
+        rb"""(?<![^\s#])(machine|login|password|account)\s++("(?>(?:[^"\\]|\\.)*)"|\S++)""", data
+    ):
+        if found[1] == b"machine":
+            machine = _text(found[2])
+        elif found[1] != b"login":
+            yield replace(field_of("", data, *found.span(2)), path=(machine, "password"))
+
+
+def read_pgpass(data: bytes) -> Iterator[Field]:
+    for found in re.finditer(rb"(?<![^\r\n])#?((?:(?>(?:[^:\\\r\n]|\\.)*):){4})([^\r\n]++)", data):
+        yield Field((_text(found[1][:-1]), "password"), *found.span(2), re.sub(rb"\\(.)", rb"\1", found[2]))
+
+
+def read_bare(data: bytes) -> Iterator[Field]:
+    return (replace(line, path=("token",)) for line in read_text(data) if not line.value.startswith(b"#"))
+
+
+def read_swap(data: bytes) -> Iterator[Field]:
+    """The lines in Vim's swap file of a dotenv file. Its first block holds only names and numbers."""
+    header = 1024 if data.startswith(b"b0VIM") else 0
+    for run in re.compile(rb"[^\x00-\x08\x0e-\x1f]{6,}").finditer(data, header):
+        for field in read_dotenv(run[0]):
+            yield replace(field, start=field.start + run.start(), end=field.end + run.start())

@@ -1,0 +1,113 @@
+"""The secrets seen so far: their copies are hidden in files and scrubbed from requests."""
+
+import re
+import threading
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from warden.redact import keys, shapes, spellings
+from warden.redact.placeholders import SHORTEST
+from warden.redact.sieve import Sieve, literals
+
+MAX_KNOWN = 5000
+# Base64 as the command of that name wraps it, also inside a JSON string.
+WRAPPED = rb"(?<![A-Za-z0-9+/])(?>(?:[A-Za-z0-9+/]{60,77}+(\r?\n|(?:\\r)?\\n))+)[A-Za-z0-9+/]*+"
+
+
+class Value(Struct, frozen=True):
+    name: str
+    placeholder: bytes
+    late: bool  # Learned while the program ran.
+
+
+class Known:
+    """Safe in any thread: a table that may be in use is replaced, never changed."""
+
+    def __init__(self) -> None:
+        self.generation = 0
+        self.running = False
+        self._lock = threading.RLock()
+        self._values: dict[bytes, Value] = {}
+        self._distinctive: dict[bytes, Value] = {}
+        self._copies: dict[bytes, Value] | None = None
+        self._replacements: list[tuple[bytes, bytes, str]] | None = None
+        self.file_sieve = Sieve(self._file_patterns)
+        self._request_sieve = Sieve(self._request_patterns)
+
+    def add(self, value: bytes, name: str, placeholder: bytes, *, in_files: bool) -> None:
+        with self._lock:
+            if value not in self._values and (len(self._values) < MAX_KNOWN or not self.running):
+                self._values[value] = Value(name, placeholder, self.running)
+                self._replacements = None
+                self._request_sieve = Sieve(self._request_patterns)
+            if in_files and value in self._values and value not in self._distinctive:
+                self._distinctive[value] = Value(name, placeholder, self.running)
+                self._copies = None
+                self.file_sieve = Sieve(self._file_patterns)
+                self.generation += 1
+
+    def distinctive(self) -> list[bytes]:
+        with self._lock:
+            return sorted(self._distinctive)
+
+    def _copy_table(self) -> dict[bytes, Value]:
+        with self._lock:
+            if self._copies is None:
+                self._copies = {}
+                for value, known in self._distinctive.items():
+                    for spelling in (*sorted(spellings.escaped(value)), spellings.base64_core(value, 0)):
+                        self._copies.setdefault(spelling, known)
+            return self._copies
+
+    def _file_patterns(self) -> list[bytes]:
+        return [keys.BEGIN, shapes.any_shape(), *literals(copy[-SHORTEST:] for copy in self._copy_table())]
+
+    def copies_in(self, data: bytes) -> Iterator[tuple[int, int, Value]]:
+        """In the order in which the values were learned."""
+        for spelling, known in self._copy_table().items():
+            start = data.find(spelling)
+            while start >= 0:
+                yield start, start + len(spelling), known
+                start = data.find(spelling, start + len(spelling))
+
+    def _replacement_table(self) -> list[tuple[bytes, bytes, str]]:
+        with self._lock:
+            if self._replacements is None:
+                rows = [
+                    (spelling, other, known.name)
+                    for value, known in self._values.items()
+                    for spelling, other in spellings.replacements(value, known.placeholder).items()
+                ]
+                self._replacements = sorted(rows, key=lambda row: -len(row[0]))
+            return self._replacements
+
+    def _request_patterns(self) -> list[bytes]:
+        return literals(spelling[-SHORTEST:] for spelling, _, _ in self._replacement_table())
+
+    def scrub(self, data: bytes) -> tuple[bytes, list[str]]:
+        if not self._values:
+            return data, []
+        names: list[str] = []
+        data = self._replace(data, names)
+        if len(data) > 60 and (b"\n" in data or b"\\n" in data):
+            data = re.sub(WRAPPED, lambda block: self._replace_wrapped(block, names), data)
+        return data, list(dict.fromkeys(names))
+
+    def _replace(self, data: bytes, names: list[str]) -> bytes:
+        if self._request_sieve.may_match(data):
+            for spelling, other, name in self._replacement_table():
+                if spelling in data:
+                    data = data.replace(spelling, other)
+                    names.append(name)
+        return data
+
+    def _replace_wrapped(self, block: re.Match[bytes], names: list[str]) -> bytes:
+        lines = block[0].split(block[1])
+        joined = b"".join(lines)
+        scrubbed = self._replace(joined, names)
+        if scrubbed == joined:
+            return block[0]
+        width = len(lines[0])
+        rewrapped = [scrubbed[start : start + width] for start in range(0, len(scrubbed), width)]
+        return block[1].join(rewrapped if lines[-1] else [*rewrapped, b""])

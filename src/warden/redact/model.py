@@ -1,0 +1,98 @@
+"""The nouns of redaction."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from warden.errors import WardenError
+
+REACH = 64 * 1024  # The most context that a find by content needs on each side.
+MAX_PARSED = 16 * 1024 * 1024  # The largest file that is read field by field.
+MAX_DEPTH = 200
+
+Kind = Literal["field", "key", "copy", "shape"]
+Span = tuple[int, int]
+
+# Which fields of a file are hidden, beside those that its rule lists.
+#   all:    every value that is not plainly harmless
+#   named:  values under a secret's name, and passwords inside other values
+#   likely: the same, unless the value is a word or a stand-in; for files that are mostly not secret
+#   listed: none
+Pick = Literal["all", "named", "likely", "listed"]
+
+
+class Unreadable(WardenError):
+    """A protected file cannot be masked, so it must not be shown."""
+
+
+class Refused(WardenError):
+    """A change would expose a hidden value, or put a placeholder in its place."""
+
+
+class Malformed(Exception):
+    """Raised by a format's reader. It carries a position, because a parser's own words quote the text."""
+
+    def __init__(self, cause: str, offset: int | None = None) -> None:
+        self.cause = cause
+        self.offset = offset
+
+
+class Declared(Struct, frozen=True):
+    """An entry of `agent.redaction.files`."""
+
+    path: str
+    format: str
+    fields: tuple[str, ...]
+
+
+class Rule(Struct, frozen=True):
+    """What a file's name says about its content."""
+
+    why: str
+    format: str = ""
+    pick: Pick = "named"
+    fields: tuple[str, ...] = ()  # Selectors that are hidden whatever their name.
+    within: tuple[str, ...] = ()  # If given, `pick` applies only below these selectors.
+    declared: bool = False
+    absent: bool = False
+
+
+class Field(Struct, frozen=True):
+    """A scalar in a file. The span leaves its quotes out."""
+
+    path: tuple[str, ...]
+    start: int
+    end: int
+    value: bytes  # With escapes decoded.
+    quote: bytes = b""  # What stands on each side of the span, or BLOCK.
+    typed: bool = False  # A number, date or boolean, whose placeholder needs quotes.
+    commented: bool = False
+
+
+BLOCK = b"|"
+
+
+class Secret(Struct, frozen=True):
+    """A hidden span of the real bytes."""
+
+    start: int
+    end: int
+    kind: Kind
+    field: str
+    why: str
+    placeholder: bytes
+    value: bytes
+    holder: Field | None = None  # The field that the span is, or is a part of.
+
+    def __repr__(self) -> str:
+        return f"<Secret {self.kind} {self.field} at {self.start}:{self.end}>"
+
+
+class Masked(Struct, frozen=True):
+    text: bytes
+    secrets: list[Secret]
+
+
+class Restored(Struct, frozen=True):
+    data: bytes
+    dropped: list[Secret]  # Hidden before, and gone from `data`.

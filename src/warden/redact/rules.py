@@ -1,0 +1,181 @@
+"""What a path's name says: which rules protect it, and what is revealed. Runs at every look-up."""
+
+import os.path
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cache
+
+from warden.errors import WardenError
+from warden.redact import table
+from warden.redact.model import Declared, Rule
+
+FORMATS = {"dotenv": "dotenv", "json": "json", "jsonc": "json", "yaml": "yaml", "toml": "toml", "ini": "ini"}
+
+# What editors and people add to a name for a backup or a temporary file.
+BACKUP = re.compile(
+    r"(?:~|[.-](?:bak|backup|old|orig|save|new|tmp|temp|copy|lock)"
+    r"(?:[.-]?[0-9a-f-]*\d[0-9a-f-]*)*|\.\d+| copy|___jb_\w+)$"
+)
+Parts = tuple[str, ...]
+
+
+def _matches(path: Parts, glob: Parts) -> bool:
+    if not glob or not path:
+        return not path and glob in ((), ("**",))
+    if glob[0] == "**":
+        return any(_matches(path[skip:], glob[1:]) for skip in range(len(path) + 1))
+    return (path[0] == glob[0] or fnmatchcase(path[0], glob[0])) and _matches(path[1:], glob[1:])
+
+
+class Glob:
+    """A pattern from a policy. The folder that it is relative to is never read as a pattern."""
+
+    def __init__(self, pattern: str, project: str, home: str) -> None:
+        if pattern.startswith("~/"):
+            pattern = home + pattern[1:]
+        whole = os.path.normpath(os.path.join(project, pattern))
+        base = next((folder for folder in (project, home) if whole.startswith(folder + "/")), "")
+        wild = re.search(r"[*?\[]", whole[len(base) :])
+        self.prefix = whole[: whole.rindex("/", 0, len(base) + wild.start()) + 1] if wild else whole
+        self.rest = whole[len(self.prefix) :]
+
+    def matches(self, path: str) -> bool:
+        if not self.rest or not path.startswith(self.prefix):
+            return path == self.prefix
+        return _matches(tuple(path[len(self.prefix) :].split("/")), tuple(self.rest.split("/")))
+
+
+class Index:
+    """The table, arranged so that an ordinary name is dismissed with two look-ups."""
+
+    def __init__(self) -> None:
+        self._by_name: dict[str, list[tuple[Parts, Rule]]] = {}
+        self._by_ending: dict[str, list[tuple[str, str, Parts, Rule]]] = {}
+        self._folders: list[tuple[str, Rule]] = []
+        self._prefixes: list[tuple[str, Rule]] = []
+        for rule, paths in table.TABLE:
+            for path in paths.lower().split():
+                *folders, name = path.removeprefix("~/").split("/")
+                head, star, tail = name.partition("*")
+                if name == "**":
+                    self._folders.append((f"/{'/'.join(folders)}/", rule))
+                elif not star:
+                    self._by_name.setdefault(name, []).append((tuple(folders), rule))
+                elif not tail:
+                    self._prefixes.append((head, rule))
+                else:
+                    entry = (head, tail, tuple(folders), rule)
+                    self._by_ending.setdefault(tail.rpartition(".")[2], []).append(entry)
+
+    def find(self, folder: str, name: str) -> Rule | None:
+        for folders, rule in self._by_name.get(name, ()):
+            if _ends(folder, folders):
+                return rule
+        for head, tail, folders, rule in self._by_ending.get(name.rpartition(".")[2], ()):
+            if name.startswith(head) and name.endswith(tail) and _ends(folder, folders):
+                return None if name in table.NOT_SECRET else rule
+        for head, rule in self._prefixes:
+            if name.startswith(head):
+                return None if _is_template(name) else rule
+        for piece, rule in self._folders:
+            if piece in folder:
+                return rule
+        return None
+
+
+def _ends(folder: str, folders: Parts) -> bool:
+    last = folder.split("/")[-len(folders) - 1 : -1]
+    return len(last) == len(folders) and all(b in (a, "*") for a, b in zip(last, folders, strict=True))
+
+
+_index = cache(Index)
+
+
+def _is_template(name: str) -> bool:
+    return not table.TEMPLATE_WORDS.isdisjoint(re.split("[._~-]", name))
+
+
+def _dotenv(name: str) -> Rule | None:
+    if not (name in table.DOTENV_NAMES or name.startswith(table.DOTENV_PREFIXES) or name.endswith(".env")):
+        return Rule("dotenv value", "swap", "all") if name.endswith((".env.swp", ".env.swo")) else None
+    if _is_template(name):
+        return None
+    format = table.DOTENV_ENDINGS.get(name.rpartition(".")[2], "dotenv")
+    return Rule("dotenv value", format, "named" if format == "code" else "all")
+
+
+def _original(path: str) -> str | None:
+    """The file that `path` is a backup or a temporary of."""
+    folder, _, name = path.rpartition("/")
+    if name.startswith("#") and name.endswith("#"):
+        return f"{folder}/{name[1:-1]}"
+    found = BACKUP.search(name, 1)
+    return f"{folder}/{name[: found.start()]}" if found else None
+
+
+class Rules:
+    def __init__(
+        self, project: str, home: str, declared: Iterable[Declared], reveal: Iterable[str], own: Iterable[str]
+    ) -> None:
+        self.declared = [(Glob(entry.path, project, home), declared_rule(entry)) for entry in declared]
+        parts = [entry.partition("#") for entry in reveal]
+        self._revealed = [(Glob(path, project, home), field) for path, _, field in parts]
+        self._exempt = [glob for glob, field in self._revealed if not field]
+        self._exempt += [Glob(path + "/**", project, home) for path, _, field in parts if not field]
+        self._own = [Glob(path.rstrip("*") + "*", project, home) for path in own]
+        self._aliases: dict[str, tuple[Rule, ...]] = {}
+
+    def alias(self, path: str, as_path: str) -> bool:
+        """Whether this is news."""
+        known = self._aliases.get(path, ())
+        added = tuple(rule for rule in self.of(as_path) if rule not in known)
+        if added:
+            self._aliases[path] = known + added
+        return bool(added)
+
+    def of(self, path: str) -> tuple[Rule, ...]:
+        rules: tuple[Rule, ...] = ()
+        automatic = None
+        name: str | None = path
+        while name:
+            for glob, rule in self.declared:
+                if glob.matches(name):
+                    rules += (rule,)
+            if automatic is None:
+                lowered = name.lower()
+                cut = lowered.rfind("/") + 1
+                automatic = _dotenv(lowered[cut:]) or _index().find(lowered[:cut], lowered[cut:])
+            if name in self._aliases:
+                rules += self._aliases[name]
+            name = _original(name)
+        if automatic:
+            rules += (automatic,)
+        if rules and self._released(path):
+            return tuple(rule for rule in rules if rule.declared)
+        return rules
+
+    def describe(self) -> str:
+        """All that decides which rules a path has."""
+        declared = [(glob.prefix, glob.rest, rule) for glob, rule in self.declared]
+        shown = [(glob.prefix, glob.rest, field) for glob, field in self._revealed]
+        own = [(glob.prefix, glob.rest) for glob in self._own]
+        return ascii((declared, shown, own, sorted(self._aliases.items()), table.TABLE))
+
+    def _released(self, path: str) -> bool:
+        return any(glob.matches(path) for glob in (*self._exempt, *self._own))
+
+    def exempt(self, path: str) -> bool:
+        """Whether nothing in the file is hidden automatically."""
+        return bool(self._exempt or self._own) and self._released(path)
+
+    def revealed_fields(self, path: str) -> tuple[str, ...]:
+        return tuple(field for glob, field in self._revealed if field and glob.matches(path))
+
+
+def declared_rule(entry: Declared) -> Rule:
+    if entry.format not in FORMATS:
+        raise WardenError(
+            f"{entry.path}: unknown format {entry.format!r}", f"use one of: {', '.join(FORMATS)}"
+        )
+    return Rule("declared in the policy", FORMATS[entry.format], "listed", tuple(entry.fields), declared=True)

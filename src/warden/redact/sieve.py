@@ -1,0 +1,36 @@
+"""A quick "nothing here", so that a clean file costs one pass however many patterns there are."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+WORTH_COMPILING = 128 * 1024  # Bytes. Searching this much the slow way costs about what compiling does.
+SLOW_CALL = 2048  # What a slow search costs even for no bytes at all.
+
+
+def literals(needles: Iterable[bytes]) -> list[bytes]:
+    return [b"\\x" + needle.hex(" ").replace(" ", "\\x").encode() for needle in sorted(set(needles))]
+
+
+class Sieve:
+    def __init__(self, patterns: Callable[[], list[bytes]]) -> None:
+        self._patterns = patterns
+        self._searched = 0
+        self._compiled: Any = None
+
+    def may_match(self, data: bytes) -> bool:
+        if self._compiled is None:
+            self._searched += len(data) + SLOW_CALL
+            if self._searched < WORTH_COMPILING:
+                return True
+            self._compiled = self._compile()
+        return self._compiled.search(data) is not None
+
+    def _compile(self) -> Any:
+        import re2
+
+        options = re2.Options()
+        options.encoding = re2.Options.Encoding.LATIN1
+        options.never_capture = True
+        options.log_errors = False  # It would print the pattern, which is made of secrets.
+        options.max_mem = 64 << 20
+        return re2.compile(b"|".join(self._patterns()), options)

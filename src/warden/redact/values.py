@@ -1,0 +1,126 @@
+"""What a value's look says: harmless, random, or holding a password."""
+
+import re
+
+from warden.redact import names
+from warden.redact.model import Span
+from warden.redact.placeholders import SHORTEST, is_placeholder
+
+FLAGS = frozenset(b"true false yes no on off 0 1 null none nil".split())
+WORDS = FLAGS | frozenset(
+    b"""
+    * 0.0.0.0 127.0.0.1 ::1 always auto ci debug default dev development disabled en enabled error http https
+    info json local localhost never prod production stage staging test testing text trace utc utf-8 utf8
+    verbose warn warning
+    """.split()
+)
+VARIABLE = rb"\$\{[A-Za-z_][\w.:]*\}|\$\{\{[\w. ]+\}\}|\{\{[\w. ]+\}\}|\$[A-Z_][A-Z0-9_]*|%[A-Z_]+%"
+STAND_IN = rb"(?i)example|change.?(?:me|this|it)|your[-_ ]|placeholder|dummy|x{6}|^<.*>$|\*\*\*|\.\.\."
+LOOPBACK_URL = rb"(?i)[a-z][a-z0-9+.:-]*://(?:\S*@)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::\d+)?(?:[/?;][^\s@]*)?"
+PLAIN_URL = rb"https?://[a-z0-9.-]+(?::\d+)?(?:/(?:api|graphql|v\d+))*/?|(?:sqlite3?|file):[\w./-]+"
+
+# A password may hold any sign, so it runs to the last @. Digits and a slash are a port instead.
+URL_PASSWORD = rb"://[^\s/:\"']{0,200}:(?!\d+[/,])((?:(?!://)[^\s\"'<>]){1,2000})@"
+URL_TOKEN = rb"://([\w.~%-]{16,2000})(?::|:x-oauth-basic)?@"
+HEADER = rb"(?i)(?:\b(?:bearer|basic)|authorization: *token|api-key:|-token:) +([\w.~+/=-]{8,})"
+PAIR = rb"(?<![\w.-])([\w.-]{1,100})=(?=(\{[^}]{1,500}\}|[^&;\s\"'<>]{1,4000}))"
+
+
+def looks_random(value: bytes) -> bool:
+    """Whether a machine made it up. Words, even joined or numbered, seldom switch case or to digits."""
+    if len(value) < 12 or len(set(value)) < 7:
+        return False
+    value = value[:512]
+    switches = len(re.findall(rb"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])", value))
+    if switches >= max(4, min(len(value) // 5, 8)) and re.search(rb"[0-9]|[A-Z]{2}[a-z][A-Z]", value):
+        return True
+    return any(
+        len(run.translate(None, b"aeiouyAEIOUY")) > 0.7 * len(run) and len(set(run)) > 11
+        for run in re.findall(rb"[A-Za-z]{20,}", value)
+    )
+
+
+def is_reference(value: bytes) -> bool:
+    """Whether it only points at a value kept elsewhere."""
+    if re.fullmatch(rb"\$\(.*\)|op://.*|env\(\w+\)", value, re.DOTALL):
+        return not looks_random(value)
+    return re.fullmatch(rb"(?:(?:Bearer )?(?:%s)[\s:/]*)+" % VARIABLE, value) is not None
+
+
+def is_path(value: bytes) -> bool:
+    found = re.fullmatch(rb"(?:~|\.{1,2}|\$\{?\w+\}?)?(?:/[\w.@ -]+)+/?", value)
+    return found is not None and not (looks_random(value) and b"." not in value)
+
+
+def is_plausible(value: bytes) -> bool:
+    """Whether it could be a real password, as opposed to a word, a number or an example."""
+    if len(value) < 8 or re.search(STAND_IN, value) or re.search(rb"\$\{|\{\{", value):
+        return False
+    mixed = re.search(rb"[A-Za-z]", value) and re.search(rb"[0-9]", value) and b" " not in value
+    return bool(mixed) or looks_random(value)
+
+
+def is_distinctive(name: str, value: bytes) -> bool:
+    """Whether the same bytes anywhere else can only be a copy of this secret."""
+    if not SHORTEST <= len(value) <= 16384 or names.is_public(name) or re.search(STAND_IN, value):
+        return False
+    if is_path(value) or len(set(value)) < 7:
+        return False
+    if names.is_secret(name):
+        return is_plausible(value)
+    return b" " not in value and looks_random(value)
+
+
+def is_harmless(name: str, value: bytes) -> bool:
+    if names.is_secret(name):
+        return False
+    if value.lower() in WORDS or re.fullmatch(
+        rb"-?\d{1,5}(?:\.\d{1,3}){0,2}(?:ms|[smhd]|[kKmMgG][bB]?)?", value
+    ):
+        return True
+    if len(value) > 200 or looks_random(value):
+        return False
+    if name.startswith(names.PUBLIC_PREFIXES) and names.is_public(name):
+        return not passwords_in(value)
+    if not names.is_setting(name):
+        return False
+    if re.search(rb"(?i)ur[il]|endpoint", name.encode(errors="replace")) or b"://" in value:
+        return all(re.fullmatch(PLAIN_URL + rb"|/[a-z/]*", url) for url in value.split(b","))
+    plain = re.fullmatch(rb"[\w ,./:*~+=-]*", re.sub(VARIABLE, b"", value))
+    return plain is not None and not passwords_in(value)
+
+
+def is_loopback_url(value: bytes) -> bool:
+    """Whether it is a URL of this machine with nothing secret but what `passwords_in` finds."""
+    if len(value) > 2000 or not re.fullmatch(LOOPBACK_URL, value):
+        return False
+    for start, end in reversed(passwords_in(value)):
+        value = value[:start] + value[end:]
+    return not re.search(rb":[^/@]*[^/@:][^@]*@", value.partition(b"://")[2]) and not looks_random(value)
+
+
+def passwords_in(text: bytes) -> list[Span]:
+    """Secrets inside a longer value: a URL, a connection string, a header, a command line."""
+    spans = []
+    if b"://" in text and b"@" in text:
+        spans += [found.span(1) for found in re.finditer(URL_PASSWORD, text) if found[1] != b"x-oauth-basic"]
+        spans += [found.span(1) for found in re.finditer(URL_TOKEN, text) if is_plausible(found[1])]
+    if b" " in text:
+        spans += [
+            found.span(1)
+            for found in re.finditer(HEADER, text)
+            if not found[1].islower() or not found[1].isalpha()
+        ]
+    if b"=" in text:
+        pairs = re.finditer(PAIR, text)
+        spans += [pair.span(2) for pair in pairs if names.is_secret(pair[1].decode()) or pair[1] == b"sig"]
+    kept: list[Span] = []
+    for start, end in sorted(spans):
+        value = text[start:end]
+        if is_placeholder(value) or is_reference(value) or value.lower() in FLAGS:
+            continue
+        if kept and start < kept[-1][1]:
+            kept[-1] = (kept[-1][0], max(end, kept[-1][1]))
+        else:
+            kept.append((start, end))
+    return kept
