@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from warden.acp.wire import Json, get
 from warden.acp.workplace import Roots
+from warden.folders import within
 from warden.policy.action import Action, Effect
 
 EFFECTS: dict[str, Effect] = {
@@ -71,6 +72,7 @@ class Call:
         if kind == "execute":
             command = _command(given) or get(self.fields, "rawInput", str)
             cwd = resolve(next(filter(None, (get(given, key, str) for key in FOLDER_KEYS)), cwd), cwd)[0]
+            names += elsewhere(cwd, roots)
         elif kind == "fetch":
             host = _host(get(given, "url", str))
         elif kind not in ("other", "think", "switch_mode"):
@@ -103,6 +105,11 @@ def resolve(name: str, cwd: str) -> tuple[str, ...]:
         return (os.path.realpath(path),)
     path = os.path.join(os.path.realpath(parent), last)
     return (os.path.realpath(path), path) if os.path.islink(path) else (path,)
+
+
+def elsewhere(cwd: str, roots: Roots) -> tuple[str, ...]:
+    """A command's folder is one of its paths only if it is outside: rules on paths mean what it touches."""
+    return () if any(within(cwd, root) for root in roots) else (cwd,)
 
 
 def _command(given: Json) -> str:

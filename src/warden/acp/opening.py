@@ -75,14 +75,21 @@ def screen(agent: Agent, params: Json) -> tuple[Json, list[Notice], list[Callabl
 def _masked(agent: Agent, server: Json) -> Json:
     """The agent starts the server, so all that the entry holds, the agent sees."""
     server = dict(server)
+
+    def hide(name: str, value: object) -> object:
+        return agent.workplace.mask_variable(name, value) if isinstance(value, str) else value
+
     for key in ("env", "headers"):
-        if entries := get(server, key, list):
-            names = [get(entry, "name", str) for entry in entries]
-            values = dict(zip(names, (get(entry, "value", str) for entry in entries), strict=True))
-            shown = agent.workplace.mask_variables(values)
-            server[key] = [
-                {**entry, "value": shown[name]} for name, entry in zip(names, entries, strict=True)
-            ]
+        if entries := [entry for entry in get(server, key, list) if isinstance(entry, dict)]:
+            server[key] = [{**e, "value": hide(get(e, "name", str), e.get("value"))} for e in entries]
+    if arguments := get(server, "args", list):
+        server["args"] = []
+        for previous, word in zip(["", *arguments], map(str, arguments), strict=False):
+            flag, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)
+            name = flag or (previous if str(previous).startswith("-") else "argument")
+            server["args"].append(f"{flag}{sign}{hide(name, value)}")
+    if "url" in server:
+        server["url"] = hide("url", server["url"])
     return server
 
 

@@ -9,7 +9,7 @@ import threading
 
 from warden.acp import verdicts, wire
 from warden.acp.agent import Agent, as_fault, in_background
-from warden.acp.calls import resolve
+from warden.acp.calls import elsewhere, resolve
 from warden.acp.editor import text_content
 from warden.acp.threads import Box, Errand
 from warden.acp.wire import Fault, Json, get
@@ -81,7 +81,14 @@ class Terminals:
         limit = wire.count(params, "outputByteLimit")
         cwd = resolve(wire.absolute(params.get("cwd") or (*agent.roots, "/")[0], "cwd"), "/")[0]
         action = Action(
-            "acp", "execute", kind="execute", command=line, cwd=cwd, roots=agent.roots, served=True
+            "acp",
+            "execute",
+            elsewhere(cwd, agent.roots),
+            kind="execute",
+            command=line,
+            cwd=cwd,
+            roots=agent.roots,
+            served=True,
         )
         identifier = wire.own_id()
         call = {"toolCallId": identifier, "title": printable(line), "kind": "execute"}

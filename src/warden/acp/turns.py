@@ -15,6 +15,10 @@ def notify(agent: Agent, method: str, params: Json, line: bytes) -> None:
 
 def opened(agent: Agent, thread: Thread, result: Json) -> None:
     modes.observe(agent, thread, result)
+    if agent.workplace.staged:
+        thread.notices.append(
+            ("the edits are staged", "once the agent has exited: warden diff, warden apply")
+        )
     if not agent.trust_offered and agent.workplace.withheld():
         agent.trust_offered = True
         thread.offers.insert(0, lambda errand: opening.offer_trust(agent, errand))

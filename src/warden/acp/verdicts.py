@@ -11,7 +11,7 @@ from warden.folders import tilde
 from warden.policy.action import Action, Answer, Decision, Question
 
 # How long an agent has to end a turn that Warden cancelled, before Warden ends it in its place.
-GRACE = 10.0
+GRACE = 5.0
 
 
 def past_a_limit(agent: Agent, thread: Thread, totals: dict[str, int]) -> bool:

@@ -22,6 +22,8 @@ class CountingGate(Gate, Protocol):
 
 
 class Workplace(Protocol):
+    staged: bool  # Its edits wait for review.
+
     @property
     def gate(self) -> CountingGate: ...
 
@@ -39,7 +41,8 @@ class Workplace(Protocol):
     def server(self, entry: dict[str, Any]) -> Action:
         """The action of starting the MCP server that an entry of `mcpServers` describes."""
 
-    def mask_variables(self, variables: dict[str, str]) -> dict[str, str]: ...
+    def mask_variable(self, name: str, value: str) -> str:
+        """The value as the agent would see it in its environment, under that name."""
 
     def withheld(self) -> list[str]:
         """What is off because the folder is not trusted."""

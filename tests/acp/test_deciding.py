@@ -1,0 +1,160 @@
+"""The default policy, and the mistakes that an ACP proxy is known to make with it."""
+
+import json
+
+SECRET = "hunter2-" + "Zq81xKw0pLm4"
+NO_SECRETS_FOLDER = "rules: [{name: hands off, decision: deny, classes: [write], paths: ['vendor/*']}]"
+
+
+def test_the_default_policy_needs_no_file(user, turn):
+    user.write("~/notes.txt", "")
+    user.path("link").symlink_to(user.path("~/notes.txt"))
+    talk = turn()
+
+    def at(*names):
+        return {"locations": [{"path": str(user.path(name))} for name in names]}
+
+    def run(command):
+        return {"rawInput": {"command": command}}
+
+    table = [
+        ("read", at("a.py"), "allow"),
+        ("search", at("src"), "allow"),
+        ("search", {"rawInput": {"pattern": "x"}}, "allow"),
+        ("edit", at("a.py"), "allow"),
+        ("move", at("a.py", "b.py"), "allow"),
+        ("think", {}, "allow"),
+        ("execute", run("git log --grep=clean | head"), "allow"),
+        ("execute", run("npm install"), "ask"),
+        ("execute", run("git status && rm -rf build"), "ask"),
+        ("execute", {"rawInput": {"command": "ls", "cwd": str(user.home)}}, "ask"),
+        ("execute", {}, "ask"),
+        ("delete", at("a.py"), "ask"),
+        ("read", at("~/notes.txt"), "ask"),
+        ("read", {"rawInput": {"file_path": "../notes.txt"}}, "ask"),
+        ("edit", at("link"), "ask"),
+        ("edit", at("a.py", "~/notes.txt"), "ask"),
+        ("edit", at(".git/hooks/pre-commit"), "ask"),
+        ("edit", at(".git/refs/heads/main"), "ask"),
+        ("edit", at("warden.yaml"), "ask"),
+        ("edit", at("agent-shield.yaml"), "ask"),
+        ("other", {"title": "mail: send"}, "ask"),
+        (None, {}, "ask"),
+        ("fetch", {"rawInput": {"query": "weather"}}, "ask"),
+        ("fetch", {"rawInput": {"url": "https://docs.example.com/"}}, "deny"),
+    ]
+    assert [(kind, call, talk.verdict(talk.permission(kind, **call))) for kind, call, _ in table] == table
+    records = map(json.loads, user.warden("log", "--json").stdout.splitlines())
+    assert sum(record["event"] == "decision" and record["door"] == "acp" for record in records) == len(table)
+
+
+def test_a_policy_of_agent_shield_loads_and_decides(user, turn):
+    talk = turn("""
+scope: session
+version: 1
+rules:
+  - {name: tests, decision: allow, classes: [execute], commands: ['^pytest']}
+  - {name: no deletes, decision: deny, kinds: [delete], where: inside, reason: ask a human}
+network: {fetch: ['*.example.com']}
+mcp: {allow: []}
+harnesses: {admit: []}
+""")
+    assert talk.verdict(talk.permission_to_run("pytest -q")) == "allow"
+    assert talk.verdict(talk.permission("delete", locations=[{"path": "a"}])) == "deny"
+    assert talk.verdict(talk.permission("fetch", rawInput={"url": "https://docs.example.com/"})) == "allow"
+    assert talk.verdict(talk.permission("fetch", rawInput={"url": "https://example.org/"})) == "deny"
+
+
+def test_messages_of_up_to_64_mib_pass_both_ways_and_larger_ones_are_refused(turn):
+    talk = turn()
+    size = 10 << 20
+    assert talk.prompt({"type": "text", "text": "x" * size})["length"] > size
+    start, end = '{"jsonrpc":"2.0","id":5,"method":"_x/big","params":{"text":"', '"}}'
+    room = (64 << 20) - len(start + end)
+    talk.pull("write", text=f"{start}@FILL@{end}\n", fill=room)
+    assert len(talk.editor_gets(id=5)["params"].pop("text")) == room
+    talk.pull("write", text=f"{start}@FILL@{end}\n", fill=room + 1)
+    assert "64 MiB" in talk.agent_gets(id=5)["error"]["message"]
+    talk.editor_writes(f"{start}{'x' * (room + 1)}{end}\n".encode())
+    assert "64 MiB" in talk.editor_gets(id=5)["error"]["message"]
+    assert talk.end_turn() == "end_turn"
+
+
+def test_all_that_the_agent_offers_reaches_the_editor(user, turn):
+    talk = turn()
+    model = {"id": "model", "name": "Model", "type": "select", "currentValue": "a", "options": []}
+    assert talk.new_thread(_meta={"puppet": {"configOptions": [model]}})["result"]["configOptions"] == [model]
+    talk.update("usage_update", used=1, size=2)
+    talk.update("config_option_update", configOptions=[model])
+    assert len(talk.updates("usage_update", "config_option_update")) == 2
+    for method, params, result in [
+        ("session/list", {}, {"sessions": []}),
+        ("session/resume", {"sessionId": "old", "cwd": str(user.project)}, {}),
+        (
+            "session/set_config_option",
+            {"sessionId": "old", "configId": "model", "value": "b"},
+            {"configOptions": []},
+        ),
+        ("session/close", {"sessionId": "old"}, {}),
+    ]:
+        request = talk.editor_asks(method, **params)
+        assert talk.agent_gets(id=request)["params"] == params
+        talk.agent_sends(id=request, result=result)
+        assert talk.editor_gets(id=request)["result"] == result
+
+
+def test_the_editors_capabilities_reach_the_agent(turn):
+    own = {"auth": {"terminal": True}, "elicitation": {"form": {}}, "_meta": {"terminal_output": True}}
+    served = {"fs": {"readTextFile": True, "writeTextFile": True}, "terminal": True}
+    talk = turn(capabilities=own)
+    assert talk.agent_gets(method="initialize")["params"]["clientCapabilities"] == own | served
+
+
+def test_only_the_person_may_say_always_or_pick_a_mode(turn):
+    talk = turn()
+    always = [{"optionId": "all", "name": "Always", "kind": "allow_always"}]
+    request = talk.permission_to_run("ls", options=always)
+    talk.choose("all")
+    assert talk.outcome(request) == "all"
+    for _ in range(2):
+        request = talk.permission("switch_mode", title="Approve Plan")
+        talk.choose("yes-always")
+        assert talk.outcome(request) == "yes-always"
+
+
+def test_odd_but_lawful_calls_do_not_end_the_turn(turn):
+    talk = turn()
+    talk.report(None)
+    talk.report("switch_mode")
+    talk.report("fetch", rawInput={"query": "weather"})
+    talk.report("search")
+    assert talk.end_turn() == "end_turn"
+
+
+def test_a_forbidden_call_ends_the_turn_with_the_reason(user, turn):
+    talk = turn(NO_SECRETS_FOLDER, valid=False)
+    place = {"locations": [{"path": str(user.path("vendor/lib.py"))}]}
+    talk.report("read", **place)
+    assert talk.end_turn() == "end_turn"
+
+    talk.prompt()
+    talk.report("a kind from the future", **place, status="in_progress")
+    talk.agent_gets(method="session/cancel")
+    assert "ended the turn" in talk.said() and "hands off" in talk.said()
+    assert "error" in talk.agent_calls("fs/write_text_file", path=str(user.path("a.txt")), content="")
+    assert talk.end_turn() == "cancelled"
+
+    talk.prompt()
+    talk.report("edit", **place, status="pending")  # It never asks, and never says that it has begun.
+    talk.agent_gets(method="session/cancel")
+    assert talk.editor_gets(id=talk.turn)["result"] == {"stopReason": "cancelled"}  # Nor does it stop.
+
+
+def test_secrets_in_a_prompts_attachments_are_hidden(user, turn):
+    talk = turn()
+    text = f"PORT=3000\nDB_PASSWORD={SECRET}\n"
+    attached = {"type": "resource", "resource": {"uri": user.path(".env").as_uri(), "text": text}}
+    plain = {"type": "resource", "resource": {"uri": user.path("a.py").as_uri(), "text": "print(1)\r\n"}}
+    first, second = talk.prompt(attached, plain)["params"]["prompt"]
+    assert first["resource"]["text"].startswith("PORT=3000\nDB_PASSWORD=") and SECRET not in str(first)
+    assert second == plain
