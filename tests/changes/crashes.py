@@ -1,4 +1,4 @@
-"""Runs `warden VERB --yes` again and again from the same start, stopping it at each change to the disk in turn.
+"""Runs `warden VERB --yes` from the same start each time, stopping it at each change to the disk in turn.
 
 Prints one JSON line for each run. It forks, so that Warden is imported only once.
 """

@@ -53,7 +53,8 @@ def test_a_stop_at_every_step_leaves_all_or_nothing(user, verb, how, mounts):
 def test_a_disk_that_is_really_full(user):
     shutil.rmtree(user.path(".git"))
     script = (
-        f"echo one > small; {WARDEN} agent --copy -- sh -c 'echo two > small; head -c 2000000 /dev/zero > big'; "
+        f"echo one > small; {WARDEN} agent --copy -- sh -c "
+        "'echo two > small; head -c 2000000 /dev/zero > big'; "
         f"{WARDEN} apply --yes; echo $?; ls -A; cat small"
     )
     small_disk = ["--dev", "/dev", "--size", "1000000", "--tmpfs", user.project, "--chdir", user.project]

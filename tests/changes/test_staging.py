@@ -267,7 +267,8 @@ def test_without_fuse_a_live_session_is_staged(user):
     login = user.write("~/.claude/.credentials.json", '{"token": "old"}')
     script = (
         "cat .env ~/.npmrc ~/.claude/.credentials.json; ls -A ~ ~/Documents; git config user.name; "
-        'echo PORT=1 >> .env; echo \'{"token": "new"}\' > ~/.claude/.credentials.json; echo 1 > ~/.claude/note'
+        'echo PORT=1 >> .env; echo \'{"token": "new"}\' > ~/.claude/.credentials.json; '
+        "echo 1 > ~/.claude/note"
     )
     result = user.run(*WITHOUT_FUSE, "--profile", "claude", "--", "bash", "-c", script)
     assert result.returncode == 0, result.stderr

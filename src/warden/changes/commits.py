@@ -1,11 +1,26 @@
-"""Git in a staged session: the program gets a git folder of its own, and its commits land as commits."""
+"""What a staged program did in its own git folder. Its commits land as commits, never as files."""
 
-from typing import Any
+import contextlib
+import os
+import re
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec.structs import replace
 
 from warden import git
-from warden.changes.store import Record
-from warden.sandbox.description import Mount
-from warden.view.vault import Vault
+from warden.changes import store
+from warden.changes.change import Change, git_folder_of
+from warden.changes.seal import MAX_IN_MEMORY
+from warden.changes.store import Record, Rejected
+from warden.changes.tree import Tree, remove_tree
+from warden.errors import WardenError
+from warden.messages import say
+from warden.redact.placeholders import holds_placeholder
+
+if TYPE_CHECKING:
+    from warden.view.git.sight import Sight
 
 
 def own_names(root: str) -> frozenset[str]:
@@ -13,21 +28,64 @@ def own_names(root: str) -> frozenset[str]:
     return frozenset((".warden", ".git") if git.at(root) else (".warden",))
 
 
-def stage(record: Record, vault: Vault, copy: str | None) -> list[Mount]:
-    return []
+def folder(record: Record) -> str:
+    return os.path.join(store.folder_of(record), "git")
 
 
 def pending(record: Record) -> Any:
-    return None
+    """As plain data, for the change set. None if nothing happened."""
+    if not os.path.exists(f"{folder(record)}/start"):
+        return None
+    from warden.view.git import landing
+
+    found = landing.pending(folder(record))
+    return msgspec.to_builtins(found) if found else None
+
+
+def tidy(record: Record) -> None:
+    """All that can land has been packed by `pending`."""
+    for name in ("own", "lent"):
+        remove_tree(f"{folder(record)}/{name}")
 
 
 def described(commits: Any) -> list[str]:
-    return []
+    return list(commits["lines"]) if commits else []
 
 
-def admit(record: Record, commits: Any, vault: Vault) -> None:
-    raise NotImplementedError
+def admit(record: Record, commits: Any, sight: "Sight") -> None:
+    from warden.view.git import landing
+
+    try:
+        landing.admit(folder(record), msgspec.convert(commits, landing.Pending), sight)
+    except WardenError as error:
+        hint = f"to apply the files without the commits: warden apply {record.id} --no-commits"
+        raise Rejected(f"nothing was applied: {error.message}", f"{error.hint}\n{hint}".strip()) from None
 
 
 def move(record: Record, commits: Any, *, forward: bool) -> None:
-    raise NotImplementedError
+    """Safe to run again."""
+    from warden.view.git import landing
+
+    work = msgspec.convert(commits, landing.Pending)
+    if not all(git.at(os.fsdecode(each.top)) for each in work.work):
+        say("the repository is gone, so no commit was moved")
+    elif left := (landing.land if forward else landing.unland)(folder(record), work):
+        say(f"left alone, having moved since: {', '.join(left)}")
+
+
+def with_nested_checked(changes: list[Change], staged: Tree) -> list[Change]:
+    """Another repository inside the project lands as plain files, but no placeholder is committed in it."""
+    busy = {git_folder_of(c.path) for c in changes if not (c.path.endswith(".git/index") and c.after)}
+    refusal = "a file with a placeholder was committed in this repository"
+    return [
+        replace(change, refusal=refusal) if _commits_placeholder(change, staged) else change
+        for change in changes
+        if git_folder_of(change.path) in busy  # Otherwise `git status` has only refreshed its index.
+    ]
+
+
+def _commits_placeholder(change: Change, staged: Tree) -> bool:
+    if change.after and change.after.source and re.search(r"\.git/objects/\w\w/\w+$", change.path):
+        with contextlib.suppress(OSError, zlib.error), staged.open(change.path) as file:
+            return holds_placeholder(zlib.decompressobj().decompress(file.read(MAX_IN_MEMORY), MAX_IN_MEMORY))
+    return False

@@ -13,6 +13,7 @@ from warden import files, folders
 from warden.changes.change import Change, git_folder_of
 from warden.changes.tree import remove_tree
 from warden.errors import WardenError
+from warden.project import find_project
 
 VERSION = 1
 RECORD = "record.json"
@@ -61,20 +62,12 @@ class ChangeSet(Struct, kw_only=True):
         return bool(self.staged) or (self.commits is not None and not self.commits_landed)
 
 
-def project_of(folder: str) -> str:
-    """A workspace's sessions are listed with the repository that it is in."""
-    from warden.git import top_level
-
-    top = top_level(folder)
-    return folder if top is None or folders.within(folders.home(), top) else top
-
-
 def new_record(
     session_id: str, root: str, mode: Mode, command: list[str], policy: str, profile: str
 ) -> Record:
     return Record(
         id=session_id,
-        project=project_of(root),
+        project=find_project(root),  # A workspace's sessions are listed with its repository.
         root=root,
         mode=mode,
         program=os.path.basename(command[0]) if command else "",  # The arguments may hold a prompt or a key.

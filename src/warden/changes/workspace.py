@@ -69,6 +69,7 @@ class Workspace:
         store.save(self.record, changes)
         for name in ("ended", "work"):
             remove_tree(f"{self.folder}/{name}")
+        commits.tidy(self.record)
         return changes
 
     def _seal(self, served: dict[str, Signature] | None, killed: bool) -> list[Change]:
@@ -87,6 +88,7 @@ class Workspace:
             changes = Seal(real, tree, self._show, self.folder).changes(
                 self._scan(staged, served, unlock=True)
             )
+            changes = commits.with_nested_checked(changes, tree)
             if killed:
                 changes = [_doubted(change, real, tree) for change in changes]
             if self.record.mode == "copy":

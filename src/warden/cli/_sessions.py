@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 import click
 
 from warden.programs import require_platform
+from warden.project import current_folder, find_project
 
 if TYPE_CHECKING:
     from warden.changes.store import Record
@@ -17,12 +17,7 @@ session_id = click.argument("session", metavar="[ID]", required=False)
 
 def this_project() -> str:
     require_platform()
-    from warden.changes.recovery import recover
-    from warden.changes.store import project_of
-
-    project = project_of(os.getcwd())
-    recover(project)
-    return project
+    return find_project(current_folder())
 
 
 def chosen(session: str | None) -> Record:

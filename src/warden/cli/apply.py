@@ -14,7 +14,8 @@ from warden.folders import within
 @click.option(
     "--only", metavar="PATH", multiple=True, help="Only this file or folder; `.git` for the commits."
 )
-def command(session: str | None, yes: bool, only: tuple[str, ...]) -> None:
+@click.option("--no-commits", is_flag=True, help="Leave the program's commits staged.")
+def command(session: str | None, yes: bool, only: tuple[str, ...], no_commits: bool) -> None:
     """Review a session's staged changes and apply them. By default, this project's latest session.
 
     \b
@@ -32,4 +33,4 @@ def command(session: str | None, yes: bool, only: tuple[str, ...]) -> None:
     base = os.getcwd() if within(os.getcwd(), record.root) else record.root
     relative = [os.path.relpath(os.path.join(base, path), record.root) for path in only]
     paths = ["" if path == "." else path for path in relative]
-    raise SystemExit(0 if (desk.apply_unseen(paths) if yes else desk.offer(paths)) else 1)
+    raise SystemExit(0 if (desk.apply_unseen if yes else desk.offer)(paths, no_commits) else 1)

@@ -132,23 +132,22 @@ class Running:
                     os.makedirs(os.path.dirname(link), exist_ok=True)
                     os.symlink(source, link)
 
-    def _moved(self, text: str) -> str:
-        text = re.sub(
-            r"(?<=127\.0\.0\.1:)\d+", lambda port: str(self._ports.get(int(port[0]), port[0])), text
-        )
-        return self._places.in_text(text)
+    def _with_ports(self, text: str) -> str:
+        for promised, bound in self._ports.items():
+            text = re.sub(rf"(?<=[:=]){promised}\b", str(bound), text)
+        return text
 
     def _run(
         self, command: Sequence[str], cwd: str, env: Mapping[str, str], streams: Sequence[int]
     ) -> Process:
-        cwd = self._moved(cwd)
-        env = {name: self._moved(value) for name, value in env.items()}
+        cwd = self._places.in_text(cwd)
+        env = {name: self._with_ports(self._places.in_text(value)) for name, value in env.items()}
         env |= {"PWD": cwd, "TMPDIR": self._temporary, "CLAUDE_CODE_TMPDIR": self._temporary}
         leads = not any(
             map(os.isatty, streams)
         )  # At a terminal it stays in Warden's job, for Ctrl-C and Ctrl-Z.
         child = subprocess.Popen(
-            [SANDBOX_EXEC, "-p", self._rules, "--", *map(self._moved, command)],
+            [SANDBOX_EXEC, "-p", self._rules, "--", *map(self._places.in_text, command)],
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],

@@ -1,5 +1,6 @@
 """Where an ended session is shown to the person, and applied if they say so."""
 
+import contextlib
 import os
 
 from warden import folders
@@ -17,9 +18,10 @@ from warden.changes.workspace import Workspace
 from warden.errors import WardenError
 from warden.messages import say
 from warden.policy.action import Action, Answer, Question
+from warden.session import repositories
 from warden.session.gate import Gate
 from warden.session.options import Options
-from warden.session.setting import Setting
+from warden.session.session import Session
 
 
 class _Yes:
@@ -30,10 +32,10 @@ class _Yes:
 
 
 class Desk:
-    def __init__(self, record: Record, setting: Setting, gate: Gate) -> None:
-        self.record, self.show = record, setting.vault.show
-        self._vault, self._gate = setting.vault, gate
-        self._examiner = Examiner(record, setting.redactor, gate)
+    def __init__(self, record: Record, session: Session) -> None:
+        self.record, self.show = record, session.vault.show
+        self._session, self._gate = session, session.gate
+        self._examiner = Examiner(record, session.redactor, session.gate)
         if record.state != "open":
             self.changes = store.load(record)
         else:
@@ -61,13 +63,13 @@ class Desk:
             f"to drop it: warden discard {session}",
         )
 
-    def offer(self, only: list[str] | None = None) -> bool:
+    def offer(self, only: list[str] | None = None, no_commits: bool = False) -> bool:
         """Show the review and do as the person says. Whether anything was applied."""
         with terminal() as screen:
             if screen is None:
                 self.keep("there is no terminal to review at")
                 return False
-            chosen, with_commits = self._limited(only)
+            chosen, with_commits = self._limited(only, no_commits)
             findings = self._examiner.examine(chosen)
             lines = commits.described(self.changes.commits) if with_commits else []
             review = Review(self.record, chosen, self.show, findings, lines)
@@ -102,9 +104,9 @@ class Desk:
         declined -= {change.path for change in offered if change.folder and not change.before}
         return without(chosen, declined), with_commits and wants("  the commits")
 
-    def _limited(self, only: list[str] | None) -> tuple[list[Change], bool]:
+    def _limited(self, only: list[str] | None, no_commits: bool = False) -> tuple[list[Change], bool]:
         staged = self.changes.staged
-        has_commits = self.changes.commits is not None and not self.changes.commits_landed
+        has_commits = self.changes.commits is not None and not (self.changes.commits_landed or no_commits)
         if not only:
             return staged, has_commits
         for path in only:
@@ -114,9 +116,9 @@ class Desk:
                 )
         return pick(staged, only), has_commits and not {".git", ""}.isdisjoint(only)
 
-    def apply_unseen(self, only: list[str] | None) -> bool:
+    def apply_unseen(self, only: list[str] | None, no_commits: bool) -> bool:
         """For `--yes`. Whether all that was asked for has landed."""
-        result = self._apply(*self._limited(only), consented=False)
+        result = self._apply(*self._limited(only, no_commits), consented=False)
         self._report(result)
         return not result.set_aside
 
@@ -127,7 +129,7 @@ class Desk:
         self, chosen: list[Change], with_commits: bool, *, consented: bool, installing: bool = False
     ) -> Applied:
         def admit() -> None:
-            commits.admit(self.record, self.changes.commits, self._vault)
+            commits.admit(self.record, self.changes.commits, repositories.sight(self._session))
 
         result = apply(
             *(self.record, self.changes, chosen, self._examiner),
@@ -164,31 +166,28 @@ class Desk:
             say("protected paths were not applied", *listed(result.set_aside), hint)
 
 
-def gate_for(record: Record) -> tuple[Setting, Gate]:
-    """The guards of an ended session, made again from its policy and profile."""
-    if not os.path.isdir(record.root):
-        raise Rejected(
-            f"{folders.tilde(record.root)} is gone", f"to drop the session: warden discard {record.id}"
-        )
-    options = Options(
-        policy=record.policy or None, profile=record.profile or None, project=record.root, cwd=record.root
+def _guards(record: Record) -> Session:
+    """An ended session's guards, made again from its policy and profile. It is never entered."""
+    root = record.root
+    if not os.path.isdir(root):
+        raise Rejected(f"{folders.tilde(root)} is gone", f"to drop the session: warden discard {record.id}")
+    session = Session(
+        Options(policy=record.policy or None, profile=record.profile or None, project=root, cwd=root)
     )
-    setting = Setting(options)
-    if setting.project != record.root:
-        raise Rejected(f"the policy's workspace is no longer {folders.tilde(record.root)}")
+    if session.project != root:
+        raise Rejected(f"the policy's workspace is no longer {folders.tilde(root)}")
     with Tree("/") as tree:
         for path in record.hidden:
-            try:
-                setting.vault.show(path, tree.read(path[1:]))
-            except (OSError, WardenError):
-                continue  # Apply refuses any file whose mask then differs.
-    audit = AuditLog(session=record.id, scrub=setting.redactor.scrub)
-    return setting, Gate(setting.context, setting.policies, None, audit.record)
+            with contextlib.suppress(OSError, WardenError):  # Apply refuses any file whose mask then differs.
+                session.vault.show(path, tree.read(path[1:]))
+    audit = AuditLog(session=record.id, scrub=session.redactor.scrub)
+    session.gate = Gate(session.context, session.policies, None, audit.record)
+    return session
 
 
 def reopen(record: Record) -> Desk:
     """A session that was killed gets its change set now."""
-    setting, gate = gate_for(record)
+    session = _guards(record)
     if record.mode == "live":
         record = listing.conclude_live(record)
     elif record.state == "open":
@@ -196,7 +195,7 @@ def reopen(record: Record) -> Desk:
             raise Rejected(f"session {record.id} is still running", "its edits can be seen once it has ended")
         with store.locked(record.project):
             if (record := store.reread(record)).state == "open":
-                Workspace(record, commits.own_names(record.root), setting.vault.show).conclude(
+                Workspace(record, commits.own_names(record.root), session.vault.show).conclude(
                     None, killed=True
                 )
-    return Desk(record, setting, gate)
+    return Desk(record, session)

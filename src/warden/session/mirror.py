@@ -13,14 +13,25 @@ from warden.errors import WardenError
 from warden.folders import within
 from warden.policy.action import Action
 from warden.sandbox.description import Mount
+from warden.session import repositories
 from warden.session.session import Session
 from warden.view.routes import Route
 
 _TOO_LARGE = ("/opt",)  # The program's own installation is bound wherever it is.
 
 
+def holds_secret_history(session: Session, path: str) -> bool:
+    """Whether the path is a repository's objects, with a secret compressed where no mask can reach it."""
+    folder, name = os.path.split(path)
+    if name != "objects" or not os.path.exists(f"{folder}/HEAD"):
+        return False
+    from warden.view.git.staging import holds_secret
+
+    return holds_secret(folder, repositories.sight(session))
+
+
 class Mirror:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, mount_points: list[str]) -> None:
         self._session = session
         self._routes = [route for route in session.routes if route.folder != session.project]
         self._copies: list[tuple[Route, Copy]] = []
@@ -36,7 +47,7 @@ class Mirror:
         context = session.context
         for path in dict.fromkeys((*context.readable, *context.listed, *context.settings, *self._grants)):
             self._copy_offered(path)
-        for path in (*session.pinned, session.project, *self._apart):
+        for path in (*session.pinned, *mount_points, *self._apart):
             parent = os.path.dirname(self.root + path)
             if os.path.realpath(parent) == parent and (path in session.pinned or os.path.isdir(path)):
                 with contextlib.suppress(OSError):
@@ -52,9 +63,14 @@ class Mirror:
     def _copy(self, source: str, seen_as: str, names: list[str], route: Route | None) -> Copy:
         session, target = self._session, self.root + seen_as.rstrip("/")
         copy = Copy(source, seen_as, target, session.gate, session.redactor, session.vault.show)
+
+        def wanted(path: str) -> bool:
+            ours = path not in self._apart and self._route_of(path) is route
+            return ours and not holds_secret_history(session, path)
+
         if os.path.realpath(target) == target:  # Never through a link that was copied earlier.
             folders.private(target)
-            copy.fill(names, lambda path: path not in self._apart and self._route_of(path) is route)
+            copy.fill(names, wanted)
             self.withheld += copy.withheld
         return copy
 

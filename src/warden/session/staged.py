@@ -9,19 +9,19 @@ from typing import Self
 
 from msgspec import Struct
 
-from warden import folders
+from warden import files, folders
 from warden.changes import commits, store
 from warden.changes.copy import Copy
 from warden.changes.recovery import recover
 from warden.changes.retention import prune
 from warden.changes.scan import Signature
-from warden.changes.tree import remove_tree
+from warden.changes.tree import Tree, remove_tree
 from warden.changes.workspace import Manifest, Workspace
 from warden.messages import say
 from warden.policy.action import Asker
 from warden.sandbox.description import Mount, Sandbox
-from warden.session import backend
-from warden.session.mirror import Mirror
+from warden.session import backend, repositories
+from warden.session.mirror import Mirror, holds_secret_history
 from warden.session.options import Options
 from warden.session.session import Session
 
@@ -58,6 +58,7 @@ class Staging:
         self._keep, self._sealed = keep, False
         self._mirror: Mirror | None = None
         self._git: list[Mount] = []
+        self._git_settings: object = None
         self._cleanup = contextlib.ExitStack()
         self.copy = self._workspace.staged if options.backend == "copy" else None
         self.layers = [] if self.copy else [self._workspace.staged]
@@ -91,23 +92,48 @@ class Staging:
     def _prepare(self) -> None:
         session, staged = self.session, self._workspace.staged
         os.mkdir(staged, 0o700)
+        binds = repositories.stage(session, commits.folder(self._record))
+        self._git = [
+            Mount("write" if writable else "read", source, target) for source, target, writable in binds
+        ]
+        self._git_settings = self._read_git_settings()
         withheld = []
         if self.copy:
-            project = session.project
-            copy = Copy(project, project, staged, session.gate, session.redactor, session.vault.show)
-            copy.fill([name for name in os.listdir(project) if name.casefold() not in self._own_names])
-            shutil.copytree(f"{session.folder}/notice/.warden", f"{staged}/.warden")
-            self._workspace.note_copy(Manifest(served=copy.served, copied=copy.copied))
-            withheld = copy.withheld
+            withheld = self._copy_project()
         else:
             os.mkdir(f"{self._workspace.folder}/work", 0o700)
         os.chmod(staged, os.stat(session.project).st_mode & 0o777 | 0o700)
-        self._git = commits.stage(self._record, session.vault, self.copy)
         if not hasattr(session, "view"):
-            self._mirror = Mirror(session)
+            self._mirror = Mirror(session, [mount.target for mount in self._git[:1]])
             withheld += self._mirror.withheld
         if self.copy and self._keep:
             _say_what_a_copy_lacks(withheld, self._mirror is not None)
+
+    def _copy_project(self) -> list[str]:
+        """Returns what was withheld."""
+        session, staged, project = self.session, self._workspace.staged, self.session.project
+        copy = Copy(project, project, staged, session.gate, session.redactor, session.vault.show)
+        names = [name for name in os.listdir(project) if name.casefold() not in self._own_names]
+        copy.fill(names, lambda path: not holds_secret_history(session, path))
+        shutil.copytree(f"{session.folder}/notice/.warden", f"{staged}/.warden")
+        for own in self._git[:1]:
+            if own.target == f"{project}/.git":
+                os.mkdir(f"{staged}/.git")
+            else:  # A linked worktree. Seatbelt cannot put a folder in another's place.
+                place = own.source if sys.platform == "darwin" else own.target
+                files.replace(f"{staged}/.git", os.fsencode(f"gitdir: {place}\n"))
+        self._workspace.note_copy(Manifest(served=copy.served, copied=copy.copied))
+        return copy.withheld
+
+    def _read_git_settings(self) -> tuple[bytes, set[str]] | None:
+        """The program's git settings, and the hooks that it has and the real repository lacks."""
+        if self._git and self.session.repository:
+            with contextlib.suppress(OSError), Tree(self._git[0].source) as own:
+                hooks = own.names("hooks") if own.look("hooks") else []
+                real = f"{self.session.repository.common}/hooks"
+                new = {name for name in hooks if not os.path.lexists(f"{real}/{name}")}
+                return files.read_beneath(own.root, "config", 1 << 20), new
+        return None
 
     def describe(self, command: list[str]) -> Sandbox:
         """Each sandbox sees the edits of those before it. Run them one at a time."""
@@ -161,6 +187,8 @@ class Staging:
         record = self._record
         record.exit_code, record.verdict = exit_code, verdict.lines if verdict else []
         record.hidden = [path for path in self.session.vault.hidden if self.session.redactor.rule(path)]
+        if self._read_git_settings() != self._git_settings:
+            say("the program changed git's settings or hooks; a staged session never applies those")
         waiting = self._workspace.conclude(self._served(), killed=False).waiting
         if waiting:
             prune(record.project)
@@ -168,7 +196,7 @@ class Staging:
             store.remove(record)
         return waiting
 
-    def finish(self, exit_code: int, verdict: Verdict | None = None) -> int:
+    def finish(self, exit_code: int, verdict: Verdict | None = None, *, offer: bool = True) -> int:
         """Review, and apply if the person says so. Returns Warden's exit code."""
         self.session.summarise()
         failed = exit_code or int(verdict is not None and not verdict.passed)
@@ -177,11 +205,13 @@ class Staging:
             return failed
         from warden.session.desk import Desk
 
-        desk = Desk(self._record, self.session, self.session.gate)
+        desk = Desk(self._record, self.session)
         if exit_code:
             desk.keep(f"the program exited with {exit_code}")
-        else:
+        elif offer:
             desk.offer()
+        else:
+            desk.keep("an editor ran the agent")
         return failed
 
     def finish_install(self, exit_code: int) -> int:
@@ -190,7 +220,7 @@ class Staging:
         if self._seal(exit_code, None):
             from warden.session.desk import Desk
 
-            Desk(self._record, self.session, self.session.gate).apply_install()
+            Desk(self._record, self.session).apply_install()
         return exit_code
 
 
