@@ -56,7 +56,9 @@ def in_git_folder(path: str, git_folders: tuple[str, ...]) -> bool:
 def refuses_link(path: str, git_folders: tuple[str, ...]) -> bool:
     """Git writes its messages and logs through links, so one here could aim the user's git at any file."""
     name = _below(path, git_folders)
-    return name is not None and not _pattern(r"t\w{6}").fullmatch(name)  # `git init` tests links so.
+    if name is None:
+        return path.endswith("/objects/info")  # It could lend `alternates` from elsewhere.
+    return not _pattern(r"t\w{6}").fullmatch(name)  # `git init` tests links so.
 
 
 def concern(
@@ -101,8 +103,8 @@ def _in_bare_repository(path: str) -> str | _Check | None:
         return _new_head
     if name in ("config", "config.worktree"):
         return _bare_settings
-    if name == "commondir":
-        return "it would point git at other settings and hooks"
+    if name == "commondir" or path.endswith("/objects/info/alternates"):
+        return "it would point git at another repository"
     return "git may run it as a hook" if name in _HOOKS and parent.endswith("/hooks") else None
 
 

@@ -37,6 +37,7 @@ def test_a_part_names_its_program_and_paths():
     assert part.bare == "sort -o ../out '~/in'"
     assert "/home/pat/in" in part.reads
     assert part.writes == ("/home/pat/project/out",)
+    assert [part.deletes for part in judge("ls; rm a; find -delete").parts] == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from warden.policy.shell.words import Word
 
 Risk = Literal["read-only", "ordinary", "sensitive"]
 RISKS: tuple[Risk, ...] = ("read-only", "ordinary", "sensitive")
+DELETES, DISCARDS = "deletes files", "can discard work"
 
 
 class Effects(Struct):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from warden.policy.shell.effects import Arguments, Effects, mentioned, ordinary, sensitive
+from warden.policy.shell.effects import DELETES, Arguments, Effects, mentioned, ordinary, sensitive
 from warden.policy.shell.words import Word
 
 Rule = Callable[[list[Word]], Effects]
@@ -94,7 +94,7 @@ def _find(words: list[Word]) -> Effects:
     rest = iter(words)
     for word in rest:
         if word.text == "-delete":
-            return sensitive("deletes files")
+            return sensitive(DELETES, writes=effects.looks or [Word(".")])
         if word.text in ("-exec", "-execdir", "-ok", "-okdir"):
             command: list[Word] = []
             for each in rest:

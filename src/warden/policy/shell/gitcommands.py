@@ -3,7 +3,7 @@
 # ruff: noqa: SIM905
 import re
 
-from warden.policy.shell.effects import Arguments, Effects, ordinary, sensitive
+from warden.policy.shell.effects import DISCARDS, Arguments, Effects, ordinary, sensitive
 from warden.policy.shell.words import Word
 
 _READS = frozenset(
@@ -76,7 +76,7 @@ def _subcommand(word: Word, words: list[Word]) -> Effects:
     if given.has(_RUNS_PROGRAMS.get(name, "")) or given.has("--unsafe-paths"):
         return sensitive("has an option that starts a program or reaches outside")
     if _loses_work(name, given, words):
-        return sensitive("can discard work")
+        return sensitive(DISCARDS)
     if _only_reads(name, given):
         names_only = name in ("check-ignore", "check-attr", "ls-files", "status")
         written = given.values(outputs)

@@ -7,7 +7,7 @@ import shlex
 from msgspec import Struct
 
 from warden.policy.shell import places, programs, runners, syntax
-from warden.policy.shell.effects import RISKS, Effects, Risk, ordinary, sensitive
+from warden.policy.shell.effects import DELETES, DISCARDS, RISKS, Effects, Risk, ordinary, sensitive
 from warden.policy.shell.syntax import Command, Step
 from warden.policy.shell.words import NotUnderstood, Word
 
@@ -36,6 +36,7 @@ class Part(Struct, frozen=True):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     bare: str = ""  # The program's name, without its folder, and the arguments.
+    deletes: bool = False
 
 
 class Line(Struct, frozen=True):
@@ -196,4 +197,6 @@ class _Judge:
         text = " ".join((spelled + variables if exported else variables + spelled) + redirects)
         bare = " ".join([posixpath.basename(word.text) for word in command.words[:1]] + spelled[1:])
         reads, writes = (tuple(dict.fromkeys(touched[use])) for use in ("read", "write"))
-        return Part(text, worst.risk, worst.reason, reads, writes, bare)
+        return Part(
+            text, worst.risk, worst.reason, reads, writes, bare, effects.reason in (DELETES, DISCARDS)
+        )

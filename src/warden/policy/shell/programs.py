@@ -3,6 +3,7 @@
 # ruff: noqa: SIM905
 import re
 
+from warden.policy.shell.effects import DELETES
 from warden.policy.shell.words import Word
 
 # Their arguments are text, never the name of a file to open.
@@ -44,7 +45,7 @@ TOOLS = frozenset(
     virtualenv vite vitest vue-tsc webpack xcodebuild xmllint yamllint yapf zig iconv""".split()
 )
 _SENSITIVE = {
-    "deletes files": "rm rmdir unlink shred truncate trash trash-put rimraf wipe",
+    DELETES: "rm rmdir unlink shred truncate trash trash-put rimraf wipe",
     "runs as another user": "sudo sudoedit doas su pkexec runuser chroot nsenter",
     "installs from the network": """apk apt apt-get aptitude brew bunx choco conda corepack cpan cpanm dnf
         dpkg easy_install flatpak mamba micromamba nix nix-env nix-shell npx nvm pacman pipx pnpx port rpm

@@ -3,7 +3,7 @@
 import re
 
 from warden.policy.shell import filetools, gitcommands, programs
-from warden.policy.shell.effects import Arguments, Effects, mentioned, ordinary, sensitive
+from warden.policy.shell.effects import DELETES, Arguments, Effects, mentioned, ordinary, sensitive
 from warden.policy.shell.words import UNKNOWN, NotUnderstood, Word
 
 # The options that take a value, those that take none, and how many operands precede the command.
@@ -44,7 +44,7 @@ def effects_of(name: str, words: list[Word], input: list[Word], names_in: bool) 
         return Effects()
     if name in programs.SENSITIVE:
         effects = sensitive(programs.SENSITIVE[name], reads=mentioned(words))
-        if name in ("rm", "rmdir", "unlink", "shred"):
+        if effects.reason == DELETES:
             effects.reads, effects.writes = [], effects.reads
         if name in ("sudo", "doas"):
             effects.runs = [_environment(Arguments(words, "-u -g -p -C -D -h", stop=True).operands)[1]]

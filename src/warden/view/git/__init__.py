@@ -1,0 +1,1 @@
+"""Git inside the sandbox: history without its secrets, and commits without placeholders."""

@@ -1,0 +1,110 @@
+"""Which files of a work tree git would misread through the view."""
+
+import os
+from collections.abc import Iterable
+
+from warden import files, git
+from warden.git import Repository
+from warden.redact.placeholders import holds_placeholder
+from warden.view.git import index, objects
+from warden.view.git.history import History
+from warden.view.git.sight import Sight
+from warden.view.vault import MAX_PROTECTED
+
+
+class Survey:
+    def __init__(self, repository: Repository, sight: Sight) -> None:
+        self._repository = repository
+        self._sight = sight
+        self._plain: dict[str, object] = {}  # Files found to be shown as they are, and in which state.
+        self.tracked: dict[str, str] = {}  # Path and blob, as in the index.
+        self.altered: set[str] = set()  # Tracked or not.
+        self.copies: set[str] = set()  # Not altered, but with a placeholder written in them.
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return files.read_beneath(self._repository.top, name, MAX_PROTECTED)
+        except OSError:
+            return None
+
+    def whole(self, history: History) -> None:
+        repository, top = self._repository, self._repository.top
+        self.use(index.read(repository, f"{repository.folder}/index"))
+        differing = self._names("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        staged = self._names("diff-index", "-z", "--cached", "--name-only", "--diff-filter=d", "HEAD")
+        if not git.run(repository, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)):
+            staged = set(self.tracked)
+        special = {name for name in self.tracked if self._sight.vault.is_special(f"{top}/{name}")}
+        self.examine(differing | staged | special | self.altered | self.copies)
+        wanted = {self.tracked[name]: name for name in staged & self.altered & self.tracked.keys()}
+        for header, data in objects.contents(repository, wanted):
+            if any(secret.kind == "shape" for secret in self._sight.redactor.scan(data)):
+                history.hide_staged(header.id, wanted[header.id])
+
+    def use(self, entries: index.Entries) -> None:
+        self.tracked = {os.fsdecode(index.path_of(row)): index.id_of(row) for row in entries.rows}
+
+    def _names(self, *command: str) -> set[str]:
+        return set(os.fsdecode(git.run(self._repository, *command, ok=(0, 128))).split("\0")[:-1])
+
+    def examine(self, names: Iterable[str]) -> None:
+        for name in names:
+            path = f"{self._repository.top}/{name}"
+            state = objects.signature(path), self._sight.redactor.generation
+            if self._plain.get(name) == state:
+                continue
+            self.altered.discard(name)
+            self.copies.discard(name)
+            data = self.read(name)
+            if self._sight.conceals(path) is not None:
+                self.altered.update([name] if state[0] else [])
+            elif data is not None and self._sight.shown(path, data) != data:
+                self.altered.add(name)
+            elif data is not None and holds_placeholder(data):
+                self.copies.add(name)
+            else:
+                self._plain[name] = state
+
+    def is_as_shown(self, name: str, id: str) -> bool:
+        """Whether the blob is the view's altered text of the file."""
+        data = self.read(name)
+        shown = None if data is None else self._sight.shown(f"{self._repository.top}/{name}", data)
+        return shown is not None and shown != data and objects.id_of("blob", shown, id) == id
+
+    def marks(self) -> set[str]:
+        return self.altered & self.tracked.keys()
+
+    def untracked(self) -> set[str]:
+        return (self.altered | self.copies) - self.tracked.keys()
+
+    def edited(self) -> set[str]:
+        """The masked files that differ from the index, which `git status` outside would list."""
+        found = set()
+        for name in self.marks():
+            path, data, id = f"{self._repository.top}/{name}", self.read(name), self.tracked[name]
+            if self._sight.conceals(path) is not None:
+                continue
+            if data is None or id not in (
+                objects.id_of("blob", d, id) for d in (data, data.replace(b"\r\n", b"\n"))
+            ):
+                found.add(name)
+        return found
+
+
+_BEGIN = b"# Warden: masked files, left out for this session\n"
+
+
+def excluding(real: bytes, names: Iterable[str]) -> bytes:
+    """An exclude file that also lists `names`. The list comes first, since people append their lines."""
+    patterns = [
+        "/" + "".join(c if c.isalnum() or c == "/" else f"\\{c}" for c in name) for name in sorted(names)
+    ]
+    listed = b"".join(
+        os.fsencode(pattern.replace("\\\n", "?").replace("\\\r", "?")) + b"\n" for pattern in patterns
+    )
+    return _BEGIN + listed + b"\n" + real.removeprefix(b"\xef\xbb\xbf")
+
+
+def without_list(exclude: bytes) -> bytes:
+    before, found, rest = exclude.partition(_BEGIN)
+    return before + (b"\n" + rest).partition(b"\n\n")[2] if found else exclude
