@@ -32,8 +32,9 @@ def load(
     allow_hosts: Iterable[str] = (),
     publish: Iterable[int] = (),
     trusted: frozenset[str] = frozenset(),
+    checkout: str = "",
 ) -> Policies:
-    """`trusted` holds the digests of the loosening entries in the project's file that count."""
+    """`trusted` holds the digests of the loosening entries that count, in the files below `checkout`."""
     system, user = os.path.join(folders.SYSTEM_CONFIG, NAME), os.path.join(folders.config(), NAME)
     sources: list[Source] = []
     files = []
@@ -53,7 +54,7 @@ def load(
     for folder in dict.fromkeys((project, _workspace(sources, home) or project)):
         found = project_file(folder)
         if found and os.path.realpath(found) not in files:
-            sources += _from_project(found, home, trusted if folder == project else frozenset())
+            sources += _from_project(found, os.path.relpath(found, checkout or project), home, trusted)
     return merge(_workspace(sources, home) or project, sources, files)
 
 
@@ -126,10 +127,10 @@ def _unsourced(sources: list[Source]) -> list[Source]:
     return sources
 
 
-def _from_project(path: str, home: str, trusted: frozenset[str]) -> list[Source]:
+def _from_project(path: str, name: str, home: str, trusted: frozenset[str]) -> list[Source]:
     from warden.policy import settings
 
-    documents = [settings.restricted(document, os.path.basename(path), trusted) for document in _read(path)]
+    documents = [settings.restricted(document, name, trusted) for document in _read(path)]
     return [replace(s, from_project=True) for s in _sources(documents, path, home, "session", "session")]
 
 

@@ -138,6 +138,10 @@ def _split(text: str) -> tuple[list[tuple[str, str]], str]:
 
 
 def _block_value(key: str, lines: str) -> Any:
+    if plain := re.fullmatch(
+        r"[\w-]+: +((?!(?:true|false|null|yes|no|on|off)$)[A-Za-z][^\n#]*)", lines.rstrip()
+    ):
+        return plain[1]  # Most front matter is a name and a sentence, which need no YAML.
     from warden.errors import WardenError
     from warden.policy import yamlfile
 

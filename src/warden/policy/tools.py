@@ -6,7 +6,7 @@ from warden.policy import gitfiles, hosts, paths, protected, rules
 from warden.policy.action import Action, Context, Decision
 from warden.policy.engine import NO_RULE
 from warden.policy.policies import Policies
-from warden.policy.wording import short
+from warden.policy.wording import allow_hint, short
 
 UNNAMED = Decision("allow", "no rule names it, so the agent's own prompts apply", "tool hook")
 INSIDE = Decision("allow", "it is inside the workspace", "inside the workspace")
@@ -40,10 +40,12 @@ def decide(action: Action, context: Context, policies: Policies) -> Decision:
             question = IN_GIT
         if question:
             decision = max(paths.lifted(question, action, context, policies), decision, key=_asks_why)
-    if decision.verdict != "ask" or decision.subject:
+    if decision.verdict != "ask":
         return decision
     what = action.command or (path and short(path, context)) or action.host or action.tool or action.kind
-    return replace(decision, subject=f"{'run' if action.command else action.effect} {what}".strip())
+    # An announced call is only the agent's claim, so an answer to it must open nothing in the view.
+    subject = f"tool: {'run' if action.command else action.effect} {what}".strip()
+    return replace(decision, subject=subject, hint=decision.hint if decision.origin else allow_hint(subject))
 
 
 def _asks_why(decision: Decision) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from warden.errors import WardenError
-from warden.policy import answers, limits, paths, wording
+from warden.policy import answers, limits, paths, protected, wording
 from warden.policy.action import Action, Answer, Asker, Context, Decision, Question
 from warden.policy.engine import decide
 from warden.policy.policies import Policies
@@ -18,6 +18,7 @@ YES = ("once", "run", "always")
 ECHO_SECONDS = 3.0
 SUMMARY_LINES = 12
 EXPIRED = Decision("deny", "the policy has expired", "expires", hint="start Warden again to get a new one")
+UNTRUSTED_LINK = Decision("deny", "the link is not trusted", "trust", absent=True)
 
 
 class _Pending:
@@ -45,7 +46,10 @@ class Gate:
         self.waivers: list[
             Callable[[Action, Decision], Decision | None]
         ] = []  # May settle a question unasked.
-        self.on_consent: list[Callable[[Action], None]] = []  # Hear of each action that the person let pass.
+        self.on_consent: list[
+            Callable[[Action, Decision], None]
+        ] = []  # For each change that the person let pass.
+        self.hides: Callable[[str], bool] = lambda path: False  # Whether trust makes this name absent.
         self._lock = threading.Lock()
         self._answers = answers.stored(context.project)
         self._kept = set(self._answers)
@@ -58,17 +62,27 @@ class Gate:
         self._expires = policies.merged.expires.timestamp() if policies.merged.expires else 0.0
 
     def decide(self, action: Action) -> Decision:
+        decision = self.recalled(action)
+        # A change that an earlier answer covers must still be logged and trusted, so it goes to `settle`.
+        if decision.scope == "person" and decision.rule == protected.RULE and action.door == "view":
+            return replace(decision, verdict="ask") if decision.verdict == "allow" else decision
+        return decision
+
+    def recalled(self, action: Action) -> Decision:
+        """The verdict, given the answers so far."""
         if self._expires and not action.look and time.time() > self._expires:
             return EXPIRED
         decision = decide(action, self.context, self.policies)
         if decision.verdict == "ask":
             return self._recall(action, decision)
+        if action.look and not action.folder and not decision.absent and self.hides(action.paths[0]):
+            return UNTRUSTED_LINK
         if self.context.installing and decision.verdict == "allow":
             self._watch_install(action, decision)
         return decision
 
     def settle(self, action: Action) -> Decision:
-        decision = self.decide(action)
+        decision = self.recalled(action)
         if decision.by_content:  # The door has no content to show, so only an answer can settle it.
             decision = self._recall(action, replace(decision, by_content=False))
         if decision.verdict == "ask":
@@ -77,7 +91,7 @@ class Gate:
         if decision.verdict == "ask":
             verb, what = wording.deed(action, self.context)
             question = Question(f"{self._program} wants to {verb} {what}", decision.reason)
-            answer = self._ask(question, decision.subject, hash(action.after) if action.after else 0)
+            answer = self._ask(question, decision.subject, _content(action))
             self._keep(action, decision, answer)
             decision = _answered(decision, answer)
             asked = {"question": question.text, "answer": answer or "nobody"}
@@ -86,9 +100,9 @@ class Gate:
             self._tell(f"{wording.blocked(action, self.context)}: {decision.reason}{where}", decision.hint)
         if asked or decision.verdict == "deny" or decision.scope == "person" or action.door == "acp":
             self._audit(action, decision, asked)
-        if decision.verdict == "allow" and decision.scope == "person":
+        if decision.verdict == "allow" and decision.scope == "person" and action.door == "view":
             for listener in self.on_consent:
-                listener(action)
+                listener(action, decision)
         return decision
 
     def note(self, event: str, **fields: object) -> None:
@@ -183,7 +197,7 @@ class Gate:
             if subject in self._answers:
                 return "run" if self._answers[subject] else "no"
             until, echo, echoed = self._echoes.get(subject, (0.0, None, 0))
-            if time.monotonic() < until and content in (0, echoed):
+            if time.monotonic() < until and (content == echoed or echo not in YES):
                 return echo
             first = (subject, content) not in self._pending
             pending = self._pending.setdefault((subject, content), _Pending())
@@ -209,7 +223,7 @@ class Gate:
         elif action.door == "view" and not (reading and answer == "once"):
             with self._lock:
                 if self._echoes.get(decision.subject, (0.0,))[0] < time.monotonic():
-                    content = hash(action.after) if action.after else 0
+                    content = _content(action)
                     self._echoes[decision.subject] = (time.monotonic() + ECHO_SECONDS, answer, content)
 
     def _store(self, subject: str, answer: Answer) -> None:
@@ -236,6 +250,11 @@ class Gate:
             by="person" if decision.scope == "person" else "policy",
             **asked,
         )
+
+
+def _content(action: Action) -> int:
+    """A yes to one content is no yes to another."""
+    return 0 if action.before is None and action.after is None else hash((action.effect, action.after))
 
 
 def _answered(decision: Decision, answer: Answer | None, earlier: bool = False) -> Decision:

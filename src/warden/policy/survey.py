@@ -1,0 +1,55 @@
+"""Finds the protected files of a project: a few fixed names at a start, the whole tree for `warden trust`."""
+
+import os
+from collections.abc import Iterator
+
+from warden.folders import within
+from warden.policy import projectfiles
+
+_SKIPPED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+
+
+def around(project: str, cwd: str, home: str) -> Iterator[str]:
+    """Where an agent that starts in `cwd` looks: there, and in each visible folder above."""
+    folder = cwd
+    while within(folder, project) or within(folder, home):
+        for name in sorted(projectfiles.filtered_names()):
+            if not (folder == home and name.startswith(".")):  # Those are the user's own.
+                yield from _tree(os.path.join(folder, name), nested_repositories=True)
+        if folder == "/":
+            return
+        folder = os.path.dirname(folder)
+
+
+def throughout(project: str) -> Iterator[str]:
+    """Every protected file and link, but for those of a nested repository, which has its own record."""
+    for path in below(project, nested_repositories=False):
+        name = path[len(project) :]
+        if projectfiles.kind_of(name) or (projectfiles.kind_below(name) and os.path.islink(path)):
+            yield path
+
+
+def _tree(path: str, nested_repositories: bool) -> Iterator[str]:
+    if os.path.isdir(path) and not os.path.islink(path):
+        yield from below(path, nested_repositories)
+    elif os.path.lexists(path):
+        yield path
+
+
+def below(folder: str, nested_repositories: bool = True) -> Iterator[str]:
+    """The files and links in a tree. No link is followed."""
+    waiting = [folder]
+    while waiting:
+        current = waiting.pop()
+        try:
+            entries = sorted(os.scandir(current), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        nested = current != folder and any(entry.name == ".git" for entry in entries)
+        if nested and (not nested_repositories or "/worktrees/" in current[len(folder) :]):
+            continue
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield entry.path
+            elif entry.name not in _SKIPPED:
+                waiting.append(entry.path)
