@@ -1,136 +1,127 @@
-"""Putting real values back into an edited text, under one invariant.
+"""Writes and renames, under one invariant.
 
 What was hidden before is hidden after, in the next session too, or the change is refused. That is not argued
 from the kind of edit: the result is masked afresh and compared.
 """
 
 import re
-from bisect import bisect_right
-from collections.abc import Iterator
 
-from msgspec import Struct
-
-from warden.messages import printable
-from warden.redact.content import overlapping
-from warden.redact.model import BLOCK, Field, Refused, Secret
-from warden.redact.placeholders import FORM, MARK, placeholders_in
-
-HINT = "leave each placeholder whole and where it is, or replace it with a new value; see .warden/NOTICE.md"
+from warden.redact import fields, splicing
+from warden.redact.finder import Finder
+from warden.redact.model import Refused, Restored, Secret, Unreadable
+from warden.redact.placeholders import FORM, holds_placeholder, placeholders_in
+from warden.redact.splicing import Move, refusal
 
 
-class Move(Struct, frozen=True):
-    """The span `start:end` of one text is at `to` in another."""
+class Edits:
+    def __init__(self, finder: Finder) -> None:
+        self._finder = finder
+        self._find = finder.find
+        self._label = finder.rules.label
+        # After `mv .env .env~`, each placeholder of the backup also stands for its value in the old place.
+        self._carried: dict[bytes, tuple[str, bytes]] = {}
 
-    start: int
-    end: int
-    to: int
+    def write(self, path: str, original: bytes, edited: bytes, shapes: bool) -> Restored:
+        result, _, new_values = self._restore(path, original, edited, shapes)
+        self._finder.typed.update(new_values)
+        return result
 
+    def move(self, old_path: str, data: bytes, path: str, replaced: bytes, shapes: bool) -> Restored:
+        try:
+            before = self._find(old_path, data, shapes)
+        except Unreadable:
+            if self._finder.rules.of(old_path) != self._finder.rules.of(path):
+                reason = "it cannot be masked, so it must keep a name of its kind"
+                raise refusal(self._label(old_path), reason) from None
+            return self._restore(path, replaced, data, shapes)[0]
+        result, kept, _ = self._restore(path, replaced, data, shapes)
+        if not before:
+            return result
+        try:
+            after = self._check_hidden(old_path, data, path, result.data, kept, shapes)
+        except Unreadable:
+            reason = f"the secrets of {self._label(old_path)} cannot be masked under that name"
+            raise refusal(self._label(path), reason) from None
+        for old, new in zip(before, after, strict=False):
+            if old.holder and (old.field, old.value) == (new.field, new.value):
+                self._carried[new.placeholder] = old_path, old.placeholder
+        return result
 
-def refusal(path: str, reason: str) -> Refused:
-    return Refused(f"refused a change to {printable(path)}: {printable(reason)}", HINT)
+    def _restore(
+        self, path: str, original: bytes, edited: bytes, shapes: bool
+    ) -> tuple[Restored, list[Move], set[bytes]]:
+        """The result, where the bytes of `edited` are in it, and the values that are new in it."""
+        label, rules, as_is = self._label(path), self._finder.rules.of(path), [Move(0, len(edited), 0)]
+        try:
+            before = self._find(path, original, shapes)
+        except Unreadable:
+            if holds_placeholder(edited):
+                raise refusal(label, "placeholders would replace content that cannot be read") from None
+            everything = Secret(0, len(original), "field", "its content", "unreadable", b"", b"")
+            return Restored(edited, [everything]), as_is, set()
+        if [rule.format for rule in rules] == ["swap"]:
+            # Vim patches its swap file block by block, and no program takes a key from it.
+            lost = [secret for secret in before if secret.value not in self._finder.typed]
+            return (
+                Restored(edited, lost),
+                as_is,
+                {secret.value for secret in self._find(path, edited, shapes)},
+            )
+        if self._carried:
+            edited = re.sub(FORM, lambda found: self._original_placeholder(path, found[0]), edited)
+        try:
+            parsed = [field for rule in rules for field in fields.read(label, rule, edited)]
+            result, restored, kept = splicing.put_back(label, original, before, edited, parsed)
+            after = self._find(path, result, shapes) if before or rules else []
+        except Unreadable as error:
+            if before:
+                raise refusal(label, f"the result cannot be masked: {error.cause}") from None
+            return Restored(edited, []), as_is, set()
+        splicing.check_places(label, restored, after)
+        if restored:
+            self._check_hidden(path, original, path, result, [move for _, move in restored], shapes)
+        present = {secret.placeholder for secret, _ in restored}
+        dropped = [secret for secret in before if secret.placeholder not in present]
+        splicing.check_leftovers(label, original, result, dropped)
+        holds_real = any(secret.holder and secret.value not in self._finder.typed for secret in before)
+        if holds_real and placeholders_in(result) - placeholders_in(original):
+            raise refusal(label, "it would hold a placeholder that belongs to another place")
+        _check_copies(label, [secret for secret, _ in restored], dropped)
+        for secret in dropped:
+            self._carried.pop(secret.placeholder, None)
+        # Only now may the new text be compared with hidden values: a refusal must not confirm a guess.
+        remaining = {secret.value for secret in after}
+        places = {move.to for _, move in restored}
+        new_values = {secret.value for secret in after if secret.holder and secret.start not in places}
+        return (
+            Restored(result, [secret for secret in dropped if secret.value not in remaining]),
+            kept,
+            new_values,
+        )
 
+    def _original_placeholder(self, path: str, placeholder: bytes) -> bytes:
+        origin, original = self._carried.get(placeholder, ("", b""))
+        return original if origin == path else placeholder
 
-def _uses(edited: bytes, secrets: list[Secret]) -> Iterator[tuple[int, Secret]]:
-    """Each whole placeholder in the edited text, with its secret."""
-    by_start: dict[bytes, dict[bytes, Secret]] = {}
-    for secret in secrets:
-        lead = max(secret.placeholder.find(MARK), 0)
-        by_start.setdefault(secret.placeholder[lead : lead + 16], {}).setdefault(secret.placeholder, secret)
-    position = 0
-    while (mark := edited.find(MARK, position)) >= 0:
-        candidates = by_start.get(edited[mark : mark + 16], {})
-        token = re.compile(FORM).match(edited, mark)
-        exact = candidates.get(token[0]) if token else None
-        floor, position = position, mark + len(MARK)
-        for secret in [exact] if exact else candidates.values():
-            start = mark - secret.placeholder.find(MARK)
-            if start >= floor and edited.startswith(secret.placeholder, start):
-                yield start, secret
-                position = start + len(secret.placeholder)
-                break
-
-
-def _outer(field: Field) -> tuple[int, int]:
-    return field.start - len(field.quote), field.end + len(field.quote)
-
-
-def _holder(path: str, secret: Secret, start: int, fields: list[Field], old: Field) -> Field:
-    """The edited field that holds the placeholder. Nothing here looks at the value, so a refusal tells nothing."""
-    end = start + len(secret.placeholder)
-    around = [field for field in fields if field.start <= start and end <= field.end]
-    if not around:
-        raise refusal(path, f"the placeholder of {secret.field} was moved out of its field")
-    if (secret.start, secret.end) != (old.start, old.end):
-        return around[0]
-    if (around[0].start, around[0].end) != (start, end):
-        raise refusal(path, f"the placeholder of {secret.field} was altered")
-    if around[0].quote != old.quote and BLOCK in (around[0].quote, old.quote):
-        raise refusal(path, f"the value of {secret.field} was changed to or from a block")
-    return around[0]
-
-
-def put_back(
-    path: str, original: bytes, secrets: list[Secret], edited: bytes, fields: list[Field]
-) -> tuple[bytes, list[tuple[Secret, Move]], list[Move]]:
-    """The real text; where each secret of `original` went; and where the rest of `edited` went."""
-    by_path: dict[tuple[str, ...], list[Field]] = {}
-    for field in fields:
-        by_path.setdefault(field.path, []).append(field)
-    result = bytearray()
-    restored: list[tuple[Secret, Move]] = []
-    kept: list[Move] = []
-    position = 0
-    for start, secret in _uses(edited, secrets):
-        end, source = start + len(secret.placeholder), (secret.start, secret.end)
-        if old := secret.holder:
-            new = _holder(path, secret, start, by_path.get(old.path, []), old)
-            if new.quote != old.quote and source == (old.start, old.end):
-                # In other quotes the same bytes could mean something else, so the old quotes return too.
-                (start, end), source = _outer(new), _outer(old)
-        kept.append(Move(position, start, len(result)))
-        result += edited[position:start]
-        restored.append((secret, Move(secret.start, secret.end, len(result) + secret.start - source[0])))
-        result += original[slice(*source)]
-        position = end
-    kept.append(Move(position, len(edited), len(result)))
-    return bytes(result + edited[position:]), restored, kept
-
-
-def check_places(path: str, restored: list[tuple[Secret, Move]], after: list[Secret]) -> None:
-    """Each value must be found again, whole and alone, under the same key."""
-    for secret, move in restored:
-        span = (move.to, move.to + move.end - move.start)
-        found = overlapping(after, *span)
-        if not found or found[0].start > span[0] or found[0].end < span[1]:
-            raise refusal(path, f"the value of {secret.field} would no longer be hidden")
-        if (found[0].start, found[0].end) != span:
-            raise refusal(path, f"the placeholder of {secret.field} was altered")
-        if secret.holder and found[0].field != secret.field:
-            raise refusal(path, f"the placeholder of {secret.field} was moved to another key")
-
-
-def exposed(before: list[Secret], moves: list[Move], after: list[Secret]) -> Secret | None:
-    """A secret of `before` that `moves` carry to where `after` does not cover it."""
-    for move in moves:
-        for secret in overlapping(before, move.start, move.end):
-            shift = move.to - move.start
-            start, end = max(secret.start, move.start) + shift, min(secret.end, move.end) + shift
-            index = bisect_right(after, start, key=lambda other: other.start) - 1
-            if start < end and (index < 0 or after[index].end < end):
-                return secret
-    return None
+    def _check_hidden(
+        self, old_path: str, old: bytes, path: str, new: bytes, moves: list[Move], shapes: bool
+    ) -> list[Secret]:
+        """The secrets of `new`, which must cover all that `moves` bring from the secrets of `old`."""
+        for memory in (False, True):  # The next session may not know the values that this one does.
+            after = self._find(path, new, shapes, memory=memory)
+            if secret := splicing.exposed(self._find(old_path, old, shapes, memory=memory), moves, after):
+                raise _exposure(self._label(path), secret)
+        return after
 
 
-def check_leftovers(
-    path: str, original: bytes, result: bytes, secrets: list[Secret], dropped: list[Secret]
-) -> None:
-    """No placeholder, nor the remains of one, may stand where a real value stood."""
-    lowered = result.lower()
-    for secret in dropped:
-        tag = secret.placeholder.rpartition(b"_")[2][-12:]
-        if lowered.count(b"redacted") > original.lower().count(b"redacted") or (
-            len(tag) > 6 and tag in lowered
-        ):
-            raise refusal(path, f"a placeholder would take the place of the real value of {secret.field}")
-    if any(secret.holder for secret in secrets) and placeholders_in(result) - placeholders_in(original):
-        raise refusal(path, "it holds a placeholder that belongs to another place")
+def _exposure(label: str, secret: Secret) -> Refused:
+    return refusal(label, f"the value of {secret.field} would no longer be hidden")
+
+
+def _check_copies(label: str, restored: list[Secret], dropped: list[Secret]) -> None:
+    """A copy is hidden only because its field is, so the field may not go while the copy stays."""
+    lost = {secret.value for secret in dropped if secret.holder}
+    lost -= {secret.value for secret in restored if secret.holder}
+    for secret in restored:
+        if secret.kind == "copy" and secret.value in lost:
+            raise _exposure(label, secret)

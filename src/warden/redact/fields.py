@@ -4,19 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from warden.messages import printable
 from warden.redact import formats, names, values
 from warden.redact.model import Field, Malformed, Rule, Secret, Span, Unreadable
 from warden.redact.placeholders import Mint, is_placeholder
+from warden.redact.rules import Rules
 from warden.redact.selectors import selection, spell
 
 COMMENTED_FORMATS = ("json", "yaml", "toml")
 
 
-def read(path: str, rule: Rule, data: bytes) -> list[Field]:
+def read(label: str, rule: Rule, data: bytes) -> list[Field]:
     """The fields of a protected file. Raises Unreadable."""
     if rule.absent:
-        raise Unreadable(f"{printable(path)} is hidden whole: it is a {rule.why}")
+        raise Unreadable(label, f"a {rule.why} is hidden whole")
     try:
         try:
             fields = formats.read(rule.format, data)
@@ -28,7 +28,7 @@ def read(path: str, rule: Rule, data: bytes) -> list[Field]:
     except Malformed as error:
         line = "" if error.offset is None else f" (line {len(data[: error.offset + 1].splitlines())})"
         hint = "mend it outside Warden, or list it under agent.redaction.reveal if it holds no secret"
-        raise Unreadable(f"{printable(path)} cannot be masked: {error.cause}{line}", hint) from None
+        raise Unreadable(label, error.cause + line, hint) from None
     if rule.format in COMMENTED_FORMATS and not rule.declared:
         fields += _in_comments(data, fields)
     return fields
@@ -97,16 +97,15 @@ def _spans(rule: Rule, field: Field, previous: Field | None, data: bytes) -> lis
     ]
 
 
-def find(
-    path: str, data: bytes, rules: tuple[Rule, ...], revealed: tuple[str, ...], mint: Mint
-) -> tuple[list[Secret], list[Span]]:
+def find(path: str, data: bytes, rules: Rules, mint: Mint) -> tuple[list[Secret], list[Span]]:
     """The secret fields in order, and the spans of those that the policy reveals."""
     chosen: list[tuple[int, int, Field, Rule]] = []
     shown: list[Span] = []
-    for rule in rules:
+    revealed = selection(rules.revealed_fields(path))
+    for rule in rules.of(path):
         previous = None
-        for field in read(path, rule, data):
-            if not rule.declared and field.path in selection(revealed):
+        for field in read(rules.label(path), rule, data):
+            if not rule.declared and field.path in revealed:
                 shown.append((field.start, field.end))
             else:
                 chosen += [(*span, field, rule) for span in _spans(rule, field, previous, data)]

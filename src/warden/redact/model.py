@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from warden.errors import WardenError
+from warden.messages import printable
 
 REACH = 64 * 1024  # The most context that a find by content needs on each side.
 MAX_PARSED = 16 * 1024 * 1024  # The largest file that is read field by field.
@@ -23,6 +24,10 @@ Pick = Literal["all", "named", "likely", "listed"]
 
 class Unreadable(WardenError):
     """A protected file cannot be masked, so it must not be shown."""
+
+    def __init__(self, label: str, cause: str, hint: str = "") -> None:
+        super().__init__(f"{printable(label)} cannot be masked: {cause}", hint)
+        self.cause = cause
 
 
 class Refused(WardenError):

@@ -15,8 +15,8 @@ class Mint:
     def __init__(self, key: bytes) -> None:
         self._key = blake2b(key).digest()
 
-    def digest(self, data: bytes) -> str:
-        return blake2b(data, key=self._key, digest_size=16, person=b"digest").hexdigest()
+    def digest(self, data: bytes) -> bytes:
+        return blake2b(data, key=self._key, digest_size=12, person=b"digest").digest()
 
     def for_place(self, path: str, field: str, nth: int = 0) -> bytes:
         """The value is no input: if it were, a program could write a guess and compare placeholders."""

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from warden.errors import WardenError
+from warden.folders import within
 from warden.redact import table
 from warden.redact.model import Declared, Rule
 
@@ -14,9 +15,9 @@ FORMATS = {"dotenv": "dotenv", "json": "json", "jsonc": "json", "yaml": "yaml", 
 
 # What editors and people add to a name for a backup or a temporary file.
 BACKUP = re.compile(
-    r"(?:~|[.-](?:bak|backup|old|orig|save|new|tmp|temp|copy|lock)"
-    r"(?:[.-]?[0-9a-f-]*\d[0-9a-f-]*)*|\.\d+| copy|___jb_\w+)$"
+    r"[.-](?:(?:bak|backup|old|orig|save|new|tmp|temp|copy|lock)(?:[.-]?\d[\d.-]*)?|tmp[.-][\w.-]+|\d+)$"
 )
+BACKUP_ENDINGS = ("~", " copy", "___jb_tmp___", "___jb_old___")
 Parts = tuple[str, ...]
 
 
@@ -110,6 +111,8 @@ def _original(path: str) -> str | None:
     folder, _, name = path.rpartition("/")
     if name.startswith("#") and name.endswith("#"):
         return f"{folder}/{name[1:-1]}"
+    if name.endswith(BACKUP_ENDINGS):
+        return next(path.removesuffix(ending) for ending in BACKUP_ENDINGS if name.endswith(ending))
     found = BACKUP.search(name, 1)
     return f"{folder}/{name[: found.start()]}" if found else None
 
@@ -118,6 +121,7 @@ class Rules:
     def __init__(
         self, project: str, home: str, declared: Iterable[Declared], reveal: Iterable[str], own: Iterable[str]
     ) -> None:
+        self._project, self._home = project, home
         self.declared = [(Glob(entry.path, project, home), declared_rule(entry)) for entry in declared]
         parts = [entry.partition("#") for entry in reveal]
         self._revealed = [(Glob(path, project, home), field) for path, _, field in parts]
@@ -125,6 +129,12 @@ class Rules:
         self._exempt += [Glob(path + "/**", project, home) for path, _, field in parts if not field]
         self._own = [Glob(path.rstrip("*") + "*", project, home) for path in own]
         self._aliases: dict[str, tuple[Rule, ...]] = {}
+
+    def label(self, path: str) -> str:
+        """The path as people write it."""
+        if within(path, self._project):
+            return os.path.relpath(path, self._project)
+        return "~" + path[len(self._home) :] if within(path, self._home) else path
 
     def alias(self, path: str, as_path: str) -> bool:
         """Whether this is news."""
@@ -154,13 +164,6 @@ class Rules:
         if rules and self._released(path):
             return tuple(rule for rule in rules if rule.declared)
         return rules
-
-    def describe(self) -> str:
-        """All that decides which rules a path has."""
-        declared = [(glob.prefix, glob.rest, rule) for glob, rule in self.declared]
-        shown = [(glob.prefix, glob.rest, field) for glob, field in self._revealed]
-        own = [(glob.prefix, glob.rest) for glob in self._own]
-        return ascii((declared, shown, own, sorted(self._aliases.items()), table.TABLE))
 
     def _released(self, path: str) -> bool:
         return any(glob.matches(path) for glob in (*self._exempt, *self._own))

@@ -20,6 +20,8 @@ def starts(path: Path, pattern: Path) -> bool:
     if not pattern:
         return True
     if pattern[0] == "**":
+        if len(pattern) == 2 and "*" not in pattern[1]:
+            return pattern[1] in path
         return any(starts(path[skip:], pattern[1:]) for skip in range(len(path) + 1))
     if not path or not (path[0] == pattern[0] or ("*" in pattern[0] and fnmatchcase(path[0], pattern[0]))):
         return False

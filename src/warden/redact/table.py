@@ -158,15 +158,13 @@ DOTENV_PREFIXES = (".env.", ".env-", ".env_", ".dev.vars.")
 TEMPLATE_WORDS = frozenset({"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "schema"})
 # The format of a file such as `.env.json`, whose name is a dotenv file's but for its ending.
 DOTENV_ENDINGS = {
-    **{
-        "json": "json",
-        "yaml": "yaml",
-        "yml": "yaml",
-        "toml": "toml",
-        "swp": "swap",
-        "swo": "swap",
-        "swx": "swap",
-    },
+    "json": "json",
+    "yaml": "yaml",
+    "yml": "yaml",
+    "toml": "toml",
+    "swp": "swap",
+    "swo": "swap",
+    "swx": "swap",
     **dict.fromkeys(("js", "cjs", "mjs", "ts", "py", "php", "rb", "go", "md"), "code"),
 }
 

@@ -10,8 +10,9 @@ from warden import files, folders
 from warden.errors import WardenError
 from warden.messages import printable
 from warden.redact import table
+from warden.redact.finder import readings
 from warden.redact.model import MAX_PARSED, Declared, Secret, Unreadable
-from warden.redact.redactor import Redactor, readings
+from warden.redact.redactor import Redactor
 
 VERSION = 1
 
@@ -37,8 +38,9 @@ def _read(path: str) -> bytes:
 def declared_files(redactor: Redactor, entry: Declared) -> dict[str, bytes]:
     paths = _expand(*redactor.declared_glob(entry))
     if not paths:
+        selectors = printable(", ".join(entry.fields))
         raise WardenError(
-            f"{printable(entry.path)}: no such file, so the field {printable(', '.join(entry.fields))} does not exist",
+            f"{printable(entry.path)}: no such file, so the field {selectors} does not exist",
             "correct the path under agent.redaction.files",
         )
     try:
@@ -78,6 +80,15 @@ def _learn(redactor: Redactor, path: str, data: bytes) -> None:
     redactor.mask(target, data, shapes=False)
 
 
+def _refuse_locked(redactor: Redactor, path: str) -> None:
+    """A program could lock a file of the project in one session, to read its copies in the next."""
+    if folders.within(path, redactor.project) and os.stat(path).st_uid == os.getuid():
+        name = printable(folders.tilde(path))
+        raise WardenError(
+            f"cannot read {name}, so copies of its secrets could not be hidden", f"chmod u+r {name}"
+        )
+
+
 def learn_at_start(redactor: Redactor) -> None:
     """Raises WardenError if a declared selector names nothing."""
     for entry in redactor.declared:
@@ -85,9 +96,13 @@ def learn_at_start(redactor: Redactor) -> None:
         redactor.check_declared(entry, contents)
         for path, data in contents.items():
             _learn(redactor, path, data)
+    if not os.access(redactor.project, os.R_OK):
+        _refuse_locked(redactor, redactor.project)
     for path in usual_paths(redactor):
         try:
             _learn(redactor, path, _read(path))
+        except PermissionError:
+            _refuse_locked(redactor, path)
         except (OSError, Unreadable):
             continue  # The view gives the reason, if the program ever asks for the file.
     for name, value in _load(redactor).values:

@@ -1,0 +1,81 @@
+"""Every secret of one file, by its name and by its content, and what there is to learn from them."""
+
+import re
+
+from warden.redact import content, fields, names, values
+from warden.redact.known import Known
+from warden.redact.model import Secret, Span
+from warden.redact.placeholders import Mint, holds_placeholder
+from warden.redact.rules import Rules
+
+SHORTEST_SCRUBBED = 10
+
+
+class Finder:
+    def __init__(self, mint: Mint, rules: Rules) -> None:
+        self.mint = mint
+        self.rules = rules
+        self.known = Known()
+        self.typed: set[bytes] = set()  # Values that the program wrote itself, which are no secret from it.
+
+    def scan(self, data: bytes, shapes: bool) -> list[Secret]:
+        if not self.known.file_sieve.may_match(data):
+            return []
+        return content.find(data, self.known, shapes, self.mint)
+
+    def find(
+        self, path: str, data: bytes, shapes: bool, learn: bool = False, memory: bool = True
+    ) -> list[Secret]:
+        """In order. Without `memory`, what a session that knows no value would find. Raises Unreadable."""
+        secrets: list[Secret] = []
+        revealed: list[Span] = []
+        if self.rules.of(path):
+            secrets, revealed = fields.find(path, data, self.rules, self.mint)
+            for secret in secrets if learn else ():
+                self._learn_field(secret, path, data)
+        if self.rules.exempt(path):
+            return secrets
+        for found in self.scan(data, shapes) if memory else content.find(data, None, shapes, self.mint):
+            if any(start <= found.start and found.end <= end for start, end in revealed):
+                continue
+            if found.kind == "key" and learn:
+                self.learn_key(found, self.rules.label(path))
+            in_field = any(other.holder for other in content.overlapping(secrets, found.start, found.end))
+            # A copy that reaches into a field is not hidden, or it would confirm a guess at the field.
+            if not (in_field and found.kind == "copy"):
+                content.add(secrets, found, data, self.mint)
+        return secrets
+
+    def learn(self, value: bytes, name: str, placeholder: bytes = b"", force: bool = False) -> None:
+        if not value or holds_placeholder(value):
+            return
+        distinctive = values.is_distinctive("secret", value)
+        password = SHORTEST_SCRUBBED <= len(value) <= 200 and values.is_plausible(value)
+        if distinctive or force or (password and not values.is_path(value)):
+            self.known.add(value, name, placeholder or self.mint.for_place("", name), in_files=distinctive)
+
+    def _learn_field(self, secret: Secret, path: str, data: bytes) -> None:
+        if secret.value not in self.typed:
+            for value in readings(secret, data[secret.start : secret.end]):
+                self.learn(value, f"{self.rules.label(path)}#{secret.field}", secret.placeholder)
+
+    def learn_key(self, key: Secret, name: str) -> None:
+        """In files a key is found by its BEGIN line, so it is learned only to be scrubbed."""
+        lines = re.findall(rb"[A-Za-z0-9+/=]+", re.sub(rb"\\+[nr]", b" ", key.value).replace(b"\\/", b"/"))
+        for separator in (b"\n", b"\r\n"):
+            self.known.add(separator.join(lines), name, self.mint.for_place(name, "key"), in_files=False)
+
+
+def readings(secret: Secret, raw: bytes) -> list[bytes]:
+    """What a copy of a hidden field would look like, if it is the kind of value whose copies matter."""
+    name = fields.name_of(secret.holder) if secret.holder else ""
+    if names.is_public(name):
+        return []
+    found = [secret.value[start:end] for start, end in values.passwords_in(secret.value)]
+    is_part = secret.holder is None or secret.value != secret.holder.value
+    if is_part or names.is_secret(name) or (not found and values.is_distinctive(name, secret.value)):
+        # Node ends an unquoted value at any #, and Compose and bash expand what follows a $.
+        found += [secret.value, raw, re.split(rb"[#$]", raw, maxsplit=1)[0]]
+    if any(b"%" in value for value in found):
+        found += [re.sub(rb"%([0-9A-Fa-f]{2})", lambda m: bytes.fromhex(m[1].decode()), v) for v in found]
+    return list(dict.fromkeys(found))
