@@ -161,3 +161,9 @@ def test_env_allow_narrows_the_variables(user):
     assert user.inside(script, env=env).stdout == f"1,2,,{user.home},proxy\n"
     policy = user.write("~/policy.yaml", "env: {allow: [KEPT_*]}")
     assert user.inside(script, "--policy", str(policy), env=env).stdout == f"1,,,{user.home},proxy\n"
+
+
+def test_root_gets_the_kernels_settings_read_only(user):
+    script = "test -w /proc/sys/user/max_user_namespaces; echo $?; grep -c ' /proc/sys proc ro' /proc/mounts"
+    assert user.run("unshare", "-Urm", "sh", "-c", script).stdout == "0\n0\n"
+    assert user.run("unshare", "-Urm", WARDEN, "--", "sh", "-c", script).stdout == "1\n1\n"

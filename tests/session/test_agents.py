@@ -117,6 +117,19 @@ def test_a_login_is_refreshed_and_saved(user):
     assert [path.name for path in user.path("~/.claude").iterdir()] == [".credentials.json"]
 
 
+def test_codex_in_a_terminal_starts_no_daemon(user):
+    """The daemon would copy all of Codex into each project's state."""
+    with Model(user, TASK) as model:
+        user.write("~/.codex/auth.json", json.dumps({"OPENAI_API_KEY": API_KEY}))
+        settings = f'openai_base_url = "{model.url}/v1"\ntui.screen_reader_detection_done = true\n'
+        user.write("~/.codex/config.toml", f'{settings}projects."{user.project}".trust_level = "trusted"\n')
+        with Terminal(user) as terminal:
+            terminal.run("warden codex 'Do the task.'")
+            terminal.wait_for("MOCK_DONE")
+    assert_guarded_turn(user, model)
+    assert not list(user.home.rglob("app-server-daemon/releases"))
+
+
 def test_claude_in_a_terminal(user):
     state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [API_KEY[-20:]]}}
     state["projects"] = {str(user.project): {"hasTrustDialogAccepted": True}}
@@ -124,7 +137,7 @@ def test_claude_in_a_terminal(user):
     with Model(user, TASK) as model:
         env = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": API_KEY}
         with Terminal(user, env) as terminal:
-            terminal.run("warden claude --allowedTools Bash")
+            terminal.run("warden claude --permission-mode default --allowedTools Bash")
             terminal.wait_for("Claude Code")
             terminal.type("Do the task.")
             terminal.wait_for("Do the task.")

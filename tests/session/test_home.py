@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import sys
+import sysconfig
 
 import pytest
 
@@ -149,6 +151,15 @@ def test_a_moved_state_folder_is_followed(user):
     assert not user.path("~/.config/work/new").exists()
 
 
+def test_state_outside_the_home_cannot_be_swapped_for_a_link(user):
+    user.write("~/.secret/data", "canary")
+    options = {"env": {"XDG_CONFIG_HOME": str(user.root / "config")}}
+    swap = "cd $XDG_CONFIG_HOME; echo kept > opencode/data; mv opencode gone; ln -sT ~/.secret opencode"
+    user.inside(swap, "--profile", "opencode", **options)
+    result = user.inside("cat $XDG_CONFIG_HOME/opencode/data", "--profile", "opencode", **options)
+    assert result.stdout == "kept\n"
+
+
 def test_folders_of_the_home_may_be_links(user):
     for name in (".cache", ".config", ".claude", ".cargo"):
         user.path(f"~/{name}").symlink_to(user.write(f"../../disk/{name}/other", "canary").parent.resolve())
@@ -196,6 +207,31 @@ def test_a_program_installed_in_a_cache_runs_and_the_cache_still_lasts(user):
     assert [user.warden("--", str(tool)).stdout for _ in range(2)] == ["ran\n", "ran\nran\n"]
 
 
-def test_wardens_code_is_read_only_inside(user):
-    result = user.inside(f"touch {CHECKOUT}/src/warden/x {CHECKOUT}/.venv/x")
-    assert result.stderr.count("Read-only file system") == 2
+@pytest.mark.parametrize("grant", ["~/.cache/browsers", "~/.cache"])
+def test_a_grant_in_the_cache_folder_shows(user, grant):
+    user.write("~/.cache/browsers/one", "browser\n")
+    script = "cat ~/.cache/browsers/one; touch $XDG_CACHE_HOME/new"
+    result = user.inside(script, "--read", user.path(grant))
+    assert (result.stdout, result.returncode) == ("browser\n", 0)
+
+
+def test_no_mount_point_lies_in_a_cache_that_an_earlier_run_wrote(user):
+    user.write("bin/go", "").chmod(0o755)
+    user.inside("ln -s ~/project ~/.cache/go")
+    env = {"GOPATH": str(user.path("~/.cache/go")), "PATH": f"{user.path('bin')}:{user.env['PATH']}"}
+    assert user.inside("touch $GOPATH/pkg/module", env=env).returncode == 0
+    assert not user.path("pkg").exists()
+
+
+@pytest.mark.parametrize("place", ["~/.cache/uv/archive/one", "~/.local/share/uv/tools/warden", ".venv"])
+def test_warden_runs_inside_and_is_read_only_wherever_it_is_installed(user, place):
+    user.run(sys.executable, "-m", "venv", "--without-pip", user.path(place))
+    (libraries,) = user.path(place).glob("lib/python*/site-packages")
+    shutil.copytree(CHECKOUT / "src/warden", libraries / "warden")
+    (libraries / "others.pth").write_text(sysconfig.get_path("purelib"))
+    script = (
+        f"warden --version; touch {libraries}/warden/planted {libraries}/planted.pth; touch made ~/.cache/x"
+    )
+    result = user.run(user.path(place) / "bin/python", "-m", "warden", "--", "sh", "-c", script)
+    assert result.stdout == user.warden("--version").stdout, result.stderr
+    assert result.returncode == 0 and not list(libraries.rglob("planted*"))

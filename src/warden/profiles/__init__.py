@@ -55,6 +55,7 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     keys: tuple[Key, ...] = ()
     stored: tuple[Stored, ...] = ()
     env: dict[str, str] = {}  # Set inside.
+    defaults: dict[str, str] = {}  # Files below /etc, and their text, unless the machine has that folder.
     moved: dict[str, str] = {}  # A path, and the variable (with a path below it) that moves it.
     programs: tuple[str, ...] = ()  # Bound read-only.
     state: tuple[str, ...] = ()  # Private to the project, through the view.

@@ -48,7 +48,7 @@ def launch(sandbox: Sandbox, channel: int, errors: int, resident: bool, terminal
 
         options = [*WALLS, *["--as-pid-1"] * resident, "--seccomp", share(seccomp.program())]
         options += ["--proc", "/proc", "--dev", "/dev"]
-        for mount in _in_order([*system_mounts(), *sandbox.mounts]):
+        for mount in _in_order(sandbox.mounts):
             options += _options(mount, share)
         options += ["--remount-ro", "/"]
         # Inside, process 1 shows bubblewrap's own arguments and environment: both are kept bare.
@@ -64,7 +64,7 @@ def launch(sandbox: Sandbox, channel: int, errors: int, resident: bool, terminal
 
 def _in_order(mounts: list[Mount]) -> Iterator[Mount]:
     """Parents first. Nothing is created in a bound folder: what is really there shows instead."""
-    by_target = {mount.target: mount for mount in mounts}
+    by_target = {mount.target: mount for mount in (*system_mounts(), *mounts)}
     if "/" in by_target:
         raise WardenError("the whole file system cannot be shared", "name the folders that the program needs")
     for target in sorted(by_target, key=lambda target: target.count("/")):
@@ -74,6 +74,8 @@ def _in_order(mounts: list[Mount]) -> Iterator[Mount]:
         fresh = parent == "/" or by_target[parent].kind == "tmpfs"
         if fresh or by_target[target].kind not in ("link", "file"):
             yield by_target[target]
+        elif by_target[target].kind == "file" and by_target[target] in mounts:
+            raise WardenError(f"Warden needs {target} for itself, so {parent} cannot be shared")
 
 
 def _options(mount: Mount, share: Callable[[bytes], str]) -> list[str]:

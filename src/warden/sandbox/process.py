@@ -16,6 +16,8 @@ from warden.folders import tilde
 from warden.sandbox import stub
 from warden.sandbox.bubblewrap import memory_file
 
+WHOLE_GROUP = 4  # PIDFD_SIGNAL_PROCESS_GROUP, since Linux 6.9. It works even after the leader has gone.
+
 
 class NotFound(WardenError):
     exit_code = 127
@@ -68,10 +70,13 @@ class Process:
 
     def signal(self, number: int, group: bool = False) -> None:
         with contextlib.suppress(ProcessLookupError):
-            if not group:
-                signal.pidfd_send_signal(self._handle, number)
-            elif (leader := self._outer_id()) > 0:
-                os.killpg(leader, number)
+            try:
+                signal.pidfd_send_signal(self._handle, number, None, WHOLE_GROUP if group else 0)
+            except OSError as error:
+                if error.errno != errno.EINVAL:
+                    raise
+                if (leader := self._outer_id()) > 0:
+                    os.killpg(leader, number)
 
     def _outer_id(self) -> int:
         """Negative once the process is gone, so that a reused id is never signalled."""

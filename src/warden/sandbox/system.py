@@ -44,6 +44,8 @@ def system_mounts() -> list[Mount]:
             mounts.append(Mount("link", os.readlink(folder), folder))
         elif os.path.isdir(folder):
             mounts.append(Mount("read", folder, folder))
+    if os.geteuid() == 0:  # The kernel's settings check only the user id, and some name programs to run.
+        mounts.append(Mount("read", "/proc/sys", "/proc/sys"))
     names = [*ETC, *(name for name in os.listdir("/etc") if name.startswith(ETC_PREFIXES))]
     mounts += filter(None, (_from_etc(f"/etc/{name}") for name in names))
     return [*mounts, *_identity(), Mount("link", "/proc/self/mounts", "/etc/mtab")]
