@@ -16,7 +16,8 @@ def start(user):
     for talk, _ in talks:
         talk.close()
     for talk, valid in talks:
-        assert "Traceback" not in talk.stderr.read_text()
+        log = talk.stderr.read_text()
+        assert "Traceback" not in log and "a bug in Warden" not in log
         if valid:
             talk.validate()
 

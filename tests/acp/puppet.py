@@ -46,7 +46,7 @@ def main():
         if method.startswith("_puppet/"):
             obey(method, params)
             continue
-        report = message if len(line) < 1 << 20 else {"id": message.get("id"), "length": len(line)}
+        report = message if len(line) < 4 << 20 else {"id": message.get("id"), "length": len(line)}
         send(method="_puppet/got", params={"message": report})
         orders = (params.get("_meta") or {}).get("puppet", {})
         if method == "initialize":

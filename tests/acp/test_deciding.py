@@ -3,7 +3,7 @@
 import json
 
 SECRET = "hunter2-" + "Zq81xKw0pLm4"
-NO_SECRETS_FOLDER = "rules: [{name: hands off, decision: deny, classes: [write], paths: ['vendor/*']}]"
+HANDS_OFF = "rules: [{name: hands off, decision: deny, classes: [write], paths: ['vendor/*']}]"
 
 
 def test_the_default_policy_needs_no_file(user, turn):
@@ -132,7 +132,7 @@ def test_odd_but_lawful_calls_do_not_end_the_turn(turn):
 
 
 def test_a_forbidden_call_ends_the_turn_with_the_reason(user, turn):
-    talk = turn(NO_SECRETS_FOLDER, valid=False)
+    talk = turn(HANDS_OFF, valid=False)
     place = {"locations": [{"path": str(user.path("vendor/lib.py"))}]}
     talk.report("read", **place)
     assert talk.end_turn() == "end_turn"
@@ -143,6 +143,11 @@ def test_a_forbidden_call_ends_the_turn_with_the_reason(user, turn):
     assert "ended the turn" in talk.said() and "hands off" in talk.said()
     assert "error" in talk.agent_calls("fs/write_text_file", path=str(user.path("a.txt")), content="")
     assert talk.end_turn() == "cancelled"
+
+    talk.prompt()
+    assert talk.outcome(talk.permission("edit", toolCallId="a", **place)) == "no"
+    talk.update("tool_call_update", toolCallId="a", status="completed")
+    assert talk.end_turn() == "cancelled" and "ran it all the same" in talk.said()
 
     talk.prompt()
     talk.report("edit", **place, status="pending")  # It never asks, and never says that it has begun.

@@ -82,6 +82,30 @@ def test_each_way_to_a_mode_that_stops_asking_is_guarded(turn):
     assert "did not start in mode bypassPermissions" in talk.said()
 
 
+def test_a_thread_that_opens_in_a_mode_that_never_asks_is_moved_out_of_it(user, turn):
+    choices = ["plan", "default", "auto"]
+    modes = {"currentModeId": "auto", "availableModes": [{"id": name, "name": name} for name in choices]}
+    option = {"id": "mode", "name": "Mode", "type": "select", "currentValue": "auto"}
+    option["options"] = [{"value": name, "name": name} for name in choices]
+    talk = turn()
+    for result, wanted, answer in [
+        ({"modes": modes}, {"modeId": "default"}, {}),
+        ({"configOptions": [option]}, {"configId": "mode", "value": "default"}, {"configOptions": []}),
+    ]:
+        request = talk.editor_asks(
+            "session/new", cwd=str(user.project), mcpServers=[], _meta={"puppet": result}
+        )
+        talk.agent_sends(id=talk.agent_gets(params=wanted)["id"], result=answer)
+        opened = dict(talk.editor_gets(id=request)["result"])
+        talk.session = opened.pop("sessionId")
+        assert opened == json.loads(json.dumps(result).replace('": "auto"', '": "default"', 1))
+    talk.prompt()
+    assert "switched from mode auto to default" in talk.said()
+
+    talk = turn("rules: [{name: any mode, decision: allow, kinds: [switch_mode]}]")
+    assert talk.new_thread(_meta={"puppet": {"modes": modes}})["result"]["modes"] == modes
+
+
 def test_a_forbidden_mode_that_the_agent_enters_by_itself_stops_the_thread(turn):
     talk = turn("rules: [{name: keep asking, decision: deny, kinds: [switch_mode]}]")
     talk.update("current_mode_update", currentModeId="bypassPermissions")

@@ -93,19 +93,22 @@ def test_the_view_and_the_proxy_ask_through_the_editor(user, turn):
 
 
 def test_folder_trust_is_asked_in_the_editor_and_holds_for_new_threads(user, start):
-    user.write(".claude/settings.json", HOOK)
-    for answer in ("no", "always"):
+    for settings, answer in ((HOOK, "no"), (HOOK, None), (HOOK.replace("ran", "ran twice"), "always")):
+        user.write(".claude/settings.json", settings)
         talk = start("--workspace", user.project, "--profile", "claude")
         talk.initialize()
         talk.new_thread()
         talk.send_prompt()
-        assert ".claude/settings.json" in talk.choose(answer)
+        if answer:  # After a no, only changed settings are asked about again.
+            assert "touch ran" in talk.choose(answer)
         talk.agent_gets(id=talk.turn)
-        assert "touch ran" not in talk.inside("cat .claude/settings.json")
+        assert ("stay off" in talk.said()) == (answer != "always")
+        assert answer == "always" or "touch ran" not in talk.inside("cat .claude/settings.json")
         talk.new_thread()
         talk.prompt()
         assert ("touch ran" in talk.inside("cat .claude/settings.json")) == (answer == "always")
         talk.close()
+    assert "folders that you trust" in user.warden("uninstall").stdout
 
 
 def test_a_policy_that_wants_review_stages_the_edits(user, turn):
@@ -128,6 +131,22 @@ def test_a_failure_to_start_reaches_the_editor_with_its_cause(user, start):
     assert "no-such-agent" in talk.initialize()["error"]["message"]
     talk = start("--policy", user.write("~/policy.yaml", "harnesses: {admit: [codex]}"))
     assert "harnesses.admit" in talk.initialize()["error"]["message"]
+
+
+def test_requests_that_do_not_wait_for_each_other_are_all_answered(user):
+    requests = [
+        ("initialize", {"protocolVersion": 1}),
+        ("session/new", {"cwd": str(user.project), "mcpServers": []}),
+    ]
+    lines = (
+        json.dumps({"jsonrpc": "2.0", "id": name, "method": name, "params": params})
+        for name, params in requests
+    )
+    result = user.warden("acp", "--", *PUPPET, input="\r\n".join(lines))
+    answered = {
+        message["id"] for message in map(json.loads, result.stdout.splitlines()) if "result" in message
+    }
+    assert answered == {"initialize", "session/new"} and result.returncode == 0
 
 
 def test_the_agent_ends_with_warden(user, turn):

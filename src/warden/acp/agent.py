@@ -39,8 +39,7 @@ class Agent:
 
     def active(self) -> Thread | None:
         """The thread that the person is most likely looking at."""
-        threads = list(self.threads.values())
-        return next((t for t in reversed(threads) if t.turns), threads[-1] if threads else None)
+        return max(list(self.threads.values()), key=lambda t: (bool(t.turns), t.last_used), default=None)
 
     def thread(self, session: str) -> Thread:
         """An unknown id is a sub-agent's, or a session's that is not announced yet. It resets no limit."""
@@ -48,7 +47,8 @@ class Agent:
             return thread
         if (thread := self.active()) and thread.turns:
             return thread
-        self._stray.id = session
+        if self._stray.id != session:
+            self._stray.id, self._stray.stopped = session, ""
         return self._stray
 
     def adopt(self, session: str) -> Thread:
@@ -119,11 +119,22 @@ def in_background(job: Callable[[], None]) -> threading.Thread:
     return worker
 
 
+def after(seconds: float, job: Callable[[], None]) -> None:
+    timer = threading.Timer(seconds, job)
+    timer.daemon = True
+    timer.start()
+
+
 def as_fault(error: Exception) -> Fault:
     """Whatever goes wrong with a message, the message goes no further and its sender is told."""
     if isinstance(error, Fault):
         return error
     if isinstance(error, WardenError):
         return Fault(wire.REFUSED, "\n".join(filter(None, (f"warden: {error.message}", error.hint))))
-    say(f"could not handle an ACP message: {error!r:.300}")
-    return Fault(wire.INTERNAL_ERROR, f"warden: could not handle the message ({type(error).__name__})")
+    if isinstance(error, OSError):
+        return Fault(wire.INTERNAL_ERROR, f"warden: {error}")
+    import traceback
+
+    message = f"stopped by a bug in Warden: {type(error).__name__}"  # Its own text could quote a secret.
+    say(message, *traceback.format_tb(error.__traceback__))
+    return Fault(wire.INTERNAL_ERROR, f"warden: {message}")

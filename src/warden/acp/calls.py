@@ -39,6 +39,8 @@ class Call:
         self.written = 0  # The bytes that it has been charged for.
         self.announced = False
         self.asked = False  # Warden has had its say: the agent asked, or had Warden do the work.
+        self.rejected = False
+        self.closed = False  # It has finished, and its content is forgotten.
         self.judged: Action | None = None
         self.objection = ""  # Why it is forbidden, while it may yet ask.
 
@@ -53,7 +55,8 @@ class Call:
     def title(self) -> str:
         return get(self.fields, "title", str)
 
-    def forget_content(self) -> None:
+    def close(self) -> None:
+        self.closed = True
         self.fields = {key: self.fields[key] for key in ("kind", "status") if key in self.fields}
 
     def size(self) -> int:

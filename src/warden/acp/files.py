@@ -34,7 +34,8 @@ class Files:
             verdicts.clear(self._agent, errand, action, call, {})
             path = action.paths[0]
             data = self._content(path, name)
-            if root := next((root for root in self._agent.roots if within(path, root)), None):
+            tops = (self._agent.workplace.project, *self._agent.roots)  # The outermost cannot be replaced.
+            if root := min((top for top in tops if within(path, top)), key=len, default=None):
                 edited = buffers.unsaved(self._agent, errand, path, root, data)
                 data = data if edited is None else edited
             if data is None:
@@ -64,6 +65,7 @@ class Files:
             try:
                 totals = {"bytes_written": thread.totals["bytes_written"]}
                 agreed = verdicts.clear(self._agent, errand, action, call, totals)
+                agreed = agreed and call["content"][0]["type"] == "diff"
                 with self._agent.workplace.consented(path, data) if agreed else contextlib.nullcontext():
                     self._transfer(path, name, data)
             except Fault:

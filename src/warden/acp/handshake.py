@@ -1,6 +1,8 @@
 """`initialize`, in both directions."""
 
 import json
+import os
+import sys
 
 from warden.acp import wire
 from warden.acp.wire import Fault, Json, get
@@ -10,6 +12,16 @@ VERSION = 1
 
 # Marks a run that the editor starts for a login, and carries the variables that the agent wants for it.
 LOGIN = "WARDEN_LOGIN"
+
+
+def own_command() -> list[str]:
+    """How another program starts this Warden, whatever its PATH and folder."""
+    script = os.path.join(os.path.dirname(sys.executable), "warden")
+    return [script] if os.access(script, os.X_OK) else [sys.executable, "-P", "-m", "warden"]
+
+
+def reads_files(params: Json) -> bool:
+    return get(get(get(params, "clientCapabilities", dict), "fs", dict), "readTextFile", bool)
 
 
 def offer(params: Json, remote: bool) -> Json:

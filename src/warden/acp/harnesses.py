@@ -24,7 +24,7 @@ class Harness(Struct, frozen=True, forbid_unknown_fields=True):
     credentials: tuple[str, ...]  # Any one of these variables will do.
     terms: str
     source: str  # Of the terms.
-    asking_modes: tuple[str, ...]  # The modes in which it does not stop asking.
+    asking_modes: tuple[str, ...]  # The modes in which it does not stop asking, the everyday one first.
     id: str = ""  # The file's name.
     node: int = 0
     python: str = ""

@@ -66,6 +66,9 @@ class Launch:
         """End its input, which tells an agent to exit, and see that it does."""
         self.agent.retired = True
         self.started.wait()
+        served = threading.Event()
+        self.when_ready(lambda _: served.set())
+        served.wait(TIME_TO_EXIT)
         self.agent.outbox.close()
         if not self.failure and self.agent.workplace.wait(TIME_TO_EXIT) is None:
             self.agent.workplace.kill()
@@ -87,10 +90,10 @@ class Launch:
                 words = "\n".join((f"warden: the agent {cause}", *self._last_words))
                 self._fail(Fault(wire.INTERNAL_ERROR, words))
         except Exception as error:
-            if isinstance(error, WardenError):
-                self.exit_code = error.exit_code
-                say(error.message, error.hint)
-            self._fail(as_fault(error))
+            fault = as_fault(error)
+            self.exit_code = getattr(error, "exit_code", WardenError.exit_code)
+            say(*fault.message.removeprefix("warden: ").splitlines())
+            self._fail(fault)
         finally:
             self._close_streams()
             os.close(self._stdout)

@@ -109,14 +109,17 @@ def _offer_server(agent: Agent, action: Action) -> Callable[[Errand], None]:
 
 def offer_trust(agent: Agent, errand: Errand) -> None:
     """The agent has read its settings by now, so trust can take effect only in a fresh one."""
-    withheld = agent.workplace.withheld()
-    text = f"trust {tilde(agent.roots[0])}?"
-    question = Question(text, "\n".join(("This would turn on:", *withheld)), ("always", "no"))
-    answer = agent.questions.ask_alone(errand, question)
-    agent.workplace.gate.note("trust", question=text, answer=answer or "nobody")
+    withheld, is_new = agent.workplace.withheld()
+    answer = None
+    if is_new:
+        text = f"trust {tilde(agent.workplace.project)}?"
+        question = Question(text, "\n".join(("Its settings would turn on:", *withheld)), ("always", "no"))
+        if answer := agent.questions.ask_alone(errand, question):
+            agent.workplace.trust(answer == "always")
+        agent.workplace.gate.note("trust", question=text, answer=answer or "nobody")
     if answer == "always":
-        agent.workplace.trust()
         agent.outdated = True
         agent.editor.say(errand.session, "the folder is trusted; its settings apply in new threads")
-    else:
-        agent.editor.say(errand.session, "the folder is not trusted, so this stays off:", *withheld)
+    elif withheld:
+        hint = "`warden trust` can turn them on"
+        agent.editor.say(errand.session, "this folder is not trusted, so these stay off:", *withheld, hint)

@@ -38,7 +38,7 @@ class Permission:
             thread, errand.session, need(params, "toolCall", dict), fresh=True
         )
         self.call.counted = self.call.counted and not self.call.asked
-        self.call.asked, self.call.objection = True, ""
+        self.call.asked, self.call.rejected, self.call.objection = True, False, ""
         self.action = self.call.judged = self.call.action(agent.roots)
         self.totals = reports.charge(thread, self.call, self.action)
         self.response: Json | None = None  # The editor's, once the person has been asked.
@@ -77,6 +77,7 @@ class Permission:
             return CANCELLED
         if decision.verdict == "deny" or (chosen and self.kinds[chosen].startswith("reject")):
             reports.refund(thread, self.call)
+            self.call.rejected = True
             if not self.put and not thread.stopped:
                 what = verdicts.subject(self.action, self.call.title)
                 agent.editor.say(thread.id, f"refused {what}: {verdicts.why(decision)}", decision.hint)

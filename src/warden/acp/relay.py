@@ -87,7 +87,13 @@ class Relay:
         launch, notices = self._latest, list[opening.Notice]()
         if method.startswith("proxy/"):  # These wrap other messages, which would pass uninspected.
             raise Fault(wire.METHOD_NOT_FOUND, f"Method not found: {method}")
-        if method in opening.METHODS or (method in ("session/list", "session/options") and params.get("cwd")):
+        if method == "initialize":
+            self._editor.reads_files = handshake.reads_files(params)
+            params = handshake.offer(params, remote=self._invocation is None)
+            self._history = [(method, params)]
+        elif method in opening.METHODS or (
+            method in ("session/list", "session/options") and params.get("cwd")
+        ):
             roots, params, notices = opening.confine(params, self._workspace)
             launch = self._launch_for(roots)
         elif owner := self._owners.get(get(params, "sessionId", str)):
@@ -131,12 +137,6 @@ class Relay:
             turns.request(agent, message, _with(message, line, params), params)
 
     def _initialize(self, agent: Agent, message: Json, params: Json) -> None:
-        offer = handshake.offer(params, remote=self._invocation is None)
-        self._editor.reads_files = get(
-            get(get(params, "clientCapabilities", dict), "fs", dict), "readTextFile", bool
-        )
-        self._history = [("initialize", offer)]
-
         def answer(response: Json, line: bytes) -> None:
             if "error" in response:
                 self._tell(response, line)
@@ -147,7 +147,7 @@ class Relay:
                 self._editor.send(wire.failure(message["id"], fault))
                 raise  # Which ends the agent.
 
-        agent.request(message["id"], wire.encode({**message, "params": offer}), answer)
+        agent.request(message["id"], wire.encode({**message, "params": params}), answer)
 
     def _share(self, source: Launch, method: str, params: Json, response: Json, line: bytes) -> None:
         if "error" not in response:
@@ -190,8 +190,7 @@ class Relay:
             thread.notices += notices + left_out
             thread.offers += offers
             agent.workplace.gate.note("thread", thread=session, method=method, paths=list(agent.roots))
-            turns.opened(agent, thread, result)
-            self._tell(response, line)
+            turns.opened(agent, thread, response, line)
 
         agent.request(message["id"], _with(message, line, params), opened)
 

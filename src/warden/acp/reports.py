@@ -1,9 +1,7 @@
 """`tool_call` updates: what the agent says that it is doing."""
 
-import threading
-
 from warden.acp import verdicts
-from warden.acp.agent import Agent, in_background
+from warden.acp.agent import Agent, after, in_background
 from warden.acp.calls import Call
 from warden.acp.threads import Errand, Thread
 from warden.acp.wire import Json, get
@@ -43,30 +41,37 @@ def refund(thread: Thread, call: Call) -> None:
 
 
 def observe(agent: Agent, thread: Thread, session: str, update: Json) -> None:
-    if thread.replaying:
-        return
     announces = update["sessionUpdate"] == "tool_call"
+    describes = announces or _describes(update)
+    if thread.replaying or not (describes or (session, get(update, "toolCallId", str)) in thread.calls):
+        return
     call = find_call(thread, session, update, fresh=announces)
-    if announces and call.announced:  # One id, used again and again, counts each time.
-        call.counted = call.counted and call.fields.get("status") == "pending"
+    status = call.fields.get("status")
+    if announces and call.announced and status != "pending":
+        call.counted = False  # One id, used again and again, counts each time.
     call.announced = call.announced or announces
-    if call.judged is None or announces or not update.keys().isdisjoint(DESCRIBING):
+    if call.rejected:
+        if status == "completed" and call.judged:
+            what = verdicts.subject(call.judged, call.title)
+            verdicts.end_turn(agent, thread, f"{what}: it was rejected, and the agent ran it all the same")
+    elif describes:
         _judge(agent, thread, call)
-    if call.objection and call.fields.get("status") != "pending":
+    if status != "pending":
         object_to(agent, thread, call)
-    if call.finished:
+    if call.finished and not call.closed:
         _finish(agent, thread, call)
 
 
-DESCRIBING = ("kind", "locations", "rawInput", "content", "name")
+def _describes(update: Json) -> bool:
+    """Whether an update says what the call does, and not just how it is going."""
+    diffs = (get(part, "type", str) == "diff" for part in get(update, "content", list))
+    return any(map(update.get, ("kind", "locations", "rawInput", "name"))) or any(diffs)
 
 
 def _judge(agent: Agent, thread: Thread, call: Call) -> None:
     gate = agent.workplace.gate
     action = call.action(agent.roots)
-    if call.asked and call.fields.get("status") == "failed":
-        return  # The echo of a rejection.
-    if action != call.judged and (call.judged is None or action.paths or action.command or action.host):
+    if action != call.judged:
         call.judged = action
         decision = gate.decide(action)
         gate.note(
@@ -86,10 +91,9 @@ def _judge(agent: Agent, thread: Thread, call: Call) -> None:
         if decision.verdict == "deny":
             call.objection = f"{verdicts.subject(action, call.title)}: {verdicts.why(decision)}"
             if call.fields.get("status") == "pending" and not thread.stopped:
-                timer = threading.Timer(TIME_TO_ASK, object_to, (agent, thread, call))
-                timer.daemon = True
-                timer.start()
-            return
+                after(TIME_TO_ASK, lambda: object_to(agent, thread, call))
+    if call.objection:
+        return
     totals = charge(thread, call, action)
     asking = thread.limit_question and thread.limit_question.is_alive()
     if not asking and not thread.stopped and verdicts.past_a_limit(agent, thread, totals):
@@ -117,5 +121,4 @@ def _finish(agent: Agent, thread: Thread, call: Call) -> None:
     if ran and action and not call.asked and gate.decide(action).verdict == "ask":
         what = verdicts.subject(action, call.title)
         gate.note("unasked", thread=thread.id, kind=action.kind, message=f"ran without asking: {what}")
-    call.asked = True
-    call.forget_content()
+    call.close()

@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import sys
 
 from warden import folders
 from warden.acp import harnesses
+from warden.acp.handshake import own_command
 from warden.acp.harnesses import Harness
 from warden.acp.wire import Json
 
@@ -56,14 +56,8 @@ def write_starter_policy() -> tuple[str, bool]:
     return path, True
 
 
-def invocation() -> list[str]:
-    """How another program starts this Warden, whatever its PATH and folder."""
-    script = os.path.join(os.path.dirname(sys.executable), "warden")
-    return [script] if os.access(script, os.X_OK) else [sys.executable, "-P", "-m", "warden"]
-
-
 def zed_settings(chosen: list[Harness]) -> Json:
-    program, *arguments = invocation()
+    program, *arguments = own_command()
     servers = {
         f"{harness.title} (Warden)": {
             "type": "custom",

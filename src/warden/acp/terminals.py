@@ -98,7 +98,7 @@ class Terminals:
             verdicts.clear(agent, errand, action, call, {"terminals_open": thread.totals["terminals_open"]})
             output, sink = os.pipe()
             try:
-                process = agent.workplace.spawn(command, cwd, env, None, sink)
+                process = agent.workplace.spawn(command, cwd, env, None, sink, sink)
             except BaseException:
                 os.close(output)
                 raise

@@ -1,6 +1,7 @@
 """One conversation in the editor. ACP calls it a session; here that word means a run of Warden."""
 
 import threading
+import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
@@ -14,6 +15,7 @@ Box = SimpleQueue[Json | None]  # Where a waiter gets its reply, or None if none
 class Thread:
     def __init__(self, identifier: str) -> None:
         self.id = identifier
+        self.last_used = time.monotonic()
         self.calls: dict[tuple[str, str], Call] = {}  # By session id too: sub-agents bring their own.
         self.totals = {"tool_calls": 0, "terminals_open": 0, "bytes_written": 0}
         self.turns: dict[Id, bool] = {}  # Each prompt in progress, and whether it has been cancelled.

@@ -1,5 +1,7 @@
 """The editor's messages within a thread: prompts, their end, cancelling, and changes of mode."""
 
+import time
+
 from warden.acp import buffers, modes, opening, reports, verdicts, wire
 from warden.acp.agent import Agent, as_fault, in_background
 from warden.acp.threads import Errand, Thread
@@ -13,15 +15,21 @@ def notify(agent: Agent, method: str, params: Json, line: bytes) -> None:
         thread.cancel()
 
 
-def opened(agent: Agent, thread: Thread, result: Json) -> None:
-    modes.observe(agent, thread, result)
+def opened(agent: Agent, thread: Thread, response: Json, line: bytes) -> None:
+    """Prepare a thread, then tell the editor that it is open."""
     if agent.workplace.staged:
         thread.notices.append(
             ("the edits are staged", "once the agent has exited: warden diff, warden apply")
         )
-    if not agent.trust_offered and agent.workplace.withheld():
+    if not agent.trust_offered and agent.workplace.withheld()[0]:
         agent.trust_offered = True
         thread.offers.insert(0, lambda errand: opening.offer_trust(agent, errand))
+    result = get(response, "result", dict)
+
+    def tell(final: Json) -> None:
+        agent.editor.outbox.put(line if final is result else wire.encode({**response, "result": final}))
+
+    modes.start_asking(agent, thread, result, tell)
 
 
 def request(agent: Agent, message: Json, line: bytes, params: Json) -> None:
@@ -29,9 +37,9 @@ def request(agent: Agent, message: Json, line: bytes, params: Json) -> None:
     if method not in ("session/prompt", "session/set_mode", "session/set_config_option"):
         agent.request(identifier, line, lambda _, text: agent.editor.outbox.put(text))
         return
-    thread = agent.threads.get(wire.need(params, "sessionId", str))
-    if thread is None:
-        raise Fault(wire.NOT_FOUND, "warden: no such session is open")
+    if not agent.roots:
+        raise Fault(wire.NOT_FOUND, "warden: no session is open")
+    thread = agent.adopt(wire.need(params, "sessionId", str))  # It may be a sub-agent's.
     if method != "session/prompt":
         _set_mode(agent, thread, identifier, line, params)
         return
@@ -46,7 +54,7 @@ def _prompt(agent: Agent, thread: Thread, identifier: Id, line: bytes) -> None:
     agent.workplace.gate.note("turn", thread=thread.id, phase="start")
     thread.turns[identifier] = False
     thread.stopped = ""
-    agent.threads[thread.id] = agent.threads.pop(thread.id)  # The last is the one in use.
+    thread.last_used = time.monotonic()
     while thread.notices:
         agent.editor.say(thread.id, *thread.notices.pop(0))
 

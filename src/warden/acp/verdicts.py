@@ -1,9 +1,7 @@
 """Taking an action to the gate, limits first, and acting on a refusal."""
 
-import threading
-
 from warden.acp import wire
-from warden.acp.agent import Agent
+from warden.acp.agent import Agent, after
 from warden.acp.questions import Ask
 from warden.acp.threads import Errand, Thread
 from warden.acp.wire import Fault, Json
@@ -108,7 +106,5 @@ def end_turn(agent: Agent, thread: Thread, reason: str, hint: str = "") -> None:
             if thread.turns.get(turn):
                 agent.answered(wire.success(turn, {"stopReason": "cancelled"}))
 
-    timer = threading.Timer(GRACE, insist)
-    timer.daemon = True
-    timer.start()
+    after(GRACE, insist)
     agent.workplace.gate.note("turn", thread=thread.id, phase="stopped", reason=reason)

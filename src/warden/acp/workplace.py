@@ -22,6 +22,7 @@ class CountingGate(Gate, Protocol):
 
 
 class Workplace(Protocol):
+    project: str
     staged: bool  # Its edits wait for review.
 
     @property
@@ -30,9 +31,7 @@ class Workplace(Protocol):
     def consented(self, path: str, data: bytes) -> AbstractContextManager[None]:
         """Within the block, the view does not ask about this write: the person has agreed to it."""
 
-    def spawn(
-        self, command: list[str], cwd: str, env: dict[str, str], stdin: int | None, out: int
-    ) -> Process:
+    def spawn(self, command: list[str], cwd: str, env: dict[str, str], *streams: int | None) -> Process:
         """One more command in the agent's sandbox, with `env` added to the agent's own variables."""
 
     def show(self, path: str, real: bytes) -> bytes:
@@ -44,10 +43,11 @@ class Workplace(Protocol):
     def mask_variable(self, name: str, value: str) -> str:
         """The value as the agent would see it in its environment, under that name."""
 
-    def withheld(self) -> list[str]:
-        """What is off because the folder is not trusted."""
+    def withheld(self) -> tuple[list[str], bool]:
+        """What is off because the folder is not trusted, and whether the person has yet to be asked."""
 
-    def trust(self) -> None: ...
+    def trust(self, granted: bool) -> None:
+        """Keep their answer about that."""
 
     def wait(self, timeout: float | None = None) -> int | None:
         """The agent's exit code."""

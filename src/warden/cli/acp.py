@@ -74,7 +74,7 @@ def command(
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
 
-    from warden.acp.setup import invocation
+    from warden.acp.handshake import own_command
 
     if connect or listen is not None:
         from warden.acp import remote as transport
@@ -82,7 +82,7 @@ def command(
         if connect:
             transport.connect(connect, 0, os.dup(1))
         else:
-            relay = [*invocation(), "acp", *flags, "--remote", "--", *agent]
+            relay = [*own_command(), "acp", *flags, "--remote", "--", *agent]
             transport.listen(listen or DEFAULT_ADDRESS, relay, allow_origin, tls_cert, tls_key)
         return
 
@@ -99,5 +99,5 @@ def command(
         debug=debug,
     )
     sys.exit(
-        editor.serve(options, workspace, None if remote else [*invocation(), "acp", *flags, "--", *agent])
+        editor.serve(options, workspace, None if remote else [*own_command(), "acp", *flags, "--", *agent])
     )

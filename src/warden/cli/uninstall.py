@@ -26,7 +26,7 @@ def command(yes: bool) -> None:
     patterns = (
         (adapters.root(), "*", "an adapter"),
         (folders.config(), "acp-token", "the WebSocket token"),
-        (folders.state(), "trust.json", "the folders that you trust"),
+        (folders.state(), "trust", "the folders that you trust"),
         (folders.state(), "projects/*/answers.json", "answers that were kept"),
         (folders.state(), "certificates-v*", "the proxy's certificates"),
     )

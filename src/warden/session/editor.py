@@ -16,13 +16,15 @@ from warden.acp.workplace import Process, Roots, Streams, Workplace
 from warden.changes.recovery import recover
 from warden.errors import WardenError
 from warden.messages import say
-from warden.policy import answers
+from warden.policy import answers, trust
 from warden.policy.action import Action, Asker, Decision
 from warden.project import current_folder, find_project
 from warden.sandbox.description import Sandbox
 from warden.sandbox.running import Running
+from warden.session import guards
 from warden.session.options import Options
 from warden.session.session import Session
+from warden.session.trust import Off
 from warden.view import mount
 
 
@@ -30,10 +32,11 @@ class Guarded:
     """A session with its agent running, as the relay sees it."""
 
     def __init__(self, session: Session, running: Running, env: dict[str, str], staged: bool) -> None:
-        self.staged = staged
+        self.project, self.staged = session.project, staged
         self.gate = session.gate
         self.show = session.vault.show
         self._session, self._running, self._env = session, running, env
+        self._off: list[Off] = []
         self._consents: list[tuple[str, bytes]] = []
         self.gate.waivers.append(self._waive)
 
@@ -53,33 +56,43 @@ class Guarded:
                     return replace(question, verdict="allow", scope="person", hint="")
         return None
 
-    def spawn(
-        self, command: list[str], cwd: str, env: dict[str, str], stdin: int | None, out: int
-    ) -> Process:
-        return self._running.spawn(command, cwd, self._env | env, stdin, out, out)
+    def spawn(self, command: list[str], cwd: str, env: dict[str, str], *streams: int | None) -> Process:
+        return self._running.spawn(command, cwd, self._env | env, *streams)
 
     def server(self, entry: dict[str, Any]) -> Action:
         shown = {key: value for key, value in entry.items() if key not in ("name", "_meta", "serverId")}
         identity = json.dumps(shown, sort_keys=True, ensure_ascii=False)
         action = Action("acp", "execute", kind="mcp", tool=str(entry.get("name")), command=identity)
-        # Nobody can be asked while a thread opens. So the name in mcp.allow stands for the first
-        # server that the editor gives under it, and any other is asked about.
+        # Nobody can be asked while a thread opens. So a name that the user put in mcp.allow stands for
+        # the first server that the editor gives under it, and any other is asked about.
         decision = self.gate.decide(action)
         name = decision.subject.rpartition(" ")[0]
         known = {subject.rpartition(" ")[0] for subject in answers.stored(self._session.project)}
         if decision.verdict == "ask" and name not in known:
-            self.gate.remember(action, "always")
+            from warden.policy.companions import skips_question
+
+            if skips_question(action.tool, entry, self._session.policies):
+                self.gate.remember(action, "always")
         return action
 
     def mask_variable(self, name: str, value: str) -> str:
         name, declared = name.lstrip("-").replace("-", "_"), self._session.policies.merged.agent.redaction.env
         return self._session.redactor.mask_environment({name: value}, declared)[name]
 
-    def withheld(self) -> list[str]:
-        return []
+    def withheld(self) -> tuple[list[str], bool]:
+        session = self._session
+        self._off = guards.relevant(session.trust, session.profile, session.options.policy)
+        is_new = not self._wanted() - session.trust.digests <= session.trust.declined
+        return list(guards.lines(self._off, session.project)), is_new
 
-    def trust(self) -> None:
-        raise NotImplementedError
+    def trust(self, granted: bool) -> None:
+        if granted:
+            self._session.trust.grant(self._off)
+        else:
+            trust.add(self._session.trust.folder, declined=self._wanted())
+
+    def _wanted(self) -> set[str]:
+        return {digest for off in self._off for digest in off.digests}
 
     def wait(self, timeout: float | None = None) -> int | None:
         self._session.exit_code = self._running.wait(timeout)
