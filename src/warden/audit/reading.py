@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -65,7 +66,7 @@ def lines(part: Part) -> Iterator[bytes]:
 
 def _entries(raw: Iterator[bytes], clues: tuple[bytes, ...]) -> Iterator[Entry]:
     for clue in clues:
-        raw = filter(lambda line, clue=clue: clue in line, raw)  # type: ignore[misc]
+        raw = filter(re.compile(re.escape(clue)).search, raw)
     return filter(None, map(chain.parse, raw))
 
 

@@ -12,6 +12,7 @@ from warden.audit.verify import Broken, verify
 from warden.messages import printable
 
 MOST_ROWS = 5000  # In each table: a browser crawls on more.
+_NOTHING_BUT_STYLE = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 class Html(str):
@@ -129,7 +130,7 @@ def render(log: reading.Snapshot, session: str) -> str:
         style = _tag("style", Html(file.read()))
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
+        f'<meta http-equiv="Content-Security-Policy" content="{_NOTHING_BUT_STYLE}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"{_tag('title', f'Warden session {session}')}\n{style}</head>\n"
         f"{_tag('body', _header(session, tally, integrity), main)}</html>\n"

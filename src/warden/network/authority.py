@@ -109,15 +109,16 @@ class Authority:
 
     def _prepare(self, sources: list[str]) -> None:
         self._own = self._load()
-        stamps = [(path, (s := os.stat(path)).st_size, s.st_ctime_ns) for path in sources]
-        self._folder = os.path.join(self._root, blake2s(self._own + ascii(stamps).encode()).hexdigest()[:16])
+        given = b"
+".join(map(_read, sources))
+        self._folder = os.path.join(self._root, blake2s(self._own + given).hexdigest()[:16])
         self.bundle = os.path.join(self._folder, "bundle.pem")
         self.java_store = os.path.join(self._folder, "bundle.jks")
         # A copy, so that a program which can write the user's CA file changes nothing in this session.
         self._roots = os.path.join(self._folder, "roots.pem")
         if not all(map(os.path.exists, (self._roots, self.java_store, self.bundle))):
             folders.private(self._folder)
-            roots = list(dict.fromkeys(der for path in sources for der in _certificates(_read(path))))
+            roots = list(dict.fromkeys(_certificates(given)))
             trusted = [*_certificates(self._own), *roots]
             _publish(self._roots, _as_pem(roots))
             _publish(self.java_store, _as_java_store(trusted))

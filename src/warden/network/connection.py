@@ -1,6 +1,7 @@
 """One connection from the program, from its first byte to its last."""
 
 import contextlib
+import hmac
 from collections.abc import Iterator
 
 import h11
@@ -83,6 +84,7 @@ class Connection:
                 if not (request := wire.request()):
                     return
                 self.client.limit(None)
+                self._check_login(request)
                 url = self._locate(request, tls)
                 if url.destination.host == control.HOST:
                     self._answer_call(wire, request, url.target)
@@ -92,6 +94,11 @@ class Connection:
                     self._forward(wire, request, url)
                 if not wire.again():
                     return
+
+    def _check_login(self, request: h11.Request) -> None:
+        login, given = self.proxy.login.encode(), header(request, b"proxy-authorization")
+        if login and not self.tunnel and not hmac.compare_digest(given, control.basic(login)):
+            raise Refusal(407, "this proxy serves one session", "use the login in $HTTPS_PROXY")
 
     def _locate(self, request: h11.Request, tls: bool) -> Url:
         """Where the request goes. Its Host header is written anew from this, and never chooses."""
@@ -199,7 +206,7 @@ class Connection:
         self.client.limit(IDLE_SECONDS)
         data = self.client.receive()
         names = None
-        while names is None and data[:1] == bytes([hello.HANDSHAKE]):
+        while names is None and hello.is_tls(data):
             try:
                 names = hello.server_names(data)
             except hello.Incomplete:

@@ -1,24 +1,32 @@
 """The control channel, from inside: a request through the proxy that Warden itself answers."""
 
+import binascii
 import os
 import socket
 
 from warden.errors import WardenError
 
 HOST = "warden.internal"
-VARIABLE = "WARDEN_PROXY"  # The proxy's port. Programs change HTTP_PROXY for their own reasons.
+VARIABLE = "WARDEN_PROXY"  # `[login@]127.0.0.1:port`. Programs change HTTP_PROXY for their own reasons.
+
+
+def basic(login: bytes) -> bytes:
+    return b"Basic " + binascii.b2a_base64(login, newline=False)
 
 
 def call(path: str, body: bytes = b"") -> bytes:
-    port = os.environ.get(VARIABLE, "")
+    login, _, address = os.environ.get(VARIABLE, "").rpartition("@")
+    port = address.rpartition(":")[2]
     if not (port.isdecimal() and int(port) < 65536):
         raise WardenError("this works only inside a Warden session", "start one with: warden -- COMMAND")
     # HTTP/1.0, so that the answer simply ends with the connection.
-    request = f"POST http://{HOST}{path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+    request = f"POST http://{HOST}{path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n".encode()
+    if login:
+        request += b"Proxy-Authorization: %s\r\n" % basic(login.encode())
     try:
         with socket.socket() as connection:
             connection.connect(("127.0.0.1", int(port)))
-            connection.sendall(request + body)
+            connection.sendall(request + b"\r\n" + body)
             head, _, answer = connection.makefile("rb").read().partition(b"\r\n\r\n")
     except OSError as error:
         raise WardenError(f"cannot reach the Warden session: {error.strerror}") from error

@@ -8,20 +8,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote_from_bytes
 
 from warden.network.binding import Binding
+from warden.network.control import basic
 
 Headers = list[tuple[bytes, bytes]]
 
 SHORTEST_ECHO = 8  # A shorter key is a stand-in such as "ollama", and a word that answers may use.
+MOST_AROUND = 80  # Bytes beside a placeholder in its header: a scheme, or a user's name.
 _ANY_PLACEHOLDER = rb"\b(?=\w*REDACTED)\w+"
 _OPENING = 3
 
 
 def _substitute(text: bytes, bindings: Sequence[Binding]) -> bytes:
     """The first placeholder in `text` becomes a bound value: its own, or else that of the first binding."""
-    for binding in bindings:
-        if binding.placeholder and binding.placeholder in text:
-            return text.replace(binding.placeholder, binding.value, 1)
-    return re.sub(_ANY_PLACEHOLDER, lambda _: bindings[0].value, text, count=1)
+    own = next((binding for binding in bindings if binding.placeholder and binding.placeholder in text), None)
+    found = re.search(re.escape(own.placeholder) if own else _ANY_PLACEHOLDER, text)
+    binding = own or bindings[0]
+    # Padding could push the value's end out of an error message, and the rest would not be recognised.
+    if not found or len(text) - len(found[0]) > (MOST_AROUND if binding.always else len(b"Bearer ")):
+        return text
+    return text[: found.start()] + binding.value + text[found.end() :]
 
 
 def _filled(value: bytes, bindings: Sequence[Binding]) -> bytes:
@@ -30,7 +35,7 @@ def _filled(value: bytes, bindings: Sequence[Binding]) -> bytes:
         with contextlib.suppress(ValueError):
             login = base64.b64decode(rest, validate=True)
             if (real := _substitute(login, bindings)) != login:
-                return b"Basic " + base64.b64encode(real)
+                return basic(real)
     return _substitute(value, bindings)
 
 

@@ -1,6 +1,5 @@
 """Opens connections outside: to a checked address, or through the user's own proxy."""
 
-import base64
 import contextlib
 import socket
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +17,7 @@ from warden.network.address import (
     parse_url,
 )
 from warden.network.authority import Authority
+from warden.network.control import basic
 from warden.network.credentials import Headers
 from warden.network.refusal import Refusal, blocked, unreachable
 from warden.network.stream import Stream
@@ -55,8 +55,7 @@ def _closed_on_failure(stream: Stream) -> Iterator[None]:
 
 
 def proxy_login(proxy: Url) -> Headers:
-    login = base64.b64encode(unquote_to_bytes(proxy.login))
-    return [(b"Proxy-Authorization", b"Basic " + login)] if login else []
+    return [(b"Proxy-Authorization", basic(unquote_to_bytes(proxy.login)))] if proxy.login else []
 
 
 class Dialer:

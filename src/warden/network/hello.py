@@ -10,6 +10,11 @@ class Incomplete(Exception):
     """More bytes are needed."""
 
 
+def is_tls(data: bytes) -> bool:
+    """Any kind of record counts: some servers skip an alert that comes before the hello."""
+    return bool(re.match(rb"\x16|[\x14\x15\x17](?:\x03|\Z)", data))
+
+
 def is_http(data: bytes) -> bool:
     return bool(re.match(rb"[\r\n]*[A-Za-z-]+ +(?:/|\*|[a-zA-Z]+://)", data))
 

@@ -96,6 +96,7 @@ class Proxy:
         self.routes = routes
         self.authority = authority
         self.handlers: dict[str, Handler] = {}
+        self.login = ""  # If set, `user:password` that each request to the proxy must carry.
         self.scrub_text = scrub
         self._environ = environ
         self._lock = threading.Lock()

@@ -98,6 +98,8 @@ class Wire:
             ("Content-Length", str(len(body))),
             ("Connection", "close"),
         ]
+        if status == 407:  # Git sends its login only when challenged.
+            headers.append(("Proxy-Authenticate", 'Basic realm="warden"'))
         self.send(h11.Response(status_code=status, headers=headers, reason=HTTPStatus(status).phrase))
         self.send(h11.Data(body if self.wants_body else b""), h11.EndOfMessage())
 

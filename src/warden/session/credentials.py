@@ -56,7 +56,7 @@ def _format(credential: Credential) -> str:
 
 
 def bound_fields(document: Document) -> tuple[Declared, ...]:
-    """A field that is bound to a host is hidden like a declared one. Those of .npmrc and its kin are anyway."""
+    """A field that is bound to a host is hidden like a declared one. Those of .npmrc and such are anyway."""
     return tuple(
         Declared(c.file, _format(c), (c.field,)) for c in document.credentials if c.file and _format(c)
     )

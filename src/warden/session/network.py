@@ -1,32 +1,30 @@
 """A session's way out: the proxy outside, and the ports, variables and files that lead to it inside."""
 
 import functools
+import os
 import socket
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from warden.errors import WardenError
-from warden.network import control
 from warden.network.address import LOOPBACK_NAMES, Destination
-from warden.network.authority import BUNDLE_VARIABLES, JAVA_PASSWORD, Authority
+from warden.network.authority import Authority
 from warden.network.proxy import Handler, Proxy, Routes
 from warden.policy import hosts
 from warden.policy.action import Asker
 from warden.policy.policies import Policies
 from warden.profiles import Profile
 from warden.redact.redactor import Redactor
-from warden.sandbox.description import RUN
-from warden.session import credentials
+from warden.session import credentials, proxy_variables
 from warden.session.gate import Gate
+from warden.session.proxy_variables import BUNDLE, JAVA_STORE
 
 if TYPE_CHECKING:
     from warden.sandbox.running import Running
 
 PROXY_PORT = 18128
-BUNDLE = f"{RUN}/ca-bundle.pem"
-JAVA_STORE = f"{RUN}/ca-bundle.jks"
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-_TOOL_PROXY_VARIABLES = ("npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
+SHARED_LOOPBACK = sys.platform != "linux"  # Then any process on the machine can reach the proxy's port.
 
 
 class Network:
@@ -50,7 +48,7 @@ class Network:
                 url.destination for key in profile.keys for url in credentials.base_urls(key, environ)
             )
         )
-        self.hosts = tuple(map(str, self._bases))
+        self.hosts = tuple(f"localhost:{d.port}" if d.host in LOOPBACK_NAMES else str(d) for d in self._bases)
         self._registries = tuple(Destination(*hosts.split(name)) for name in registries)
         self.secret_names = (
             *(key.env for key in profile.keys),
@@ -65,13 +63,15 @@ class Network:
         self._published = self._document.network.publish
         for port in self._bridges.keys() & self._published:
             raise WardenError(f"port {port} cannot both be published and lead to localhost:{port} outside")
+        self._login = f"warden:{os.urandom(16).hex('-')}" if SHARED_LOOPBACK else ""
         self.port = PROXY_PORT
         while self.port in (*self._bridges, *self._published):
             self.port += 1
+        # The program's own servers are on the sandbox's loopback, and so are the bridges, on IPv4 alone.
         self._direct = [
             name for name in LOOPBACK_NAMES if name != "::1" or all(d.host != name for d in local)
         ]
-        self.unset = ("SSL_CERT_DIR", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY", "NPM_CONFIG_CAFILE")
+        self.unset = proxy_variables.UNSET
         self.files: dict[str, str] = {}
         self._handlers: dict[str, Handler] = {}
         self._listeners: list[socket.socket] = []
@@ -84,23 +84,12 @@ class Network:
 
     @property
     def env(self) -> dict[str, str]:
-        java = [
-            f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={self.port}" for scheme in ("http", "https")
-        ]
-        java += [
-            f"-Djavax.net.ssl.trustStore={JAVA_STORE} -Djavax.net.ssl.trustStorePassword={JAVA_PASSWORD}"
-        ]
-        own = self._redactor.variable("JAVA_TOOL_OPTIONS") is None and self._environ.get("JAVA_TOOL_OPTIONS")
-        proxies = (*_PROXY_VARIABLES, *map(str.lower, _PROXY_VARIABLES), *_TOOL_PROXY_VARIABLES)
-        return {
-            **dict.fromkeys(proxies, f"http://127.0.0.1:{self.port}"),
-            # The program's own servers are on the sandbox's loopback, and so are the bridges.
-            **dict.fromkeys(("NO_PROXY", "no_proxy", "npm_config_noproxy"), ",".join(self._direct)),
-            **dict.fromkeys(BUNDLE_VARIABLES, BUNDLE),
-            "NODE_USE_ENV_PROXY": "1",
-            "JAVA_TOOL_OPTIONS": " ".join([own, *java] if own else java),
-            control.VARIABLE: str(self.port),
-        }
+        allow = self._document.env.allow
+        passing = (name for name in proxy_variables.EXTENDED if allow is None or name in allow)
+        own = {name: self._environ.get(name, "") for name in passing if not self._redactor.variable(name)}
+        return proxy_variables.inside(
+            self.port, self._login, self._direct, own, self._environ.get("PATH", "")
+        )
 
     def handle(self, path: str, handler: Handler) -> None:
         """Answer `control.call(path, body)` from inside. The caller is the untrusted program."""
@@ -110,7 +99,7 @@ class Network:
         authority = Authority(self._environ)
         self.files = {BUNDLE: authority.bundle, JAVA_STORE: authority.java_store}
         proxy = self._proxy = Proxy(gate, self._routes(gate), authority, self._redactor.scrub, self._environ)
-        proxy.handlers = self._handlers
+        proxy.handlers, proxy.login = self._handlers, self._login
         for port in self._published:
             self._listeners.append(_listen(port))
             proxy.publish(self._listeners[-1], functools.partial(self._connect_inside, port))
