@@ -109,8 +109,7 @@ class Authority:
 
     def _prepare(self, sources: list[str]) -> None:
         self._own = self._load()
-        given = b"
-".join(map(_read, sources))
+        given = b"\n".join(map(_read, sources))
         self._folder = os.path.join(self._root, blake2s(self._own + given).hexdigest()[:16])
         self.bundle = os.path.join(self._folder, "bundle.pem")
         self.java_store = os.path.join(self._folder, "bundle.jks")
