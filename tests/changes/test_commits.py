@@ -1,6 +1,6 @@
 import shutil
 
-from tests.changes.work import SECRET, WITHOUT_FUSE, both, stage, succeed
+from tests.changes.work import SECRET, WITHOUT_FUSE, both, on_linux, stage, succeed
 
 COMMIT = "echo two >> file; git commit -qam 'by the agent'; echo three >> file"
 
@@ -42,6 +42,7 @@ def test_a_branch_that_moved_outside_rejects_the_commits(user):
     assert user.read("file") == "one\ntwo\nthree\n" and history(user) == ["by the user", "first"]
 
 
+@on_linux
 def test_a_linked_worktree_without_fuse(user):
     start(user)
     tree = user.home / "linked"

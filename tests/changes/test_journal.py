@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from tests.changes.work import SECRET, snapshot, stage, state, succeed
+from tests.changes.work import SECRET, on_linux, snapshot, stage, state, succeed
 from tests.user import CHECKOUT, WARDEN
 
 WORK = """echo PORT=1 >> .env; rm -r gone; echo file > gone; rm file; mkdir file; ln -s x file/link
@@ -50,6 +50,7 @@ def test_a_stop_at_every_step_leaves_all_or_nothing(user, verb, how, mounts):
     assert any(f"completed the interrupted {verb}" in run["said"] for run in runs)
 
 
+@on_linux
 def test_a_disk_that_is_really_full(user):
     shutil.rmtree(user.path(".git"))
     script = (

@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from tests.changes.work import snapshot, stage, succeed
+from tests.changes.work import on_linux, snapshot, stage, succeed
+
+pytestmark = on_linux  # The operations use GNU options.
 
 NAMES = ["a", "b", "c", "d d", "é"]
 OPERATIONS = [

@@ -9,6 +9,7 @@ from tests.changes.work import (
     SETTINGS,
     WITHOUT_FUSE,
     both,
+    on_linux,
     sessions,
     snapshot,
     stage,
@@ -260,6 +261,7 @@ def test_a_tree_too_deep_is_refused_and_can_be_discarded(user):
     assert list(state(user).glob("projects/*/*/2*")) == []
 
 
+@on_linux
 def test_without_fuse_a_live_session_is_staged(user):
     user.write(".env", f"TOKEN={SECRET}\n")
     user.write("~/Documents/diary", "private")
@@ -282,6 +284,7 @@ def test_without_fuse_a_live_session_is_staged(user):
     assert user.inside("cat ~/.claude/note", "--profile", "claude").stdout == "1\n"
 
 
+@on_linux
 def test_an_install_runs_on_the_overlay_and_lands_without_review(user):
     script = "stat -f -c %T . > ../../where; echo evil > ../../.envrc"
     user.write(

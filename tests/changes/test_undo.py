@@ -5,11 +5,13 @@ import time
 
 import pytest
 
-from tests.changes.work import SECRET, sessions, snapshot, state, succeed
+from tests.changes.work import SECRET, on_linux, sessions, snapshot, state, succeed
 from tests.terminal import until
 from tests.user import WARDEN
 from warden.changes import retention
 from warden.changes.store import Record
+
+pytestmark = on_linux
 
 
 def live(user, script):

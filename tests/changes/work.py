@@ -3,6 +3,7 @@
 import json
 import os
 import stat
+import sys
 
 import pytest
 
@@ -14,6 +15,7 @@ POLICY = (
     "agent:\n  redaction:\n    files:\n      - {path: settings.json, format: json, fields: [/billing/key]}\n"
 )
 both = pytest.mark.parametrize("backend", [(), ("--copy",)], ids=["overlay", "copy"])
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs FUSE or bubblewrap")
 
 # A container: all is as outside, but there is no /dev/fuse.
 WITHOUT_FUSE = ("bwrap", "--bind", "/", "/", "--dev", "/dev", "--unshare-user", "--", WARDEN)

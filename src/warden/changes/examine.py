@@ -67,6 +67,8 @@ class Examiner:
         """`origin` is the file that it was: itself, or the other half of a rename."""
         redactor, path, old = self._redactor, f"{self._root}/{change.path}", f"{self._root}/{origin.path}"
         after = change.after if is_a(change.after, "file") else None
+        if is_a(change.before, "link") and redactor.rule(path):
+            self._check_target_stays_hidden(path)
         if not origin.shown:
             if after and redactor.rule(path) and not vendored(change.path):
                 redactor.mask(path, self._staged(after.source), learn=False)  # It must still parse.
@@ -89,6 +91,16 @@ class Examiner:
             names = ", ".join(dict.fromkeys(secret.field or secret.why for secret in restored.dropped))
             raise WardenError(f"a placeholder is missing or was changed, so its value would be lost: {names}")
         findings.contents[change.path] = restored.data
+
+    def _check_target_stays_hidden(self, link: str) -> None:
+        """A file may be masked only because a link such as `.env` leads to it."""
+        target = os.path.realpath(link)
+        if not os.path.isfile(target) or os.path.getsize(target) > MAX_IN_MEMORY:
+            return
+        with open_file(target) as file:
+            hides = self._redactor.mask(link, file.read(), learn=False).secrets
+        if hides and os.path.basename(target) != os.path.basename(link):
+            raise WardenError("it is the link whose name keeps the values of its target hidden")
 
     def _judge(self, tree: Tree, change: Change, findings: Findings) -> str:
         path = f"{self._root}/{change.path}"

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 CONTEXT = 3
 _MAX_EXACT = 250_000  # Pairs of lines. A larger stretch with no line unique to it counts as rewritten.
+_EFFORT = 2_000_000  # Pairs of lines, for a whole file.
 Line = tuple[bytes, bytes]  # One of " ", "-" and "+", and the line with its end.
 
 
@@ -54,8 +55,9 @@ def hunks(old: bytes, new: bytes, usable: Callable[[bytes], bool] = lambda _: Tr
 
 def _aligned(old: list[bytes], new: list[bytes]) -> Iterator[Line]:
     i = j = 0
+    limit = min(_MAX_EXACT, (_EFFORT // (len(old) + len(new) + 1)) ** 2)
     for anchor_i, anchor_j in [*_anchors(old, new), (len(old), len(new))]:
-        yield from _between(old[i:anchor_i], new[j:anchor_j])
+        yield from _between(old[i:anchor_i], new[j:anchor_j], limit)
         yield from ((b" ", line) for line in old[anchor_i : anchor_i + 1])
         i, j = anchor_i + 1, anchor_j + 1
 
@@ -78,14 +80,14 @@ def _anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
     return [pair for pair in pairs if pair[1] in run]
 
 
-def _between(old: list[bytes], new: list[bytes]) -> Iterator[Line]:
+def _between(old: list[bytes], new: list[bytes], limit: int) -> Iterator[Line]:
     shorter = min(len(old), len(new))
     head = next((n for n in range(shorter) if old[n] != new[n]), shorter)
     tail = next((n for n in range(shorter - head) if old[-1 - n] != new[-1 - n]), shorter - head)
     removed, added = old[head : len(old) - tail], new[head : len(new) - tail]
     yield from ((b" ", line) for line in old[:head])
     i = j = 0
-    exact = 0 < len(removed) * len(added) <= _MAX_EXACT
+    exact = 0 < len(removed) * len(added) <= limit
     blocks = SequenceMatcher(None, removed, added).get_matching_blocks()[:-1] if exact else []
     for block_i, block_j, size in [*blocks, (len(removed), len(added), 0)]:
         yield from ((b"-", line) for line in removed[i:block_i])

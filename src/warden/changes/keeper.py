@@ -250,7 +250,10 @@ def conclude(record: Record, changes: list[Change]) -> None:
         return
     record.state = "live"
     store.save(record, ChangeSet(landed=changes))
-    os.unlink(os.path.join(store.folder_of(record), LOG))
+    folder, needed = store.folder_of(record), {change.before.source for change in changes if change.before}
+    for name in (LOG, *(f"kept/{name}" for name in os.listdir(f"{folder}/kept"))):
+        if name not in needed:  # Of a file that was opened for writing and left as it was.
+            os.unlink(f"{folder}/{name}")
 
 
 def replay(record: Record, *, killed: bool) -> list[Change]:

@@ -6,7 +6,7 @@ import time
 
 from warden.changes import store
 from warden.changes.store import Record
-from warden.changes.tree import remove_tree
+from warden.changes.tree import remove_tree, size_of
 from warden.errors import WardenError
 from warden.folders import state, tilde
 from warden.messages import say
@@ -44,7 +44,11 @@ def _prune(folder: str) -> None:
     trash = os.path.join(os.path.dirname(folder), "trash")
     for name in os.listdir(trash) if os.path.isdir(trash) else []:
         remove_tree(os.path.join(trash, name))
-    for record in expired(store.records_in(folder), time.time()):
+    records = store.records_in(folder)
+    for record in records:
+        if record.state == "open" and not store.is_running(record):  # Killed before it could count.
+            record.size = size_of(store.folder_of(record))
+    for record in expired(records, time.time()):
         with store.locked(record.project):
             if store.is_running(record) or os.path.exists(os.path.join(folder, "..", "journal")):
                 continue

@@ -22,10 +22,12 @@ class Seal:
         """With a `session` folder, each original that hid something is stored there as it was shown."""
         self._real, self._staged, self._show, self._session = real, staged, show, session
         self._stored = 0
+        self._new_sizes: set[int] = set()
 
     def changes(self, scanned: list[Change]) -> list[Change]:
         new = [c for c in scanned if c.before is None and c.after and c.after.size]
         hints = {hint for c in new if c.after for hint in (c.after.size, os.path.basename(c.path))}
+        self._new_sizes = {c.after.size for c in new if c.after}
         deleted: dict[tuple[int, str], list[str]] = {}
         found = []
         for change in scanned:
@@ -75,8 +77,9 @@ class Seal:
         return None if shown == real else shown
 
     def _holds_mark(self, change: Change) -> bool:
+        """Whether a large file's placeholders may be staged, in it or in a file that it was renamed to."""
         if not is_a(change.after, "file"):
-            return False
+            return change.before is not None and change.before.size in self._new_sizes
         tail = b""
         with self._staged.open(change.path) as file:
             for chunk in chunks(file):

@@ -82,7 +82,8 @@ def undo(record: Record) -> Reversal:
             raise Rejected(f"session {record.id} has nothing to undo")
         result = reversal(record, current.landed)
 
-        def outcome(_: list[Change]) -> ChangeSet:
+        def outcome(displaced: list[Change]) -> ChangeSet:
+            record.size += sum(change.before.size for change in displaced if change.before)
             record.state = "staged" if current.staged else "undone"
             left = [c for c in current.landed if (git_folder_of(c.path) or c.path) in result.left_alone]
             return ChangeSet(staged=current.staged, landed=left)

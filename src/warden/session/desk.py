@@ -142,7 +142,7 @@ class Desk:
         return result
 
     def _consent(self, action: Action) -> None:
-        """Through the gate, which logs the answer and brings the trust record up to date."""
+        """Through the gate, which logs the answer. What the person has approved is then trusted."""
         asker, self._gate.asker = self._gate.asker, _Yes()
         try:
             decision = self._gate.settle(action)
@@ -150,6 +150,8 @@ class Desk:
             self._gate.asker = asker
         if decision.verdict != "allow":
             raise Rejected("nothing was applied", f"{folders.tilde(action.paths[0])}: {decision.reason}")
+        if action.effect == "write":
+            self._session.trust.approve(action.paths[0], action.before, action.after)
 
     def _report(self, result: Applied) -> None:
         record = result.record

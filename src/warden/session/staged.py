@@ -80,8 +80,7 @@ class Staging:
 
     def __exit__(self, error: object, *_: object) -> None:
         with self._cleanup:
-            if self._mirror:
-                self._mirror.write_back()
+            self._save_state()
             if self._sealed:
                 return
             if not (error and self._keep):
@@ -92,6 +91,7 @@ class Staging:
     def _prepare(self) -> None:
         session, staged = self.session, self._workspace.staged
         os.mkdir(staged, 0o700)
+        folders.private(f"{session.folder}/notice/.warden")
         binds = repositories.stage(session, commits.folder(self._record))
         self._git = [
             Mount("write" if writable else "read", source, target) for source, target, writable in binds
@@ -175,6 +175,11 @@ class Staging:
         """Run the options' command on Warden's own streams."""
         return self.session.attend(self.describe(self.session.options.command))
 
+    def _save_state(self) -> None:
+        mirror, self._mirror = self._mirror, None
+        if mirror:
+            mirror.write_back()
+
     def _served(self) -> dict[str, Signature] | None:
         return None if self.copy else dict(self.session.view.served or {})
 
@@ -198,6 +203,7 @@ class Staging:
 
     def finish(self, exit_code: int, verdict: Verdict | None = None, *, offer: bool = True) -> int:
         """Review, and apply if the person says so. Returns Warden's exit code."""
+        self._save_state()
         self.session.summarise()
         failed = exit_code or int(verdict is not None and not verdict.passed)
         if not self._seal(exit_code, verdict):
@@ -216,6 +222,7 @@ class Staging:
 
     def finish_install(self, exit_code: int) -> int:
         """Apply with no review, as if it had run live."""
+        self._save_state()
         self.session.summarise()
         if self._seal(exit_code, None):
             from warden.session.desk import Desk
