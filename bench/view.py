@@ -12,7 +12,7 @@ from tests.user import User
 
 JOBS = {
     "git status": "git status --short | wc -l",
-    "rg": "rg -c --no-messages 'return self' | wc -l",
+    "rg": "rg -c --no-messages 'return self' . | wc -l",
 }
 # The clock is read inside, so that start-up is left out.
 TIMER = """for _ in 1 2 3; do
@@ -63,7 +63,9 @@ def main() -> None:
         user = trees.user_with(tree)
         for title, job in JOBS.items():
             compare(user, f"{tree}: {title}", job)
-        print(f"\n{tree}: Warden's memory after both: {memory(user, '; '.join(JOBS.values())) / 1024:.0f} MiB")
+        print(
+            f"\n{tree}: Warden's memory after both: {memory(user, '; '.join(JOBS.values())) / 1024:.0f} MiB"
+        )
 
 
 if __name__ == "__main__":

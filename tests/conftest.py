@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -10,7 +11,7 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    if os.environ.get("HOME") != "/mnt/home":
+    if os.environ.get("HOME") != "/mnt/home" and not (sys.platform == "darwin" and os.environ.get("CI")):
         pytest.exit("run the tests with tests/run, which gives them a scratch home and network", 2)
 
 

@@ -72,26 +72,34 @@ def test_more_folders_than_descriptors(user):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
 
-    assert user.inside("cat many/*/file | wc -c; cat many/*/file | wc -c", preexec_fn=limit).stdout == "1500\n" * 2
+    assert (
+        user.inside("cat many/*/file | wc -c; cat many/*/file | wc -c", preexec_fn=limit).stdout
+        == "1500\n" * 2
+    )
 
 
 def test_programs_sockets_and_the_umask(user):
     code = "import socket\ns = socket.socket(socket.AF_UNIX); s.bind('sock'); s.listen()\n"
     code += "socket.socket(socket.AF_UNIX).connect('sock')"
-    result = user.inside(f"set -e; umask 0; cp /bin/echo e; ./e ran; touch f; mkdir d; chmod 6755 e\n{python(code)}")
+    result = user.inside(
+        f"set -e; umask 0; cp /bin/echo e; ./e ran; touch f; mkdir d; chmod 6755 e\n{python(code)}"
+    )
     assert (result.returncode, result.stdout) == (0, "ran\n")
     assert [user.path(name).stat().st_mode & 0o7777 for name in "fde"] == [0o666, 0o777, 0o755]
 
 
 def test_nesting_has_a_limit(user):
-    result = user.inside("mkdir -p $(printf 'd/%.0s' {1..150}) && echo deep; mkdir -p $(printf 'e/%.0s' {1..300})")
+    result = user.inside(
+        "mkdir -p $(printf 'd/%.0s' {1..150}) && echo deep; mkdir -p $(printf 'e/%.0s' {1..300})"
+    )
     assert result.stdout == "deep\n"
     assert "File name too long" in result.stderr
 
 
 @pytest.mark.parametrize("lock", ["flock", "lockf"])
 def test_locks_hold_across_the_boundary(user, shell, lock):
-    attempt = f"python3 -c \"import fcntl; fcntl.{lock}(open('file', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB)\" 2>&-; echo $?"
+    take = f"fcntl.{lock}(open('file', 'r+'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    attempt = f'python3 -c "import fcntl; {take}" 2>&-; echo $?'
     with user.write("file", "").open("r+") as file:
         getattr(fcntl, lock)(file, fcntl.LOCK_EX)
         shell.until("ls", "file")
@@ -135,7 +143,8 @@ def test_the_second_side_to_use_a_write_ahead_log_finds_it_locked(user, shell):
     assert shell.until("ls app.db-shm", "app.db-shm") == "app.db-shm"
     assert "lock" in shell("python3 insert.py a")
     database.close()
-    keep = "db = sqlite3.connect('app.db'); db.execute('select * from t').fetchall(); open('held', 'w'); time.sleep(99)"
+    keep = "db = sqlite3.connect('app.db'); db.execute('select * from t').fetchall()"
+    keep += "; open('held', 'w'); time.sleep(99)"
     shell(f'python3 -c "import sqlite3, time; {keep}" >/dev/null &')
     assert shell.until("ls held", "held") == "held"
     assert shell("python3 insert.py a") == ""
@@ -160,7 +169,9 @@ def leftovers(user):
 def test_nothing_is_left_after_sigkill(user):
     (user.root / "run").mkdir()
     before = sorted(user.project.iterdir())
-    process = user.start(WARDEN, "--", "sh", "-c", "echo up; sleep 99", env={"XDG_RUNTIME_DIR": f"{user.root}/run"})
+    process = user.start(
+        WARDEN, "--", "sh", "-c", "echo up; sleep 99", env={"XDG_RUNTIME_DIR": f"{user.root}/run"}
+    )
     assert process.stdout.readline() == "up\n"
     assert any("fuse.warden" in line for line in leftovers(user))
     process.kill()

@@ -45,6 +45,13 @@ def operation(rng, links):
     )
 
 
+def flat(entry, path="."):
+    if not (isinstance(entry, tuple) and isinstance(entry[1], dict)):
+        return {path: entry}
+    children = (flat(child, f"{path}/{name}") for name, child in entry[1].items())
+    return {path: entry[0], **{name: value for child in children for name, value in child.items()}}
+
+
 @pytest.mark.parametrize(("seed", "links"), [(1, False), (2, False), (3, True)])
 def test_random_operations_with_edits_from_outside(user, tmp_path, seed, links):
     user.write("operations.py", Path(operations.__file__).read_text())
@@ -62,7 +69,7 @@ def test_random_operations_with_edits_from_outside(user, tmp_path, seed, links):
         expected, deadline = plain.describe("."), time.monotonic() + 20
         while inside("describe", ".") != expected and time.monotonic() < deadline:
             time.sleep(0.01)
-        assert inside("describe", ".") == expected == outside.describe(".")
+        assert flat(inside("describe", ".")) == flat(expected) == flat(outside.describe("."))
 
     rng = random.Random(seed)
     for number in range(STEPS):

@@ -18,7 +18,9 @@ def key(user):
 
 def test_values_are_hidden_and_the_file_can_be_sourced(user):
     user.write(".env", ENV)
-    result = user.inside("cat .env; source .env; echo $PORT $API_TOKEN; [ $(wc -c < .env) = $(stat -c %s .env) ]")
+    result = user.inside(
+        "cat .env; source .env; echo $PORT $API_TOKEN; [ $(wc -c < .env) = $(stat -c %s .env) ]"
+    )
     assert result.returncode == 0
     assert re.search(r"^3000 \w*REDACTED\w*$", result.stdout, re.M)
     assert TOKEN not in result.stdout + result.stderr and PASSWORD not in result.stdout
@@ -37,11 +39,11 @@ def test_a_file_made_or_saved_by_rename_after_the_start_is_masked(user, shell):
     [
         ("echo NEW=1 >> .env", ENV + "NEW=1\n"),
         ("sed -i s/3000/4000/ .env", ENV.replace("3000", "4000")),
-        ("t=$(cat .env); echo \"${t/3000/4000}\" > .env", ENV.replace("3000", "4000")),
+        ('t=$(cat .env); echo "${t/3000/4000}" > .env', ENV.replace("3000", "4000")),
         ("sed s/3000/4000/ .env > .env.tmp.1 && mv .env.tmp.1 .env", ENV.replace("3000", "4000")),
         ("sed s/3000/4000/ .env > /tmp/e && mv /tmp/e .env", ENV.replace("3000", "4000")),
         ("cp .env e && rm .env && cp e .env", ENV),
-        ("cp .env e && : > .env && while read -r l; do echo \"$l\" >> .env; done < e", ENV),
+        ('cp .env e && : > .env && while read -r l; do echo "$l" >> .env; done < e', ENV),
         ("printf 4 | dd of=.env bs=1 seek=12 conv=notrunc", ENV.replace("3000", "4000")),
         ("sed -i.bak s/3000/4000/ .env", ENV.replace("3000", "4000")),
         (VIM, ENV.replace("3000", "4000")),
@@ -58,7 +60,7 @@ def test_the_real_file_is_replaced_at_once_on_the_last_close(user, shell):
     real = user.write(".env", ENV)
     real.chmod(0o640)
     inode = real.stat().st_ino
-    shell.until("t=$(cat .env) && exec 7> .env && echo \"${t:0:30}\" | head -c 30 >&7 && echo open", "open")
+    shell.until('t=$(cat .env) && exec 7> .env && echo "${t:0:30}" | head -c 30 >&7 && echo open', "open")
     assert real.read_text() == ENV
     shell('echo "${t:30}" >&7; echo NEW=1 >&7; exec 7>&-; cat .env')
     assert real.read_text() == ENV + "NEW=1\n"
@@ -105,7 +107,9 @@ def test_a_link_lends_its_name_to_its_target_for_good(user):
     user.write("conf/prod.txt", ENV)
     user.path(".env").symlink_to("conf/prod.txt")
     for _ in range(2):
-        shown = user.inside("cat conf/prod.txt; rm .env; mv .env gone; mv conf c; mv conf/prod.txt p; cat c/* p").stdout
+        shown = user.inside(
+            "cat conf/prod.txt; rm .env; mv .env gone; mv conf c; mv conf/prod.txt p; cat c/* p"
+        ).stdout
         assert "PORT=3000" in shown and PASSWORD not in shown
     assert user.inside("touch plain; ln -s plain .env.local").returncode != 0
 
@@ -120,7 +124,7 @@ def test_a_link_lends_its_name_to_its_target_for_good(user):
         "fallocate -p -l 20 deploy",
         "ln deploy other; printf XXXXXXXXXXXXXXXX | dd of=other conv=notrunc",
         "chmod 200 deploy; printf XXXXXXXXXXXXXXXX | dd of=deploy conv=notrunc; chmod 600 deploy",
-        "python3 -c \"import mmap; f = open('deploy', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[:16] = b'X' * 16\"",
+        "python3 -c \"import mmap, os; mmap.mmap(os.open('deploy', 2), 0)[:16] = b'X' * 16\"",
     ],
 )
 def test_no_write_makes_a_private_key_readable(user, key, script):

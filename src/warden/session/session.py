@@ -10,11 +10,10 @@ from warden import folders
 from warden.audit.log import AuditLog
 from warden.changes.keeper import Keeper
 from warden.messages import say
-from warden.policy.action import Asker
+from warden.policy.action import Action, Asker
 from warden.sandbox import running
 from warden.sandbox.description import Mount, Sandbox
-
-# from warden.session import notice
+from warden.session import descriptors, guards, notice, repositories
 from warden.session.gate import Gate
 from warden.session.options import Options
 from warden.session.prompts import Prompts
@@ -60,6 +59,7 @@ class Session(Setting):
 
     def _open(self) -> None:
         options = self.options
+        descriptors.reserve()
         scratch = Scratch()
         self.cleanup.callback(scratch.close)
         self.folder, self.mirror = scratch.folder, scratch.mountpoint
@@ -76,8 +76,11 @@ class Session(Setting):
             mode=options.backend,
         )
         self.cleanup.callback(lambda: self.audit.record("session", phase="end", exit_code=self.exit_code))
-        # notice.write(folders.private(f"{self.folder}/notice/.warden"), self.redactor)
+        notice.write(
+            folders.private(f"{self.folder}/notice/.warden"), self.redactor, self.env, self._is_visible
+        )
         self.routes.append(Route(self.project, ".warden", f"{self.folder}/notice"))
+        guards.attach(self)
         self.plan.seed(self.env)
         if mounting is not None:
             self._serve(mounting)
@@ -85,6 +88,9 @@ class Session(Setting):
             self.cleanup.callback(self._prompts.close)
         self.cleanup.callback(self.network.close)
         self.network.open(self.gate, self.asker)
+
+    def _is_visible(self, path: str) -> bool:
+        return self.gate.decide(Action("view", "read", (path,), look=True)).verdict == "allow"
 
     def _serve(self, mounting: mount.Mounting) -> None:
         from warden.view.view import View  # Only Linux can import it.
@@ -112,6 +118,7 @@ class Session(Setting):
             )
             view.keeper = keeper
             self.cleanup.callback(lambda: keeper.close(self.exit_code))
+        repositories.guard(self)
         view.start()
         self.cleanup.callback(view.close)
 
@@ -130,6 +137,10 @@ class Session(Setting):
         ]
         mounts += [Mount("write", self.mirror + tree, tree) for tree in apart]
         mounts += [Mount("read", real, inside) for inside, real in self.network.files.items()]
+        if self.policies.has_rules:
+            from warden.session import toolhook
+
+            mounts += toolhook.mounts(self)
         resident = bool(self.policies.merged.network.publish)
         return Sandbox(command, self.cwd, dict(self.env), mounts, list(self.network.ports), resident)
 
@@ -147,7 +158,9 @@ class Session(Setting):
         except BaseException:
             started.close()
             raise
-        _allow_many_files()
+        limit = descriptors.raise_limit()
+        if hasattr(self, "view"):
+            self.view.keep_open(limit // 4)
         return started
 
     def attend(self, sandbox: Sandbox) -> int:
@@ -166,12 +179,3 @@ class Session(Setting):
         code = self.attend(self.describe(self.options.command))
         self.summarise()
         return code
-
-
-def _allow_many_files() -> None:
-    """Warden holds a descriptor for each file and connection of the program, which keeps the user's limit."""
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))

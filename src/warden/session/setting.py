@@ -4,13 +4,13 @@ import os
 
 from warden import folders, git, profiles
 from warden.errors import WardenError
+from warden.policy import registries
 from warden.policy.action import Context
-from warden.policy.documents import load
 from warden.project import current_folder, find_project
 from warden.redact.model import Declared
 from warden.redact.redactor import Redactor
 from warden.sandbox import environment
-from warden.session import known, scratch
+from warden.session import guards, known, repositories, scratch
 from warden.session.credentials import bound_fields
 from warden.session.home import Home
 from warden.session.key import placeholder_key
@@ -39,15 +39,7 @@ class Setting:
         self.cwd = os.path.realpath(options.cwd or current_folder())
         self.profile = _profile(options)
         project = os.path.realpath(options.project) if options.project else find_project(self.cwd)
-        self.policies = load(
-            project,
-            self.home,
-            options.policy,
-            options.read,
-            options.write,
-            options.allow_hosts,
-            options.publish,
-        )
+        self.trust, self.policies = guards.load(options, self.profile, project, self.cwd)
         self.project = self.policies.workspace
         if folders.within(self.home, self.project):
             raise WardenError(
@@ -62,6 +54,7 @@ class Setting:
         self.plan = Home(
             *(self.profile, self.project, self.cwd, options.command, os.environ),
             writable=(*merged.filesystem.write, *self.git_folders),
+            read=merged.filesystem.read,
             granted=self.policies.closed,
         )
         redaction = merged.agent.redaction
@@ -77,12 +70,17 @@ class Setting:
             project=self.project,
             home=self.home,
             redactor=self.redactor,
+            registries=registries.configured(self.home, self.plan.environ),
         )
-        self.context = self._context()
+        self.context = guards.completed(
+            self._context(), self.trust, self.profile, options.command, self.cwd, self.plan.environ
+        )
         self.env = self._environment()
         known.learn_at_start(self.redactor)
         self.vault = Vault(self.redactor, self.project)
         self.vault.on_drop.append(lambda secrets: known.remember(self.redactor, secrets))
+        self.vault.filters.append(self.trust)
+        repositories.exempt_fixtures(self.vault)
         if options.shown:
             self.vault.filters.append(_Fixed(options.shown))
 

@@ -89,6 +89,8 @@ class Attributes:
             self._guards.permit_change(
                 "write", node.path, folder=isinstance(node, Folder), content=only_times
             )
+        if valid & wire.SET_MODE:  # A file that Warden cannot read is as good as gone to a guard.
+            self._guards.admit("leave", node.parent, node.name)
         if writer is None or node.draft is not None:
             if node.parent is None:
                 if status.st_nlink:

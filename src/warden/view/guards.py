@@ -83,8 +83,8 @@ class Guards:
 
     def require_linkable(self, parent: Folder, name: str, below: str = "") -> None:
         """A program that runs unguarded, later, would follow a link left in its own folder."""
-        real = self._tree.real_path(parent, name)
-        if real != parent.prefix + name and not folders.within(real, folders.state()):
+        real = self._tree.routed(parent.prefix + name)
+        if real and not any(folders.within(real, own) for own in (folders.state(), self._tree.scratch)):
             raise OSError(errno.EPERM, "shared with the real home")
         self.require_not_gits(parent.prefix + name + below)
 

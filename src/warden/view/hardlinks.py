@@ -3,32 +3,39 @@
 import contextlib
 import os
 import stat
+import time
 
 from warden import files
 from warden.view.drafts import follow
 from warden.view.guards import Guards
 from warden.view.nodes import Node, Tree, stale
+from warden.view.server import Wait
+from warden.view.watcher import Watcher
+
+_CLOCK_TICK = 10_000_000  # Files are stamped from a clock that may lag by this many nanoseconds.
 
 
 class HardLinks:
-    def __init__(self, project: str, tree: Tree, guards: Guards) -> None:
+    def __init__(self, project: str, tree: Tree, guards: Guards, watcher: Watcher) -> None:
         self._project = project
         self._tree = tree
         self._guards = guards
+        self._watcher = watcher
         self._names: dict[int, set[str]] = {}
-        self._searched = False
+        self._searched = 0  # When, in nanoseconds.
 
     def add(self, inode: int, *paths: str) -> None:
         self._names.setdefault(inode, set()).update(paths)
 
-    def moved(self, inode: int, path: str) -> None:
-        if inode in self._names:
-            self._names[inode].add(path)
-
-    def separate(self, node: Node, status: os.stat_result) -> bool:
+    def separate(self, node: Node, status: os.stat_result) -> None:
         """Give the node a copy of its own if a link leads where the program may not write."""
-        if node.parent is None or not stat.S_ISREG(status.st_mode) or self._all_free(status):
-            return False
+        if node.parent is None or not stat.S_ISREG(status.st_mode):
+            return
+        if self._all_free(status):
+            if status.st_ino not in self._tree.shared:
+                self._tree.shared.add(status.st_ino)
+                raise Wait("shared", lambda: self._watcher.doubt_inode(status.st_ino))
+            return
         import shutil
 
         folder = self._tree.locate_for_change(node.parent, node.name)
@@ -49,10 +56,12 @@ class HardLinks:
                 os.unlink(temporary, dir_fd=folder)
                 raise
         follow(node, folder)
-        return True
 
     def _all_free(self, status: os.stat_result) -> bool:
-        if len(self._known(status)) < status.st_nlink and not self._searched:
+        outdated = (
+            status.st_ctime_ns > self._searched or len(self._names.get(status.st_ino, ())) >= status.st_nlink
+        )
+        if outdated and len(self._known(status)) < status.st_nlink:
             self._search()
         known = self._known(status)
         return len(known) >= status.st_nlink and all(map(self._guards.is_free, known))
@@ -67,8 +76,9 @@ class HardLinks:
         return known
 
     def _search(self) -> None:
-        """Nothing but a walk tells where a file's other names are. Few sessions need it, and none twice."""
-        self._searched = True
+        """Nothing but a walk tells where a file's other names are. Few sessions need it."""
+        self._searched = time.time_ns() - _CLOCK_TICK
+        self._names = {}
         for path, _, names, folder in os.fwalk(self._project):
             for name in names:
                 with contextlib.suppress(OSError):

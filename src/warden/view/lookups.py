@@ -51,9 +51,9 @@ class Lookups:
     def entry(self, parent: Folder, name: str) -> tuple[Node, bytes]:
         """The node for a name, and its description. The kernel now holds one more reference to it."""
         tree = self._tree
-        node = parent.children.get(name)
         folder, real_name = tree.locate(parent, name)
         status = os.stat(real_name, dir_fd=folder, follow_symlinks=False)
+        node = parent.children.get(name)
         seen = signature(status)
         if node is not None and (node.signature[1] != seen[1] or (node.signature[0] ^ seen[0]) >> 12):
             tree.detach(node)
@@ -68,10 +68,7 @@ class Lookups:
         routed = parent.path in tree.routes and tree.source(parent, name) is not None
         lifetime = wire.LONG if parent.watch >= 0 and not routed else wire.SHORT
         size, size_lifetime = self._size(node, status, lifetime)
-        return node, wire.ENTRY_OUT.pack(
-            *(node.id, lifetime[0], size_lifetime[0], lifetime[1], size_lifetime[1]),
-            *wire.attributes(status, size),
-        )
+        return node, wire.entry_out(node.id, lifetime, status, size, size_lifetime)
 
     def _meet(self, parent: Folder, name: str, seen: Signature) -> Node:
         path = parent.prefix + name
@@ -98,9 +95,11 @@ class Lookups:
             return len(node.draft.data), wire.NEVER
         if node.special:
             return self._shown_size(node, status), wire.NEVER
-        # A change made through another hard link raises no event in this folder.
-        unwatched = node.watch < 0 if isinstance(node, Folder) else status.st_nlink > 1
-        return status.st_size, wire.SHORT if unwatched else lifetime
+        if isinstance(node, Folder):
+            return status.st_size, wire.SHORT if node.watch < 0 else lifetime
+        if status.st_nlink > 1:  # A change by way of another name raises no event in this folder.
+            return status.st_size, wire.NEVER if status.st_ino in self._tree.shared else wire.SHORT
+        return status.st_size, lifetime
 
     def _shown_size(self, node: Node, status: os.stat_result) -> int:
         if node.shown is not None and node.shown[0] == (signature(status), self._vault.redactor.generation):
@@ -146,7 +145,7 @@ class Lookups:
             parent is not None and parent.watch >= 0 and self._tree.source(parent, node.name) is None
         )
         size, lifetime = self._size(node, status, wire.LONG if watched else wire.SHORT)
-        return wire.ATTR_OUT.pack(*lifetime, *wire.attributes(status, size))
+        return wire.attr_out(status, size, lifetime)
 
     def _getattr(self, number: int, request: memoryview) -> bytes:
         return self.attributes(self._tree.node(number))
@@ -160,7 +159,11 @@ class Lookups:
                 del self._listings[next(iter(self._listings))]
             self._listings[number] = self._listing(folder)
         listing = self._listings[number]
+        if offset == listing[-1][0]:
+            del self._listings[number]
+            return b""
         records = []
+        known = folder.children if folder.watch >= 0 and folder.path not in self._tree.routes else {}
         for index in range(bisect_right(listing, (offset + 1,)), len(listing)):
             position, name = listing[index]
             raw = name.encode(wire.ENCODING, "surrogateescape")
@@ -171,6 +174,8 @@ class Lookups:
             try:
                 if position <= 2:
                     described, inode, kind = _NO_NODE, folder.signature[1], 0
+                elif (node := known.get(name)) is not None:  # The kernel has all that it could be told.
+                    described, inode, kind = _NO_NODE, node.signature[1], node.signature[0] >> 12
                 else:
                     node, described = self.entry(folder, name)
                     inode, kind = node.signature[1], node.signature[0] >> 12
@@ -184,8 +189,6 @@ class Lookups:
                 wire.DIRENT.pack(inode, position, len(raw), kind),
                 raw.ljust(padded, b"\0"),
             )
-        if not records:
-            del self._listings[number]
         return b"".join(records)
 
     def _listing(self, folder: Folder) -> list[tuple[int, str]]:

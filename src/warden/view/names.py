@@ -155,11 +155,13 @@ class Names:
         self._guards.admit("leave", node.parent, node.name)
         self._guards.admit("arrive", parent, name, self._tree.real_path(node.parent, node.name))
         source = self._tree.locate_for_change(node.parent, node.name)
-        if stat.S_ISLNK(self._lookups.status(node).st_mode):
+        if not stat.S_ISREG(node.signature[0]) or self._tree.routed(path):
             self._guards.require_linkable(parent, name)
         folder, _ = self.prepare(parent, name)
         os.link(node.name, name, src_dir_fd=source, dst_dir_fd=folder, follow_symlinks=False)
         self._links.add(node.signature[1], node.path, path)
+        if node.handles:
+            self._tree.shared.add(node.signature[1])
         return self._made(parent, name)
 
     def _unlink(self, number: int, request: memoryview) -> bytes:

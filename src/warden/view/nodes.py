@@ -16,7 +16,6 @@ from warden.view import protocol as wire
 from warden.view.inotify import Inotify
 from warden.view.routes import Route
 
-MAX_OPEN_FOLDERS = 512
 MAX_DEPTH = 200
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -58,7 +57,7 @@ class Handle:
 class Node:
     __slots__ = (
         *("cached", "draft", "generation", "handles", "id", "lookups", "name", "own", "parent", "path"),
-        *("shown", "signature", "special"),
+        *("opened", "shown", "signature", "special"),
     )
 
     def __init__(self, number: int, parent: "Folder | None", name: str, path: str, seen: Signature) -> None:
@@ -68,6 +67,7 @@ class Node:
         self.path = path
         self.signature = seen  # As the kernel was last told.
         self.lookups = 0
+        self.opened = False
         self.special = False  # Masked or filtered by its name, so that its size is not the real one.
         self.own: Signature | None = None  # As the view's own last change left it.
         self.cached: Version | None = None  # What the kernel's page cache holds.
@@ -90,17 +90,19 @@ class Folder(Node):
 
 class Tree:
     def __init__(self, scratch: str, inotify: Inotify, is_fixed: Callable[[str], bool]) -> None:
-        self._scratch = scratch
+        self.scratch = scratch
         self._inotify = inotify
         self._is_fixed = is_fixed  # Whether the program is unable to change what is at a path.
         self._descriptors: dict[int | str, int] = {}
         self._elsewhere: dict[str, str] = {}  # Pinned paths, and the folder that stands in for each.
         self._count = wire.ROOT
+        self.most_open = 512  # Folders whose descriptor is kept.
         self.root = Folder(wire.ROOT, None, "", "/", signature(os.stat("/")))
         self.nodes: dict[int, Node] = {wire.ROOT: self.root}
         self.watched: dict[int, list[Folder]] = {}
         self.routes: dict[str, list[Route]] = {}
         self.pinned: set[str] = set()
+        self.shared: set[int] = set()  # Inodes with several names that the program changes.
 
     def pin(self, path: str) -> None:
         """Keep a mount point, and the way to it, in existence: the kernel unmounts what loses its name."""
@@ -113,8 +115,8 @@ class Tree:
 
     def node(self, number: int) -> Node:
         """Each request starts here, so this is the one moment at which no folder's descriptor is in use."""
-        if len(self._descriptors) > MAX_OPEN_FOLDERS:
-            for key in list(self._descriptors)[: -MAX_OPEN_FOLDERS // 2]:
+        if len(self._descriptors) > self.most_open:
+            for key in list(self._descriptors)[: -self.most_open // 2]:
                 os.close(self._descriptors.pop(key))
         return self.nodes[number]
 
@@ -132,8 +134,21 @@ class Tree:
 
     def source(self, parent: Folder, name: str) -> str | None:
         """The real folder that a route gives for this name."""
-        routes = self.routes.get(parent.path, ())
+        return self._source(parent.path, name) if parent.path in self.routes else None
+
+    def _source(self, folder: str, name: str) -> str | None:
+        routes = self.routes.get(folder, ())
         return next((route.source for route in routes if fnmatchcase(name, route.pattern)), None)
+
+    def routed(self, path: str) -> str | None:
+        """The real path, if a route covers this one or a folder above it."""
+        folder, rest = path, ""
+        while folder != "/":
+            folder, name = os.path.split(folder)
+            rest = f"/{name}{rest}"
+            if source := self._source(folder, name):
+                return source + rest
+        return None
 
     def locate(self, parent: Folder, name: str) -> tuple[int, str]:
         """A folder's descriptor, and the name in it, at which an entry really is."""
@@ -152,7 +167,7 @@ class Tree:
         """The folder's descriptor, once it is certain that it still has the path that was judged."""
         if parent.prefix + name in self.pinned:
             raise OSError(errno.EBUSY, "a mount point, or on the way to one")
-        source = self.source(parent, name) if parent.path in self.routes else None
+        source = self.source(parent, name)
         if source is not None:
             return self._trusted(folders.private(source))
         descriptor = self.descriptor(parent)
@@ -162,7 +177,7 @@ class Tree:
         return descriptor
 
     def real_path(self, parent: Folder, name: str) -> str:
-        source = self.source(parent, name) if parent.path in self.routes else None
+        source = self.source(parent, name)
         return f"{source or parent.real.rstrip('/')}/{name}"
 
     def descriptor(self, folder: Folder) -> int:
@@ -217,7 +232,7 @@ class Tree:
             if folders.within(real, folders.state()):
                 os.mkdir(name, 0o700, dir_fd=self._trusted(folders.private(source)) if source else above)
                 return ""
-        empty = f"{self._scratch}/empty-{len(self._elsewhere)}"
+        empty = f"{self.scratch}/empty-{len(self._elsewhere)}"
         os.mkdir(empty, 0o500)
         return empty
 

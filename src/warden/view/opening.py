@@ -17,8 +17,11 @@ from warden.view.locks import Locks
 from warden.view.lookups import Lookups
 from warden.view.names import Names
 from warden.view.nodes import Draft, Handle, Node, Tree, stale
+from warden.view.reading import Reading
 from warden.view.server import Server
 from warden.view.writing import Writing
+
+_SENT_ALONG = 128 << 10
 
 
 class Opening:
@@ -30,11 +33,14 @@ class Opening:
         guards: Guards,
         lookups: Lookups,
         names: Names,
+        reading: Reading,
         writing: Writing,
         drafts: Drafts,
         links: HardLinks,
         locks: Locks,
     ) -> None:
+        self._server = server
+        self._reading = reading
         self._handles = handles
         self._tree = tree
         self._guards = guards
@@ -70,7 +76,18 @@ class Opening:
         if served is not None and node.path not in self._opened:
             self._opened.add(node.path)
             served[node.path] = node.signature
-        return wire.OPEN_OUT.pack(handle.descriptor, self._caching(node, flags))
+        first = not node.opened
+        node.opened = True
+        caching = self._caching(node, flags)
+        # Whoever opens a small file reads it, so send it along and spare the request.
+        if first and not handle.writing and not node.special and 0 < node.signature[2] <= _SENT_ALONG:
+            try:
+                data = self._reading.read(handle, 0, node.signature[2])
+            except (OSError, WardenError):
+                data = b""
+            if len(data) == node.signature[2] and self._server.store(node.id, data):
+                caching |= wire.KEEP_CACHE
+        return wire.OPEN_OUT.pack(handle.descriptor, caching)
 
     def _caching(self, node: Node, flags: int) -> int:
         if node.special or node.draft is not None:
@@ -171,7 +188,7 @@ class Opening:
             os.close(descriptor)
             raise
         handle = self._adopt(node, descriptor, True)
-        node.own = node.signature
+        node.own, node.opened = node.signature, True
         if judged or node.special or self._guards.vault.remembers(node.path):
             node.draft = Draft(b"", created=True)
         elif not node.signature[2]:

@@ -42,9 +42,8 @@ U32 = Struct("=I")
 U64 = Struct("=Q")
 INIT_IN = Struct("=IIII")
 INIT_OUT = Struct("=IIIIHHIIH34x")
-_ATTRIBUTES = "QQQqqqIIIIIIIII4x"
-ENTRY_OUT = Struct("=Q8xQQII" + _ATTRIBUTES)
-ATTR_OUT = Struct("=QI4x" + _ATTRIBUTES)
+ENTRY_OUT = Struct("=Q8xQQIIQQQqqqIIIIIII4xI4x")
+_ATTR_HEAD = Struct("=QI4x")
 NO_ENTRY_OUT = Struct("=16xQ8xI92x")
 FORGET_ONE = Struct("=QQ")
 SETATTR_IN = Struct("=I4xQQ8xqq8xII4xI4xII4x")  # valid, handle, size, atime, mtime, their ns, mode, uid, gid
@@ -62,6 +61,7 @@ LOCK_IN = Struct("=QQQQI4xI")  # handle, owner, first byte, last byte, type, fla
 LOCK_OUT = Struct("=QQII")
 STATFS_OUT = Struct("=QQQQQIII28x")
 DIRENT = Struct("=QQII")
+_STORE = Struct("=IiQQQI4x")
 _FORGET_INODE = Struct("=IiQQqq")
 _FORGET_ENTRY = Struct("=IiQQI4x")
 
@@ -73,13 +73,26 @@ NEVER: Lifetime = (0, 0)
 _NS = 1_000_000_000
 
 
-def attributes(status: os.stat_result, size: int) -> tuple[int, ...]:
-    accessed, modified, changed = status.st_atime_ns, status.st_mtime_ns, status.st_ctime_ns
-    return (
-        *(status.st_ino, size, status.st_blocks),
-        *(accessed // _NS, modified // _NS, changed // _NS, accessed % _NS, modified % _NS, changed % _NS),
-        *(status.st_mode, status.st_nlink, status.st_uid, status.st_gid, 0, status.st_blksize),
-    )
+def entry_out(
+    node: int, name_for: Lifetime, status: os.stat_result, size: int, status_for: Lifetime
+) -> bytes:
+    """A name's node and attributes, and for how long each holds."""
+    mode, inode, _, links, uid, gid, _, accessed, modified, changed = status
+    return ENTRY_OUT.pack(
+        node, name_for[0], status_for[0], name_for[1], status_for[1],
+        inode, size, status.st_blocks, accessed, modified, changed,
+        status.st_atime_ns % _NS, status.st_mtime_ns % _NS, status.st_ctime_ns % _NS,
+        mode, links, uid, gid, status.st_blksize,
+    )  # fmt: skip
+
+
+def attr_out(status: os.stat_result, size: int, lifetime: Lifetime) -> bytes:
+    return _ATTR_HEAD.pack(*lifetime) + entry_out(0, NEVER, status, size, NEVER)[40:]
+
+
+def store(node: int, data: bytes) -> tuple[bytes, bytes]:
+    """The notification that puts a file's first bytes into the page cache."""
+    return _STORE.pack(_STORE.size + len(data), 4, 0, node, 0, len(data)), data
 
 
 def names(request: memoryview, start: int) -> list[str]:

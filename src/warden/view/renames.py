@@ -10,7 +10,6 @@ from warden.redact.model import Refused
 from warden.view import protocol as wire
 from warden.view.drafts import Drafts, follow
 from warden.view.guards import Guards
-from warden.view.hardlinks import HardLinks
 from warden.view.names import Names
 from warden.view.nodes import MAX_DEPTH, Folder, Tree, family
 from warden.view.server import Server
@@ -32,15 +31,12 @@ class _End:
 
 
 class Renames:
-    def __init__(
-        self, server: Server, tree: Tree, guards: Guards, names: Names, drafts: Drafts, links: HardLinks
-    ) -> None:
+    def __init__(self, server: Server, tree: Tree, guards: Guards, names: Names, drafts: Drafts) -> None:
         self._tree = tree
         self._guards = guards
         self._vault = guards.vault
         self._names = names
         self._drafts = drafts
-        self._links = links
         server.handlers |= {wire.RENAME: self._rename, wire.RENAME2: self._rename_with_flags}
 
     def _rename(self, number: int, request: memoryview) -> bytes:
@@ -90,7 +86,6 @@ class Renames:
                     now = os.stat(new.name, dir_fd=new.folder, follow_symlinks=False)
                     if files.signature(now)[:4] == node.signature[:4]:
                         node.signature = node.own = files.signature(now)
-        self._links.moved(old.status.st_ino, new.path)
         self._guards.done(old.parent, old.name)
         self._guards.done(new.parent, new.name)
         return b""
@@ -156,8 +151,8 @@ class Renames:
         if judged_new:
             guards.permit_content(new.path, before, result.data)
         vault.keep(new.path, before or b"", result.dropped)
-        if secret is not None and vault.mask(old.path, real).secrets:
-            vault.leave(old.path, real)
+        if secret is not None:
+            vault.move_away(old.path, real)
         # A fresh inode has no other name and no other writer, so it holds what was judged.
         fresh = judged_new or crosses or (guarded and status.st_nlink > 1)
         return result.data if fresh or result.data != real else None
@@ -176,8 +171,9 @@ class Renames:
             is_folder, regular = stat.S_ISDIR(status.st_mode), stat.S_ISREG(status.st_mode)
             judged_old = guards.permit_change("delete", before, folder=is_folder, content=regular)
             judged_new = guards.permit_change("write", after, folder=is_folder, content=regular)
-            if stat.S_ISLNK(status.st_mode):
+            if not (is_folder or regular):
                 guards.require_linkable(new.parent, new.name, relative)
+            if stat.S_ISLNK(status.st_mode):
                 self._judge_link(before, after, folder, name)
             if not regular:
                 continue
@@ -194,6 +190,8 @@ class Renames:
                         f"moving {folders.tilde(old.path)} would show what {folders.tilde(before)} hides",
                         "move it outside Warden, or declare the new path under agent.redaction.files",
                     )
+                if by_name:
+                    self._vault.move_away(before, real)
                 if judged_old:
                     guards.permit_content(before, real, None)
                 if judged_new:

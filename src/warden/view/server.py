@@ -113,6 +113,14 @@ class Server:
         except FileNotFoundError:  # The kernel no longer waits for it.
             pass
 
+    def store(self, node: int, data: bytes) -> bool:
+        """Fill the page cache of a file that nobody has open: no page of it can be locked by a request."""
+        try:
+            os.writev(self.device, wire.store(node, data))
+        except OSError:
+            return False
+        return True
+
     def _postpone(self, unique: int, request: memoryview, wait: Wait) -> None:
         if len(self.waiting) >= MAX_WAITING:
             self._answer(unique, b"", errno.EAGAIN)

@@ -18,6 +18,8 @@ class Vault:
         self.redactor = redactor
         self.filters: list[Filter] = []
         self.committed: Callable[[str, bytes], bool] = lambda path, data: False
+        # The versions in git whose masked text this is.
+        self.committed_versions: Callable[[str, bytes], list[bytes]] = lambda path, text: []
         self.on_hide: list[Callable[[str], None]] = []
         self.on_drop: list[Callable[[list[Secret]], None]] = []
         self.hidden: dict[str, list[str]] = {}
@@ -90,7 +92,7 @@ class Vault:
         Nothing is saved: give the result to `keep` before the real file changes.
         """
         current = real or b""
-        original = self._made_from(path, current, edited) if path in self._earlier else current
+        original = self._made_from(path, current, edited) if holds_placeholder(edited) else current
         if source:
             result = self.redactor.move(source, edited, path, original, self._shapes(source, edited))
         else:
@@ -107,7 +109,8 @@ class Vault:
             offered = {secret.placeholder for secret in self.mask(path, version).secrets}
             return sum(placeholder in edited for placeholder in offered), bool(offered)
 
-        return max([current, *self._earlier[path]], key=fit) if holds_placeholder(edited) else current
+        others = [*self._earlier.get(path, ()), *self.committed_versions(path, edited)]
+        return max([current, *others], key=fit) if others else current
 
     def _shapes(self, path: str, real: bytes) -> bool:
         return not any(s.kind == "shape" for s in self.redactor.scan(real)) or not self.committed(path, real)
@@ -121,18 +124,23 @@ class Vault:
         """The file is about to be deleted."""
         self.keep(path, real, self.mask(path, real).secrets)
 
-    def leave(self, path: str, real: bytes) -> None:
-        """The file is about to move away, and may be written again under this name."""
-        versions = self._earlier.setdefault(path, [])
-        versions[:] = [real, *(version for version in versions if version != real)][:_EARLIER_VERSIONS]
+    def move_away(self, path: str, real: bytes) -> None:
+        """The file is about to get another name."""
+        self._leave(path, real, self.mask(path, real).secrets)
+
+    def _leave(self, path: str, real: bytes, secrets: list[Secret]) -> None:
+        """The values may be written here again, and their copies elsewhere are to stay hidden."""
+        if secrets:
+            for listener in self.on_drop:
+                listener(secrets)
+            versions = self._earlier.setdefault(path, [])
+            versions[:] = [real, *(version for version in versions if version != real)][:_EARLIER_VERSIONS]
 
     def keep(self, path: str, real: bytes, dropped: list[Secret]) -> None:
         """Save the old file privately if the change takes a secret out of it."""
         if dropped:
             self.save(path, real)
-            for listener in self.on_drop:
-                listener(dropped)
-            self.leave(path, real)
+            self._leave(path, real, dropped)
 
     def save(self, path: str, real: bytes) -> None:
         from hashlib import blake2s

@@ -39,14 +39,20 @@ class View:
         guards.git_folders = context.git_folders
         self.guards, self.observers = guards.others, guards.observers
         self._watcher = Watcher(server, tree, self._events)
-        handles, drafts, links = self._handles, Drafts(tree, guards), HardLinks(context.project, tree, guards)
+        handles, drafts, links = (
+            self._handles,
+            Drafts(tree, guards),
+            HardLinks(context.project, tree, guards, self._watcher),
+        )
         lookups = self._lookups = Lookups(server, tree, guards)
         names = Names(server, tree, guards, lookups, links)
+        reading = Reading(server, handles, vault, lookups)
         writing = Writing(server, handles, guards, drafts)
         locks = Locks(server, handles, self._watcher)
-        self._opening = Opening(server, handles, tree, guards, lookups, names, writing, drafts, links, locks)
-        Reading(server, handles, vault, lookups)
-        Renames(server, tree, guards, names, drafts, links)
+        self._opening = Opening(
+            server, handles, tree, guards, lookups, names, reading, writing, drafts, links, locks
+        )
+        Renames(server, tree, guards, names, drafts)
         Attributes(server, handles, tree, guards, lookups, self._opening, writing, links)
         self.pin(context.project)
         self.pin(context.home)
@@ -85,6 +91,10 @@ class View:
         with self._server.lock:
             self._tree.add_route(route)
 
+    def real_path(self, path: str) -> str:
+        """Where a path's bytes come from."""
+        return self._tree.routed(path) or path
+
     def refresh(self, path: str) -> None:
         """Drop what the kernel has cached of a path. Not for use in a hook."""
         self._watcher.refresh(path)
@@ -92,6 +102,10 @@ class View:
     def start(self) -> None:
         self._server.start()
         self._watcher.start()
+
+    def keep_open(self, folders: int) -> None:
+        """Say how many descriptors of folders the view may hold."""
+        self._tree.most_open = folders
 
     def settle(self) -> None:
         """Wait until the last closes of a program that has ended have been served."""

@@ -4,6 +4,7 @@ import _thread
 import marshal
 import os
 import select
+import stat
 import sys
 import time
 
@@ -24,6 +25,7 @@ class Watcher:
         self._events = events
         self._due: list[tuple[bytes, ...]] = []  # Each is tried in turn until the kernel takes one.
         self._names: set[tuple[int, str]] = set()
+        self._linked: set[int] = set()
         self._sending = _thread.allocate_lock()
         self._running = _thread.allocate_lock()
         self._wake, self._waker = os.pipe()
@@ -72,6 +74,11 @@ class Watcher:
             if batch:
                 self._send(batch)
 
+    def doubt_inode(self, inode: int) -> None:
+        with self._server.lock:
+            self._linked.add(inode)
+        self.catch_up()
+
     def refresh(self, path: str) -> None:
         with self._server.lock:
             parent = self._tree.find(os.path.dirname(path))
@@ -98,6 +105,11 @@ class Watcher:
                 elif not name and kind & inotify.GONE:
                     folder.watch = -1
         self._due += [(wire.forget_inode(number),) for number in listings]
+        if self._linked:  # A change shows under each of a file's names, but the event comes for one.
+            for node in self._tree.nodes.values():
+                if node.signature[1] in self._linked:
+                    self._doubt(node)
+            self._linked = set()
 
     def _compare(self, folder: Folder, name: str) -> bool:
         """Invalidate one entry as far as it differs from what the view left. False for a mere echo."""
@@ -105,7 +117,10 @@ class Watcher:
         try:
             self._tree.node(folder.id)
             above, real_name = self._tree.locate(folder, name)
-            seen = signature(os.stat(real_name, dir_fd=above, follow_symlinks=False))
+            status = os.stat(real_name, dir_fd=above, follow_symlinks=False)
+            seen = signature(status)
+            if status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode):
+                self._linked.add(status.st_ino)
         except OSError:
             seen = None
         if node is None:
