@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.terminal import Terminal, until
+from tests.user import CHECKOUT
 
 KEYS = """
 import os, signal, sys, tty
@@ -117,6 +118,19 @@ for key in b"touch ~/typed\\n":
     if terminal.exit_code():
         pytest.skip("this kernel has TIOCSTI turned off")
     until(user.path("~/typed").exists)
+
+
+def test_no_process_inside_keeps_the_users_terminal_when_it_is_not_relayed(terminal, user):
+    script = """
+import os
+from tests.sandbox.test_running import sandbox, start
+output, written = os.pipe()
+script = "echo $(cut -d' ' -f7 /proc/[12]/stat)"
+with start(sandbox(script), os.open(os.devnull, os.O_RDONLY), written, written):
+    print("terminals:", os.read(output, 99).decode())
+"""
+    terminal.run(f"PYTHONPATH={CHECKOUT} python {user.write('start.py', script)}")
+    terminal.wait_for(re.compile(r"^terminals: 0 0$", re.MULTILINE))
 
 
 def test_the_terminals_replies_do_not_reach_the_shell(terminal):

@@ -9,7 +9,7 @@ import pytest
 
 from warden.errors import WardenError
 from warden.files import folder_beneath
-from warden.sandbox import bubblewrap
+from warden.sandbox import bubblewrap, process
 from warden.sandbox.description import Mount, Sandbox
 from warden.sandbox.installation import own_code
 from warden.sandbox.process import NotFound
@@ -59,6 +59,18 @@ def test_the_resident_process_cannot_be_ended_or_robbed_from_inside():
         running.spawn(["sh", "-c", "kill -INT 1; kill -TERM 1; kill -STOP 1; kill -KILL 1"]).wait()
         assert running.spawn(["ls", "/proc/self/fd"]).wait(60) == 0
         assert running.spawn(["ls", "/proc/1/fd"]).wait(60) == 2
+
+
+@pytest.mark.parametrize("group_flag", [process.WHOLE_GROUP, 1 << 20], ids=["new kernel", "old kernel"])
+def test_a_signal_reaches_a_whole_group(monkeypatch, group_flag):
+    monkeypatch.setattr(process, "WHOLE_GROUP", group_flag)
+    output, written = os.pipe()
+    with start(sandbox(resident=True)) as running, open(output) as lines:
+        shell = running.spawn(["sh", "-c", "sleep 600 & echo ready; wait"], stdout=written)
+        os.close(written)
+        assert lines.readline() == "ready\n"
+        shell.signal(signal.SIGKILL, group=True)
+        assert lines.read() == ""  # The sleeper has let go of the pipe too.
 
 
 def test_a_sandbox_outlives_the_thread_that_started_it():

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.agents import Model
 from tests.terminal import Terminal, until
 from tests.user import WARDEN
 from warden.policy.action import Question
@@ -97,6 +98,21 @@ def test_the_program_cannot_answer(terminal, user):
     user.write("enough", "")
     terminal.press("Enter")
     assert terminal.exit_code() == 1
+
+
+def test_the_proxy_serves_while_a_host_is_asked_about_and_always_is_kept(terminal, user):
+    with Model(user, "") as allowed, Model(user, "") as unknown:
+        get = f"curl -s --noproxy '' {unknown.url}/asked"
+        user.write(
+            "get.sh", f"{get} & until test -e go; do sleep 0.1; done; curl -s {allowed.url}/free; wait"
+        )
+        terminal.run(f"warden --allow-host localhost:{allowed.server.server_port} -- sh get.sh")
+        assert f"connect to 127.0.0.1:{unknown.server.server_port}" in terminal.wait_for(ASKED)
+        user.write("go", "")
+        assert [request["path"] for request in until(allowed.requests)] == ["/free"]
+        terminal.answer("a")
+        assert terminal.exit_code() == 0
+        assert "not scripted" in user.inside(get).stdout
 
 
 def test_a_question_gives_way_when_warden_is_told_to_end(terminal, user):

@@ -5,14 +5,15 @@ import os
 from collections.abc import Callable, Iterator
 
 from warden.errors import WardenError
-from warden.sandbox import seccomp
+from warden.sandbox import seccomp, stub
 from warden.sandbox.description import Mount, Sandbox
 from warden.sandbox.installation import interpreter
 from warden.sandbox.system import system_mounts, system_program
 
+MFD_CLOEXEC = 1
 WALLS = (
     *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"),
-    *("--unshare-cgroup-try", "--cap-drop", "ALL", "--die-with-parent", "--chdir", "/"),
+    *("--unshare-cgroup-try", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--chdir", "/"),
 )
 # Imported, not run as a script, so that its compiled form is used.
 STUB = "import sys; sys.path.append(sys.argv[1]); import stub; stub.main(*map(int, sys.argv[2:]))"
@@ -26,7 +27,8 @@ def supports_overlay() -> bool:
 
 
 def memory_file(data: bytes) -> int:
-    descriptor = os.memfd_create("warden")
+    if (descriptor := stub.libc("memfd_create", b"warden", MFD_CLOEXEC)) < 0:
+        raise WardenError("cannot make a file in memory", "too many files may be open: see `ulimit -n`")
     with open(descriptor, "wb", closefd=False) as file:
         file.write(data)
         file.seek(0)
@@ -59,7 +61,7 @@ def launch(sandbox: Sandbox, channel: int, errors: int, resident: bool, terminal
         actions += [(os.POSIX_SPAWN_DUP2, each, each) for each in passed]
         actions += [(os.POSIX_SPAWN_DUP2, errors, 2)]
         actions += [(os.POSIX_SPAWN_OPEN, each, os.devnull, os.O_RDWR, 0) for each in (0, 1)]
-        return os.posix_spawn(program, arguments, {}, file_actions=actions, setsid=True, setsigmask=())
+        return os.posix_spawn(program, arguments, {}, file_actions=actions, setpgroup=0, setsigmask=())
 
 
 def _in_order(mounts: list[Mount]) -> Iterator[Mount]:

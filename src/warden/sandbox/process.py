@@ -34,6 +34,10 @@ def readable(descriptors: Sequence[int], timeout: float | None) -> list[int]:
     return [descriptor for descriptor, _ in poll.poll(None if timeout is None else max(timeout, 0) * 1000)]
 
 
+def send_signal(handle: int, number: int, group: bool = False) -> bool:
+    return not stub.libc("syscall", stub.PIDFD_SEND_SIGNAL, handle, number, None, WHOLE_GROUP if group else 0)
+
+
 class Process:
     """It leads a process group of its own."""
 
@@ -69,14 +73,9 @@ class Process:
         self._kept.close()
 
     def signal(self, number: int, group: bool = False) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            try:
-                signal.pidfd_send_signal(self._handle, number, None, WHOLE_GROUP if group else 0)
-            except OSError as error:
-                if error.errno != errno.EINVAL:
-                    raise
-                if (leader := self._outer_id()) > 0:
-                    os.killpg(leader, number)
+        if not send_signal(self._handle, number, group) and group and (leader := self._outer_id()) > 0:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(leader, number)
 
     def _outer_id(self) -> int:
         """Negative once the process is gone, so that a reused id is never signalled."""

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from warden.errors import WardenError
 from warden.sandbox import bubblewrap, stub
 from warden.sandbox.description import Sandbox
-from warden.sandbox.process import Process, readable
+from warden.sandbox.process import Process, readable, send_signal
 from warden.sandbox.streams import controlling_terminal, fed
 
 if TYPE_CHECKING:
@@ -238,8 +238,7 @@ class Running:
         if self._relay and not self._ended.is_set():
             self._relay.dismiss_question()
         if self._first is not None:
-            with contextlib.suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._first, signal.SIGKILL)
+            send_signal(self._first, signal.SIGKILL)
         self.wait()
         with self._lock:
             for each in (self._channel, *self._listeners.values()):

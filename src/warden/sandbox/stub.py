@@ -7,6 +7,7 @@ A request is one message: a letter, a number and descriptors. Running a command 
 description, a socket for the outcome of exec, a pipe for stops and the exit, and the standard streams.
 """
 
+import _ctypes
 import _signal as signal  # type: ignore[import-not-found]  # `signal` and `socket` would import `enum`.
 import _socket as socket
 import marshal
@@ -17,7 +18,20 @@ import sys
 READY, RUN_MAIN, RUN_MORE, SOCKET, STARTED, BAD_FOLDER, BAD_PROGRAM = b"RMNSPFE"
 MOST_DESCRIPTORS = 253
 PR_SET_DUMPABLE = 4
+PIDFD_SEND_SIGNAL, PIDFD_OPEN = 424, 434
 TIOCSCTTY = 0x540E
+
+
+def libc(name: str, *arguments: int | bytes | None) -> int:
+    """Pythons built for an old C library, as conda's are, lack pidfds and memfds. `ctypes` loads slowly."""
+    function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
+    return int(_ctypes.call_function(function, arguments))
+
+
+def _handle(process: int) -> int:
+    if (descriptor := libc("syscall", PIDFD_OPEN, process, 0)) < 0:
+        sys.exit("the kernel has no pidfd_open: Warden needs Linux 5.3 or later")
+    return descriptor
 
 
 def send(channel: socket.socket, kind: int, number: int = 0, descriptors: "list[int] | None" = None) -> None:
@@ -41,7 +55,7 @@ def receive(channel: socket.socket) -> tuple[int, int, list[int]]:
 def main(descriptor: int, resident: int, terminal: int, *ports: int) -> None:
     os.set_inheritable(descriptor, False)
     channel = socket.socket(fileno=descriptor)
-    made = [os.pidfd_open(1), *(os.openpty() if terminal else ()), *map(_listen, ports)]
+    made = [_handle(1), *(os.openpty() if terminal else ()), *map(_listen, ports)]
     send(channel, READY, 0, made)
     tty = _control(made[2]) if terminal else None
     for each in made:
@@ -65,7 +79,6 @@ def _listen(port: int) -> int:
 def _control(tty: int) -> int:
     import fcntl
 
-    os.setsid()
     fcntl.ioctl(tty, TIOCSCTTY, 0)
     return os.dup(tty)
 
@@ -85,7 +98,7 @@ def _become(descriptors: list[int], tty: int | None) -> None:
             signal.signal(number, signal.SIG_DFL)
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
-        send(report, STARTED, 0, [os.pidfd_open(os.getpid())])
+        send(report, STARTED, 0, [_handle(os.getpid())])
         os.chdir(cwd)
         stage = BAD_PROGRAM
         _execute(command, env)
@@ -114,11 +127,8 @@ def _execute(command: list[bytes], env: dict[bytes, bytes]) -> None:
 
 
 def _stay(channel: socket.socket, tty: int | None) -> None:
-    import _ctypes  # `ctypes` itself takes ten times as long.
-
     # Otherwise the program could take this process's descriptors, and forge another command's exit code.
-    prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
-    if _ctypes.call_function(prctl, (PR_SET_DUMPABLE, 0, 0, 0, 0)):
+    if libc("prctl", PR_SET_DUMPABLE, 0, 0, 0, 0):
         sys.exit("cannot protect the sandbox's first process")
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
