@@ -30,7 +30,7 @@ def spawn(command: list[str], env: dict[str, str], descriptors: dict[int, int]) 
     ]
     actions += [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_RDWR, 0) for n in (0, 1, 2) if n not in copies]
     try:
-        return os.posix_spawn(command[0], command, env, file_actions=actions, setsid=True)
+        return os.posix_spawn(command[0], command, env, file_actions=actions, setpgroup=0)
     finally:
         for copy in copies.values():
             os.close(copy)

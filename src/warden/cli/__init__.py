@@ -51,6 +51,11 @@ def _dispatch(arguments: list[str]) -> int:
         raise WardenError("these options need a program to run", hint or "for example: warden --debug claude")
     from warden.cli._root import root
 
+    if command[:1] == ["acp"] and not given:
+        from warden.cli._acp import quickly
+
+        if (code := quickly(command[1:])) is not None:
+            return code
     if command and os.name == "posix":
         from warden.changes.recovery import recover
         from warden.project import current_folder, find_project

@@ -99,7 +99,7 @@ class Attributes:
                 if keeper := self._guards.keeper_for(node.parent, node.name):
                     keeper.before_write(node.path)
                 if status.st_nlink > 1:
-                    self._links.separate(node, status)
+                    self._links.separate(node)
         descriptor = self._reach(node)
         try:
             # By way of /proc an O_PATH descriptor names its own inode, even that of a link.

@@ -8,7 +8,7 @@ import time
 from warden import files
 from warden.view.drafts import follow
 from warden.view.guards import Guards
-from warden.view.nodes import Node, Tree, stale
+from warden.view.nodes import Folder, Node, Tree, stale
 from warden.view.server import Wait
 from warden.view.watcher import Watcher
 
@@ -27,9 +27,15 @@ class HardLinks:
     def add(self, inode: int, *paths: str) -> None:
         self._names.setdefault(inode, set()).update(paths)
 
-    def separate(self, node: Node, status: os.stat_result) -> None:
+    def separate(self, node: Node) -> None:
         """Give the node a copy of its own if a link leads where the program may not write."""
-        if node.parent is None or not stat.S_ISREG(status.st_mode):
+        if node.parent is None or isinstance(node, Folder):
+            return
+        folder = self._tree.locate_for_change(node.parent, node.name)
+        status = os.stat(node.name, dir_fd=folder, follow_symlinks=False)  # The keeper may have let go of it.
+        if status.st_ino != node.signature[1]:
+            raise stale()
+        if status.st_nlink == 1 or not stat.S_ISREG(status.st_mode):
             return
         if self._all_free(status):
             if status.st_ino not in self._tree.shared:
@@ -38,7 +44,6 @@ class HardLinks:
             return
         import shutil
 
-        folder = self._tree.locate_for_change(node.parent, node.name)
         temporary = files.TEMPORARY_PREFIX + os.urandom(8).hex()
         with open(os.open(node.name, os.O_RDONLY | files.NO_SURPRISES, dir_fd=folder), "rb") as original:
             if not os.path.samestat(os.fstat(original.fileno()), status):

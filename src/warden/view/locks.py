@@ -6,6 +6,7 @@ import os
 import time
 from struct import Struct
 
+from warden.sandbox.bubblewrap import memory_file
 from warden.view import protocol as wire
 from warden.view.nodes import Handle, Node
 from warden.view.server import Server, Wait
@@ -100,7 +101,7 @@ def _claim(held: _Held, handle: Handle) -> None:
     except OSError:
         os.close(claim)
         raise BlockingIOError(errno.EAGAIN, "in use outside") from None
-    held.claim, held.arena = claim, os.memfd_create("locks")
+    held.claim, held.arena = claim, memory_file(b"")
 
 
 def _reopen(descriptor: int) -> int:

@@ -64,7 +64,9 @@ class Opening:
     def _open(self, number: int, request: memoryview) -> bytes:
         node = self._tree.node(number)
         (flags,) = wire.U32.unpack_from(request, wire.BODY)
-        (caller,) = wire.CALLER.unpack_from(request)
+        caller = (
+            0 if self._server.results else self._server.caller()
+        )  # After a wait it may have had its retry.
         if flags & os.O_ACCMODE != os.O_WRONLY:
             self._guards.permit(Action("view", "read", (node.path,)))
         if flags & (os.O_ACCMODE | os.O_TRUNC):
@@ -161,7 +163,7 @@ class Opening:
                 if keeper := self._guards.keeper_for(node.parent, node.name):
                     keeper.before_write(node.path)
             if status.st_nlink > 1 and node.draft is None:
-                self._links.separate(node, status)
+                self._links.separate(node)
             if size is not None:
                 self._writing.resize(handle, size)
         except Exception:

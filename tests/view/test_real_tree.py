@@ -1,0 +1,37 @@
+"""Django's source behaves the same inside as outside."""
+
+import re
+import shutil
+import sys
+
+from tests.user import TOOLS
+
+WORK = f"""set -e
+export GIT_AUTHOR_DATE='2020-01-01T00:00Z' GIT_COMMITTER_DATE='2020-01-01T00:00Z' PYTHONDONTWRITEBYTECODE=1
+git status --short
+git switch -qc topic
+echo '# topic' >> django/__init__.py; git mv docs/faq docs/questions; git rm -rq django/contrib/gis/locale
+git status --short; git commit -qam topic
+git switch -q main; echo '# main' >> django/shortcuts.py; git commit -qam main
+git switch -q topic; git rebase -q main
+git log --format=%H; git status --short
+rg -c 'return self' django | sort | cksum
+export PYTHONPATH=.
+{sys.executable} tests/runtests.py --parallel 1 basic files file_storage template_loader 2>&1
+"""
+
+
+def test_git_and_the_projects_own_tests_give_the_same_results(user):
+    shutil.copytree(TOOLS / "django", user.project, dirs_exist_ok=True)
+    user.git("config", "gc.auto", "0")
+    user.git("add", "-A")
+    user.git(
+        "commit", "-qm", "start", env=dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@1 +0000")
+    )
+    start = user.git("rev-parse", "HEAD").strip()
+    inside = user.inside(WORK, timeout=170)
+    user.outside(f"git switch -q main; git reset -q --hard {start}; git branch -qD topic")
+    outside = user.outside(WORK)
+    assert (inside.returncode, inside.stderr) == (outside.returncode, outside.stderr) == (0, "")
+    assert re.sub(r"in [\d.]+s", "", inside.stdout) == re.sub(r"in [\d.]+s", "", outside.stdout)
+    assert re.search(r"Ran \d{3} tests.*\n\nOK", inside.stdout)
