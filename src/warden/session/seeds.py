@@ -7,6 +7,7 @@ from typing import Any
 
 from warden import files
 from warden.errors import WardenError
+from warden.messages import say
 from warden.profiles import Seed, Stored
 
 VERSION = 1
@@ -51,13 +52,16 @@ def plant(
 
 
 def variables(stored: Stored, path: str, names: list[str]) -> dict[str, str]:
-    """Those of `names` that the file sets. A damaged file sets none, and the agent will say so itself."""
+    """Those of `names` that the file sets."""
     try:
         data = files.read_beneath(*os.path.split(path), LARGEST)
         if not any(word.encode() in data for word in (stored.at[-1:] if stored.env else names)):
             return {}
         value: Any = _parse(stored.format, data)
-    except (OSError, ValueError, RecursionError):
+    except (OSError, ValueError, RecursionError) as error:
+        # Only the place is quoted: a parser's own words may hold part of a key.
+        line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        say(f"{stored.file} cannot be read as {stored.format}{line}, so no key or base URL in it is used")
         return {}
     for name in stored.at:
         value = value.get(name) if isinstance(value, dict) else None
