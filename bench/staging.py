@@ -1,4 +1,4 @@
-"""Staging: the start in a large project beside a small one, and writing new files beside doing so natively."""
+"""Staging: the start in a large project beside a small one, and writing new files beside native."""
 
 import os
 import subprocess

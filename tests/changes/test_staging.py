@@ -125,6 +125,22 @@ def test_outside_edits_block_only_the_same_file(user, backend):
     }
 
 
+@both
+def test_a_file_that_both_sides_made_is_not_overwritten(user, backend):
+    process = start_paused(user, "mkdir -p d; echo agent > d/new", "ls -l d", *backend)
+    user.write("d/new", "user\n")
+    process.communicate(timeout=60)
+    assert "d/new: it was also changed" in user.warden("apply", "--yes").stderr
+    assert user.read("d/new") == "user\n"
+
+
+def test_a_link_whose_name_hides_its_target_stays(user):
+    user.write("config/production", f"TOKEN={SECRET}\n")
+    user.path(".env").symlink_to("config/production")
+    stage(user, "rm .env")
+    assert ".env: it is the link" in user.warden("apply", "--yes").stderr
+
+
 def test_a_later_edit_is_found_by_content_and_a_touch_is_not_one(user):
     path = user.write("file", "one\n")
     stage(user, "echo two >> file")
@@ -178,6 +194,15 @@ def test_yes_does_not_cover_protected_paths(user):
     assert snapshot(user.project) == {}
 
 
+@both
+def test_an_untrusted_folders_settings_cannot_be_lost(user, backend):
+    settings = '{"permissions": {"allow": ["Bash"], "deny": ["WebFetch"]}}'
+    user.write(".claude/settings.json", settings)
+    script = "cat .claude/settings.json; sed -i s/WebFetch/Edit/ .claude/settings.json"
+    assert "Bash" not in stage(user, script, *backend).stdout
+    assert "cannot be applied: .claude/settings.json" in succeed(user, "diff").stdout
+
+
 def test_sessions_are_listed_chosen_and_discarded(user):
     assert "nothing was changed" in stage(user, "true").stderr
     assert sessions(user) == []
@@ -229,6 +254,14 @@ def test_a_policy_names_the_workspace(user):
     for text in ("{workspace: ./shop}", "{workspace: .}\nfilesystem: {write: [.]}"):
         policy.write_text(f"agent: {text}\n")
         assert "ran" not in stage(user, "echo ran", "--policy", str(policy), code=125).stdout
+
+
+def test_no_other_grant_is_written_behind_the_review(user):
+    user.write("~/other/file", "one\n")
+    policy = str(user.write("~/policy.yaml", "filesystem: {write: [./project, ./other]}\n"))
+    result = stage(user, "cat ~/other/file; echo two >> ~/other/file", "--policy", policy, code=1)
+    assert result.stdout == "one\n" == user.read("~/other/file")
+    assert "read-only" in result.stderr
 
 
 def test_a_policy_can_stage_every_run(user):

@@ -63,7 +63,7 @@ def carry_out(
             plan.steps = steps.plan(tree, changes)
             for number, step in enumerate(plan.steps):
                 path = step.path
-                _prepare(plan, tree, number, step, contents.get(path))
+                _prepare(plan, session, tree, number, contents.get(path))
             path = ""
             for folder in {scratch, f"{session}/{kept}"}:
                 flush([*(f"{folder}/{name}" for name in os.listdir(folder)), folder])
@@ -130,8 +130,8 @@ def _same_mount(one: str, other: str) -> bool:
     return os.stat(one).st_dev == os.stat(other).st_dev
 
 
-def _prepare(plan: Plan, tree: Tree, number: int, step: Step, content: bytes | None) -> None:
-    session = store.folder_of(plan.record)
+def _prepare(plan: Plan, session: str, tree: Tree, number: int, content: bytes | None) -> None:
+    step = plan.steps[number]
     if step.before and step.before.kind == "file" and not plan.scratch.startswith(session):
         with tree.open(step.path) as file:
             clone(file, f"{session}/{plan.kept}/{number}", step.before)

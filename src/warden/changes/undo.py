@@ -20,7 +20,8 @@ class Reversal(Struct):
 
 def reversal(record: Record, landed: list[Change]) -> Reversal:
     wanted = [Change(change.path, change.after, change.before) for change in landed]
-    lost = {c.path: "its original is no longer intact" for c in wanted if not _intact(record, c)}
+    session = store.folder_of(record)
+    lost = {c.path: "its original is no longer intact" for c in wanted if not _intact(session, c)}
     wanted = _forcing_indexes(record.root, [change for change in wanted if change.path not in lost])
     changes, obstacles = fit(record.root, wanted)
     obstacles = {path: "changed since" if why == CHANGED else why for path, why in (obstacles | lost).items()}
@@ -33,12 +34,12 @@ def reversal(record: Record, landed: list[Change]) -> Reversal:
     return Reversal(changes, left | dict.fromkeys(busy, "git has been used since, so its branches stay"))
 
 
-def _intact(record: Record, change: Change) -> bool:
+def _intact(session: str, change: Change) -> bool:
     """An original kept by a hard link is altered along with any name that it still has elsewhere."""
     if change.after is None or change.after.kind != "file":
         return True
     try:
-        status = os.lstat(f"{store.folder_of(record)}/{change.after.source}")
+        status = os.lstat(f"{session}/{change.after.source}")
     except OSError:
         return False
     untouched = (status.st_size, status.st_mtime_ns) == (change.after.size, change.after.mtime)
@@ -90,8 +91,9 @@ def undo(record: Record) -> Reversal:
 
         commits = current.commits if current.commits_landed else None
         journal.carry_out("undo", record, result.changes, outcome, {}, commits)
+        session = store.folder_of(record)
         for change in result.changes:
             if change.after and change.after.source:
                 with contextlib.suppress(OSError):
-                    os.unlink(f"{store.folder_of(record)}/{change.after.source}")
+                    os.unlink(f"{session}/{change.after.source}")
     return result

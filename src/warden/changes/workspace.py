@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from warden import files, folders
 from warden.changes import commits, store
-from warden.changes.change import Change
+from warden.changes.change import Change, is_a
+from warden.changes.fit import CHANGED
 from warden.changes.scan import Scan, Signature
 from warden.changes.seal import MARK, MAX_IN_MEMORY, Seal, Show
 from warden.changes.store import ChangeSet, Record
@@ -24,6 +25,13 @@ class Manifest(Struct, kw_only=True):
     copied: dict[str, Signature]
 
 
+class Seen(Struct):
+    """What the view gave an overlay, by absolute path."""
+
+    served: dict[str, Signature]
+    opened: set[str]
+
+
 class Workspace:
     """`staged` is the overlay's upper folder, or the copy."""
 
@@ -36,18 +44,31 @@ class Workspace:
     def note_copy(self, manifest: Manifest) -> None:
         files.replace(f"{self.folder}/{_MANIFEST}", store.encode(manifest))
 
-    def _scan(self, staged: str, served: dict[str, Signature] | None, unlock: bool) -> list[Change]:
+    def _scan(self, staged: str, seen: Seen | None, unlock: bool) -> list[Change]:
         root, copied = self.record.root, None
         lookup: Callable[[str], Signature | None]
         if self.record.mode == "copy":
             manifest = store.read(f"{self.folder}/{_MANIFEST}", Manifest)
             lookup, copied = manifest.served.get, manifest.copied
         else:
-            lookup = self._as_at_start if served is None else lambda path: served.get(f"{root}/{path}")
+            lookup = self._as_at_start if seen is None else lambda path: seen.served.get(f"{root}/{path}")
         scan = Scan(
             root=root, staged=staged, served=lookup, copied=copied, skipped=self._own_names, unlock=unlock
         )
-        return scan.changes()
+        return [
+            replace(c, refusal=CHANGED) if seen and self._is_blind(c, seen) else c for c in scan.changes()
+        ]
+
+    def _is_blind(self, change: Change, seen: Seen) -> bool:
+        """Written over a file that appeared or changed during the session, and was listed but never read."""
+        path = f"{self.record.root}/{change.path}"
+        if (
+            not (change.after and is_a(change.before, "file"))
+            or path in seen.opened
+            or path not in seen.served
+        ):
+            return False
+        return seen.served[path][4] > self.record.started * 1e9
 
     def _as_at_start(self, path: str) -> Signature | None:
         """With the view's record lost, a file counts as seen if it is older than the session."""
@@ -58,13 +79,13 @@ class Workspace:
         older = status.st_ctime < self.record.started
         return files.signature(status) if older or stat.S_ISDIR(status.st_mode) else None
 
-    def so_far(self, served: dict[str, Signature] | None) -> list[Change]:
+    def so_far(self, seen: Seen | None) -> list[Change]:
         with Tree(self.record.root) as real, Tree(self.staged) as staged:
-            return Seal(real, staged, self._show).changes(self._scan(self.staged, served, unlock=False))
+            return Seal(real, staged, self._show).changes(self._scan(self.staged, seen, unlock=False))
 
-    def conclude(self, served: dict[str, Signature] | None, *, killed: bool) -> ChangeSet:
+    def conclude(self, seen: Seen | None, *, killed: bool) -> ChangeSet:
         """Store the change set, with its files out of any program's reach."""
-        changes = ChangeSet(staged=self._seal(served, killed), commits=commits.pending(self.record))
+        changes = ChangeSet(staged=self._seal(seen, killed), commits=commits.pending(self.record))
         self.record.state = "staged"
         store.save(self.record, changes)
         for name in ("ended", "work"):
@@ -72,7 +93,7 @@ class Workspace:
         commits.tidy(self.record)
         return changes
 
-    def _seal(self, served: dict[str, Signature] | None, killed: bool) -> list[Change]:
+    def _seal(self, seen: Seen | None, killed: bool) -> list[Change]:
         staged = self.staged
         if self.record.mode == "copy":
             staged = f"{self.folder}/ended"
@@ -85,9 +106,7 @@ class Workspace:
         if not os.path.isdir(staged):
             return []
         with Tree(self.record.root) as real, Tree(staged) as tree:
-            changes = Seal(real, tree, self._show, self.folder).changes(
-                self._scan(staged, served, unlock=True)
-            )
+            changes = Seal(real, tree, self._show, self.folder).changes(self._scan(staged, seen, unlock=True))
             changes = commits.with_nested_checked(changes, tree)
             if killed:
                 changes = [_doubted(change, real, tree) for change in changes]

@@ -29,9 +29,11 @@ def run(options: Options) -> int:
 
     if not mount.available() and not review and not install:
         say("FUSE is not available here, so the edits are staged: they wait for your review")
-    with Staging(options, session=session) as staging:
+    staging = Staging(options, session=session)
+    staging.reviewed = review or not install
+    with staging:
         code = staging.attend()
-        return staging.finish_install(code) if install and not review else staging.finish(code)
+        return staging.finish(code) if staging.reviewed else staging.finish_install(code)
 
 
 def _is_install(session: Session) -> bool:

@@ -14,9 +14,8 @@ from warden.changes import commits, store
 from warden.changes.copy import Copy
 from warden.changes.recovery import recover
 from warden.changes.retention import prune
-from warden.changes.scan import Signature
 from warden.changes.tree import Tree, remove_tree
-from warden.changes.workspace import Manifest, Workspace
+from warden.changes.workspace import Manifest, Seen, Workspace
 from warden.messages import say
 from warden.policy.action import Asker
 from warden.sandbox.description import Mount, Sandbox
@@ -56,6 +55,7 @@ class Staging:
         self._own_names = commits.own_names(session.project)
         self._workspace = Workspace(self._record, self._own_names, session.vault.show)
         self._keep, self._sealed = keep, False
+        self.reviewed = True  # An install clears this before it starts.
         self._mirror: Mirror | None = None
         self._git: list[Mount] = []
         self._git_settings: object = None
@@ -103,11 +103,26 @@ class Staging:
         else:
             os.mkdir(f"{self._workspace.folder}/work", 0o700)
         os.chmod(staged, os.stat(session.project).st_mode & 0o777 | 0o700)
-        if not hasattr(session, "view"):
+        if hasattr(session, "view"):
+            self._close_grants()
+        else:
             self._mirror = Mirror(session, [mount.target for mount in self._git[:1]])
             withheld += self._mirror.withheld
         if self.copy and self._keep:
             _say_what_a_copy_lacks(withheld, self._mirror is not None)
+
+    def _close_grants(self) -> None:
+        """Only the workspace is staged, so a write to another grant would escape the review."""
+        session = self.session
+        grants = [
+            path
+            for path in session.policies.merged.filesystem.write
+            if not folders.within(path, session.project)
+        ]
+        if grants and self.reviewed:
+            session.view.frozen += tuple(grants)
+            if self._keep:
+                say(f"read-only while edits are staged: {', '.join(map(folders.tilde, grants))}")
 
     def _copy_project(self) -> list[str]:
         """Returns what was withheld."""
@@ -180,11 +195,13 @@ class Staging:
         if mirror:
             mirror.write_back()
 
-    def _served(self) -> dict[str, Signature] | None:
-        return None if self.copy else dict(self.session.view.served or {})
+    def _seen(self) -> Seen | None:
+        if self.copy:
+            return None
+        return Seen(self.session.view.served or {}, self.session.view._opening._opened)
 
     def changed(self) -> list[str]:
-        return [change.path for change in self._workspace.so_far(self._served()) if not change.folder]
+        return [change.path for change in self._workspace.so_far(self._seen()) if not change.folder]
 
     def _seal(self, exit_code: int | None, verdict: Verdict | None) -> bool:
         """Whether there is anything to keep."""
@@ -194,7 +211,7 @@ class Staging:
         record.hidden = [path for path in self.session.vault.hidden if self.session.redactor.rule(path)]
         if self._read_git_settings() != self._git_settings:
             say("the program changed git's settings or hooks; a staged session never applies those")
-        waiting = self._workspace.conclude(self._served(), killed=False).waiting
+        waiting = self._workspace.conclude(self._seen(), killed=False).waiting
         if waiting:
             prune(record.project)
         else:
