@@ -61,6 +61,12 @@ def refuses_link(path: str, git_folders: tuple[str, ...]) -> bool:
     return not _pattern(r"t\w{6}").fullmatch(name)  # `git init` tests links so.
 
 
+def is_mode_probe(path: str, old_mode: int, new_mode: int, git_folders: tuple[str, ...]) -> bool:
+    """`git init` flips one bit of a new repository's settings file, to see whether modes are kept."""
+    nested = path.endswith("/.git/config") and posixpath.dirname(path) not in git_folders
+    return nested and (old_mode ^ new_mode) & 0o7777 == 0o100
+
+
 def concern(
     path: str,
     project: str,

@@ -4,9 +4,10 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from warden import files, git
+from warden import files, folders, git
 from warden.policy.action import Action
 from warden.view.git.guard import NOTICE, FirstUse, GitGuard
+from warden.view.routes import Route
 from warden.view.vault import Vault
 
 if TYPE_CHECKING:
@@ -66,11 +67,16 @@ def stage(session: "Session", folder: str) -> list[tuple[str, str, bool]]:
     """Give a staged session a git folder of its own, below `folder`: source, target and whether writable."""
     from warden.view.git import staging
 
-    repository, seen, ready = session.repository, sight(session), ""
+    repository, seen = session.repository, sight(session)
     if repository is None:
         return []
-    if session.options.backend == "overlay":  # So that a start takes no longer in a large repository.
-        ready = f"{session.project}/.warden/git"
-        files.replace(f"{session.folder}/notice/.warden/git", b"")
-        session.view.guards.append(FirstUse(ready, lambda: staging.furnish(repository, folder, seen)))
-    return staging.stage(repository, folder, seen, ready)
+    if session.options.backend != "overlay":
+        return staging.stage(repository, folder, seen)
+    # The rest waits for git's first command, so that a start takes no longer in a large repository.
+    gate, view = f"{repository.folder}/warden-ready", session.view
+    files.replace(folders.private(f"{session.folder}/git/warden-ready") + "/settings", b"")
+    view.add_route(Route(repository.folder, "warden-ready", f"{session.folder}/git"))
+    view.pin(gate)
+    view.guards.append(FirstUse(f"{gate}/settings", lambda: staging.furnish(repository, folder, seen)))
+    binds = staging.stage(repository, folder, seen, ready="warden-ready/settings")
+    return [*binds, (session.mirror + gate, gate, False)]

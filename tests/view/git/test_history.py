@@ -3,6 +3,9 @@
 import pytest
 
 from tests.view.git.shop import EVERY_OBJECT, GONE, NEW, OLD, SECRETS, SHAPE, WEAK, leaked
+from warden import git
+from warden.redact.redactor import Redactor
+from warden.view.git import history
 
 READERS = f"""git show HEAD:.env; git show HEAD~:deploy/prod.env; git log -p --all; git diff HEAD~
 git grep = HEAD~ HEAD; git archive HEAD~ | tar -xO; git --no-replace-objects cat-file -p HEAD:.env
@@ -165,3 +168,61 @@ def test_committing_a_staged_key_from_inside_does_not_reveal_it(shop):
         shown = shop.guarded(f"({script}) | grep token")
         assert shown.count("token = 'REDACTED") == 3
     assert shop.git("log", "-1", "--format=%s") == "mine\n"
+
+
+def test_what_was_staged_and_taken_back_is_masked(shop):
+    shop.write(".env", f"# local\r\n\r\nDB_PASSWORD={WEAK}\r\n")
+    shop.write("client.py", f"token = '{SHAPE}'\n")
+    shop.outside("git add -A; git reset; echo '*' >.gitignore")
+    assert WEAK in shop.outside(EVERY_OBJECT).stdout
+    shown = shop.guarded(EVERY_OBJECT)
+    assert "DB_PASSWORD=REDACTED" in shown
+    assert "token = 'REDACTED" in shown
+
+
+@pytest.mark.parametrize("blinded", ["$blob", "$(dirname $blob)", ".git/objects", ".git"])
+def test_the_search_cannot_be_blinded(shop, blinded):
+    shop.with_history()
+    id = shop.git("rev-parse", "HEAD~:deploy/prod.env").strip()
+    script = (
+        f"blob=.git/objects/{id[:2]}/{id[2:]}; chmod 0 {blinded}; git status; chmod 755 {blinded}; {INFLATE}"
+    )
+    shown = shop.inside(f"{script}{INFLATE}").stdout
+    assert "blob 4" in shown
+    assert leaked(shown) == []
+
+
+def test_a_broken_search_closes_the_objects_and_says_why(shop):
+    shop.with_history()
+    shop.guarded("git status")
+    (record,) = shop.path("~/.local/state/warden/git").rglob("history")
+    record.write_bytes(b"\x81\xa7version\x63")
+    result = shop.inside(f"git log -p; {INFLATE}")
+    assert result.stdout == ""
+    assert "was written by a newer Warden" in result.stderr
+
+
+def test_a_secret_at_head_is_found_past_the_budget_for_old_versions(shop, monkeypatch):
+    monkeypatch.setenv("HOME", str(shop.home))
+    monkeypatch.setattr(history, "SEARCHED_BYTES", 0)
+    redactor = Redactor(b"key", str(shop.project), str(shop.home))
+    redactor.learn(NEW.encode(), "$KEY")
+    shop.write("app.py", f"key = '{NEW}'\n")
+    shop.commit()
+    shop.outside("git branch old; echo one >app.py; git commit -qam clean")
+    repository = git.at(str(shop.project))
+    assert history.places(repository, redactor) == []
+    shop.git("switch", "-q", "old")
+    assert [path for path, _ in history.places(repository, redactor)] == ["app.py"]
+
+
+def test_a_stashed_key_cannot_be_made_a_fixture(shop):
+    shop.write("client.py", "token = None\n")
+    shop.commit()
+    shop.write("client.py", f"token = '{SHAPE}'\n")
+    shop.outside("git stash -q; git stash apply")
+    shown = shop.guarded(
+        f"cp .git/refs/stash .git/refs/heads/main; cat client.py; {INFLATE}\ngit show HEAD:client.py"
+    )
+    assert shown.count("token = 'REDACTED") == 2
+    assert SHAPE not in shown

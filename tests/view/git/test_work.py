@@ -198,3 +198,45 @@ def test_a_switch_or_reset_never_overwrites_values_that_are_not_committed(shop):
     shop.write(".env", f"PORT=3000\nAPI_KEY={WEAK}\n")
     assert "would be overwritten" in shop.inside("git switch old; git reset -q old").stderr
     assert shop.read(".env") == f"PORT=3000\nAPI_KEY={WEAK}\n"
+
+
+def test_a_busy_status_does_not_disturb_commits(shop):
+    shop.with_history()
+    shop.write(".env", f"PORT=3000\nAPI_KEY={WEAK}\n")
+    shop.write("extra.env", f"TOKEN={OLD}\n")
+    shop.guarded(
+        """(while [ ! -e /tmp/done ]; do git --no-optional-locks status >/dev/null; done) &
+        for n in 1 2 3 4 5 6; do echo $n >$n; git add -A; git commit -qm $n; done; touch /tmp/done; wait $!"""
+    )
+    assert shop.git("log", "-6", "--format=", "--name-only").split() == list("654321")
+    assert shop.git("status", "-s") == " M .env\n?? extra.env\n"
+
+
+def test_new_commits_can_be_pushed_to_a_remote_that_has_the_history(shop):
+    shop.with_history()
+    server = str(shop.path("~/server.git"))
+    shop.git("clone", "-q", "--bare", "--no-hardlinks", ".", server)
+    shop.guarded(f"echo two >app.py; git commit -qam two; git push -q {server} main", "--write", server)
+    assert shop.git("-C", server, "rev-parse", "main") == shop.git("rev-parse", "main")
+    assert shop.run("git", "-C", server, "fsck").returncode == 0
+
+
+def test_a_hook_or_a_setting_is_refused_while_nobody_consents(shop):
+    shop.with_history()
+    config = shop.read(".git/config")
+    script = """echo x >.git/hooks/pre-commit; git config core.pager x; echo .. >.git/commondir
+    ln -sf ~/.bashrc .git/COMMIT_EDITMSG; git rebase -x 'touch ran' HEAD~; git init -q --bare bare"""
+    shop.inside(script)
+    made = [".git/hooks/pre-commit", ".git/commondir", "ran", "bare/HEAD"]
+    assert [name for name in made if shop.path(name).exists()] == []
+    assert not shop.path(".git/COMMIT_EDITMSG").is_symlink()
+    assert shop.read(".git/config") == config
+    shop.outside(script.replace("echo .. >.git/commondir", "").replace("~/.bashrc", "x"))
+    assert shop.path("bare/HEAD").exists()
+    assert shop.read(".git/config") != config
+
+
+def test_a_repository_can_be_made_inside_without_a_question(shop):
+    result = shop.inside("set -e; git init -q new; cd new; echo x >x; git add x; git commit -qm x")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "symlinks" not in shop.read("new/.git/config")

@@ -12,7 +12,8 @@ from warden.errors import WardenError
 from warden.git import Repository
 from warden.redact.placeholders import placeholders_in
 from warden.view.git import objects
-from warden.view.git.history import History, changes
+from warden.view.git.history import History
+from warden.view.git.names import changes
 from warden.view.git.sight import Sight
 
 _OVERLAP = 128  # More than the shortest text that is known for a placeholder.

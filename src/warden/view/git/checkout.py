@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_SUSPECTS = 500  # Past this many written files, asking git which of them count is quicker.
 _ONLY_LOOK = ("status", "diff")
+_HISTORY_ALONE = ("branch", "config", "log", "remote", "rev-parse", "show", "symbolic-ref")
 _TAKE_FILES = ("add", "commit", "stash")
 
 
@@ -38,7 +39,8 @@ class Checkout:
         self.store = store
         self.index = f"{folder}/index"
         self.suspects: set[str] = set()  # Paths that were written or masked since the last command.
-        self.surveyed = False
+        self.surveyed = False  # Whether the files that differ from the index have been examined.
+        self._named = False
         self._survey = Survey(repository, sight)
         self._sight = sight
         self._view = view
@@ -54,11 +56,11 @@ class Checkout:
 
     def prepare(self, pid: int) -> None:
         """A git command is starting."""
-        self._catch_up()
         survey, command = self._survey, _subcommand(pid)
+        self._catch_up(thorough=command not in (*_ONLY_LOOK, *_HISTORY_ALONE))
         marks, untracked, edited = survey.marks(), survey.untracked(), survey.edited()
         self._writers = {other for other in self._writers if _is_running(other)}
-        if command and command not in _ONLY_LOOK:
+        if command not in ("", *_ONLY_LOOK, *_HISTORY_ALONE):
             self._writers.add(pid)
         self._announce(edited | untracked if command in _TAKE_FILES else set())
         if command in _ONLY_LOOK and not self._writers:  # It commits nothing, so it may see what is so.
@@ -71,24 +73,21 @@ class Checkout:
         if marks or self._base is not None or self.store.private:
             self._derive(marks, marks - edited if switches else set())
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, thorough: bool) -> None:
         survey, store = self._survey, self.store
         suspects, self.suspects = self.suspects, set()
-        behind = store.is_behind()
         signature = objects.signature(f"{self.repository.folder}/index")
-        if behind or not self.surveyed or len(suspects) > _MOST_SUSPECTS:
-            survey.whole(store.history)
-            store.update()
+        if store.is_behind() or not self._named or len(suspects) > _MOST_SUSPECTS:
+            survey.by_name()
+            self._named, self.surveyed, self._known, suspects = True, False, signature, set()
+        if thorough and not self.surveyed:
+            survey.differing()
             self.surveyed = True
-        else:
-            survey.examine(os.path.relpath(path, self.repository.top) for path in suspects)
-            if store.is_behind():
-                store.update()
-            if signature != self._known and (survey.altered or survey.copies or store.history.hidden):
-                survey.use(index.read(self.repository, f"{self.repository.folder}/index"))
-            elif signature != self._known:
-                signature = None
-        self._known = signature
+        survey.examine(os.path.relpath(path, self.repository.top) for path in suspects)
+        store.catch_up()  # Last, since the survey learns values.
+        if signature != self._known and (survey.altered or survey.copies or store.history.hidden):
+            survey.use(index.read(self.repository, f"{self.repository.folder}/index"))
+            self._known = signature
         survey.examine(store.history.paths() & survey.tracked.keys() - survey.altered)
 
     def _derive(self, marks: set[str], replaceable: set[str]) -> None:

@@ -46,7 +46,7 @@ class GitGuard:
         self._stores: dict[str, Store] = {}  # By the real git folder, and by the private one.
         self._checkouts: dict[str, Checkout] = {}  # By git folder, and by private index.
         self._trees: tuple[Checkout, ...] = ()
-        self._met: dict[str, int] = {}  # For each HEAD, the last process that was prepared for.
+        self._met: dict[str, int] = {}  # For each git folder, the last process that was prepared for.
         self._unfinished: set[str] = set()  # Temporary files that the program made.
 
     def suspect(self, path: str) -> None:
@@ -65,17 +65,29 @@ class GitGuard:
         real = use.real
         if "/objects" in real and (match := re.fullmatch(_OBJECTS, real)):
             return self._claims_objects(use, match[1], match[2] or "")
-        if use.verb == "open":
-            if real.endswith("/HEAD"):
-                return self._met.get(real) != use.pid and not real.endswith("/logs/HEAD")
-            return (
-                real.endswith("/index")
-                and real[:-5] + "HEAD" not in self._met
-                and real not in self._checkouts
-            )
-        if use.verb == "arrive":
-            return real in self._checkouts
-        return use.verb == "leave" and "/worktrees/" in real and not real.endswith(".lock")
+        if use.verb == "arrive" and real in self._checkouts:
+            return True
+        if ("/.git/" in real or real.endswith("/HEAD")) and self._beginning(use):
+            return True
+        return use.verb == "leave" and ("/worktrees/" in real or bool(self._searching_below(real)))
+
+    def _beginning(self, use: Use) -> str:
+        """The git folder to prepare. What counts as committed must not change before the first search."""
+        folder, _, name = use.real.rpartition("/")
+        if name == "HEAD" and use.verb == "open" and folder in self._met:
+            return folder if self._met[folder] != use.pid else ""
+        while folder not in self._met and use.real == use.path:
+            if _is_git_folder(folder):
+                return folder
+            if "/.git/" not in folder:
+                break
+            folder = os.path.dirname(folder)
+        return ""
+
+    def _searching_below(self, real: str) -> list["Store"]:
+        """Moving or locking a folder above a search would make objects look missing."""
+        stores = tuple(self._stores.values())
+        return [store for store in stores if store.searching and folders.within(store.common, real)]
 
     def _claims_objects(self, use: Use, common: str, name: str) -> bool:
         store = self._stores.get(common)
@@ -95,14 +107,18 @@ class GitGuard:
         try:
             if match := re.fullmatch(_OBJECTS, use.real):
                 self._admit_objects(use, match[1], match[2] or "")
-            elif use.verb == "open":
-                self._begin(os.path.dirname(use.real), use.pid)
-            elif use.verb == "arrive":
+                return
+            if use.real in self._checkouts and use.verb == "arrive":
                 checkout = self._checkouts[use.real]
                 with checkout.store.lock:
                     checkout.receive(use.source)
-            else:
+            elif folder := self._beginning(use):
+                self._begin(folder, use.pid)
+            if use.verb == "leave":
                 self._spare_worktree(use.real)
+                for store in self._searching_below(use.real):
+                    with store.lock:
+                        pass
         except OSError as error:
             raise WardenError(
                 f"cannot guard git's use of {folders.tilde(use.path)}: {error.strerror}"
@@ -113,7 +129,7 @@ class GitGuard:
             if common in self._stores or holds_objects(common):
                 store = self._store(repository_of(common))
                 with store.lock:
-                    store.update()
+                    store.catch_up()
                 if store.private:
                     raise WardenError(f"{folders.tilde(use.path)} holds a secret, so it stays where it is")
             return
@@ -130,18 +146,18 @@ class GitGuard:
                 raise
 
     def _begin(self, folder: str, pid: int) -> None:
-        if os.path.isfile(f"{folder}/HEAD") and (
-            os.path.isdir(f"{folder}/objects") or os.path.isfile(f"{folder}/commondir")
-        ):
-            repository = repository_of(folder)
-            store = self._store(repository)
-            with store.lock:
-                if repository.top != folder and self._sight().visible(repository.top):
-                    checkout = self._checkouts.get(folder) or self._checkout(repository, store)
-                    checkout.prepare(pid)
-                elif store.is_behind():
-                    store.update()
-        self._met[f"{folder}/HEAD"] = pid
+        if not _is_git_folder(folder):  # It is being deleted.
+            self._met.pop(folder, None)
+            return
+        repository = repository_of(folder)
+        store = self._store(repository)
+        with store.lock:
+            if repository.top != folder and self._sight().visible(repository.top):
+                checkout = self._checkouts.get(folder) or self._checkout(repository, store)
+                checkout.prepare(pid)
+            else:
+                store.catch_up()
+        self._met[folder] = pid
 
     def _store(self, repository: Repository) -> "Store":
         from warden.view.git.store import Store
@@ -168,7 +184,9 @@ class GitGuard:
 
     def _spare_worktree(self, real: str) -> None:
         """To `git worktree prune` inside, a worktree that is not offered looks deleted."""
-        common, _, rest = real.rpartition("/worktrees/")
+        common, found, rest = real.rpartition("/worktrees/")
+        if not found or real.endswith(".lock") or not _is_git_folder(common):
+            return
         repository = repository_of(f"{common}/worktrees/{rest.partition('/')[0]}")
         if repository.common == common and not self._sight().visible(repository.top):
             raise WardenError(f"git's record of the worktree {folders.tilde(repository.top)} is still in use")
@@ -195,6 +213,21 @@ class FirstUse:
             if not self._done:
                 self._job()
                 self._done = True
+
+
+def _is_git_folder(folder: str) -> bool:
+    """Unless it certainly is not: a folder that cannot be looked into just now may be one."""
+
+    def has(name: str) -> bool:
+        try:
+            os.lstat(f"{folder}/{name}")
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError:
+            pass
+        return True
+
+    return has("HEAD") and (has("objects") or has("commondir"))
 
 
 def holds_objects(common: str) -> bool:

@@ -5,7 +5,8 @@ never changes, so the record of what was searched is kept, and only new files ar
 """
 
 import os
-from collections.abc import Iterator, Set
+import re
+from collections.abc import Set
 from hashlib import blake2s
 
 import msgspec
@@ -14,7 +15,7 @@ from msgspec import Struct
 from warden import files, folders, git
 from warden.git import GitError, Repository
 from warden.redact.redactor import Redactor
-from warden.view.git import objects
+from warden.view.git import names, objects
 from warden.view.git.objects import Header
 from warden.view.git.sight import Sight
 from warden.view.vault import Vault
@@ -22,7 +23,8 @@ from warden.view.vault import Vault
 VERSION = 1
 LARGEST_BLOB = 64 << 20  # A larger one is hidden whole if its name is protected, and otherwise not searched.
 SEARCHED_BYTES = 128 << 20  # Of older versions of unprotected files, searched by content at one time.
-_MOST_BROKEN_COMMITS = 100
+_LARGEST_DOTENV = 1 << 16
+_DOTENV = rb"(?:\xef\xbb\xbf)?(?:[ \t]*+(?:(?:export +)?\w+ *=.*|#.*|\r)?(?:\n|\Z))+"
 
 
 class Hidden(Struct, frozen=True):
@@ -43,7 +45,7 @@ class _Record(_Versioned):
     covered: set[str] = set()
     suspects: dict[str, set[bytes]] = {}  # Objects to be masked, with the paths that they are known by.
     searched: set[str] | None = None  # If the budget ran out: the current blobs, which were searched anyway.
-    uncommitted: set[str] = set()  # Blobs with a vendor's key that were staged but not at HEAD.
+    uncommitted: set[str] = set()  # Blobs with a vendor's key that are not known to be committed.
 
 
 def _record_path(common: str, purpose: str) -> str:
@@ -103,66 +105,73 @@ class History:
         record, redactor = self._record, self._sight.redactor
         before = msgspec.msgpack.encode(record)
         present = objects.listing(self.repository.common) - harmless
-        new = self._headers(present - record.covered)
-        current = self._current() if new else None
-        for id, path in self._named([header.id for header in new if header.kind == "commit"], current or {}):
-            record.suspects.setdefault(id, set()).add(path)
+        fresh = present - record.covered
+        new = self._headers(fresh)
+        current = names.current(self.repository) if new else None
+        if current is not None:
+            self._name(new, current)
         self.mask()  # First, since it learns the values whose copies are to be found.
         values = redactor.fingerprints()
         if not values <= record.values and record.covered:
             new, record.searched = self._headers(present), None
         if new or record.searched is not None:
-            self._search(new, self._current() if current is None else current)
+            self._search(new, current or names.current(self.repository))
             record.values = values if new else record.values
             self.mask()
-        record.covered = present
+        # Listed again, which fails if the folder was made unreadable while git was looking for things in it.
+        record.covered = present & objects.listing(self.repository.common) if fresh else present
         if msgspec.msgpack.encode(record) != before:
-            self._save()
-
-    def hide_staged(self, id: str, path: str) -> None:
-        """A staged file that the view masks: the same bytes must not be had from the index."""
-        if id not in self._record.uncommitted:
-            self._record.suspects.setdefault(id, set()).add(os.fsencode(path))
-            self._record.uncommitted.add(id)
             self._save()
 
     def _save(self) -> None:
         folders.private(self.folder)
         files.replace(self._path, msgspec.msgpack.encode(self._record))
 
-    def _headers(self, names: Set[str]) -> list[Header]:
+    def _headers(self, listed: Set[str]) -> list[Header]:
         # Git packs the newest objects first, and loose ones are newer still.
-        ids = (id for name in sorted(names) for id in objects.ids_in(self.repository, name))
+        ids = (id for name in sorted(listed) for id in objects.ids_in(self.repository, name))
         return [header for header in objects.headers(self.repository, ids) if header.kind != "tree"]
 
-    def _current(self) -> dict[str, set[bytes]]:
-        """The blobs of the index and of HEAD, with their paths."""
-        staged = git.run(self.repository, "ls-files", "-z", "--stage")
-        committed = git.run(self.repository, "ls-tree", "-rz", "--full-tree", "HEAD", ok=(0, 128))
-        found: dict[str, set[bytes]] = {}
-        for listing, column in ((staged, 1), (committed, 2)):
-            for entry in listing.split(b"\0"):
-                if entry.startswith(b"100"):
-                    facts, _, path = entry.partition(b"\t")
-                    found.setdefault(facts.split()[column].decode(), set()).add(path)
-        return found
-
-    def _named(self, commits: list[str], current: dict[str, set[bytes]]) -> Iterator[tuple[str, bytes]]:
-        """The blobs at protected paths, in these commits and now."""
+    def _name(self, new: list[Header], current: names.Current) -> None:
+        """Note the blobs at protected paths, and judge those that no commit has."""
+        record = self._record
         verdicts: dict[bytes, bool] = {}
-        now = ((id, path) for id, paths in current.items() for path in paths)
-        for source in (now, changes(self.repository, commits)):
+        nameless = {header.id for header in new if header.kind == "blob" and header.size <= LARGEST_BLOB}
+        uncommitted: dict[str, set[bytes]] = {id: set() for id in nameless}
+        commits = [header.id for header in new if header.kind == "commit"]
+        stashes = names.stashes(self.repository) if commits else set()
+        for source, committed in (
+            (current.staged, False),
+            (current.committed, True),
+            (names.changes(self.repository, [id for id in commits if id in stashes]), False),
+            (names.changes(self.repository, [id for id in commits if id not in stashes]), True),
+        ):
             for id, path in source:
+                nameless.discard(id)
+                if committed:
+                    uncommitted.pop(id, None)
+                elif id in uncommitted:
+                    uncommitted[id].add(path)
                 if path not in verdicts:
                     verdicts[path] = self._sight.goes_by_name(self._absolute(os.fsdecode(path)))
                 if verdicts[path]:
-                    yield id, path
+                    record.suspects.setdefault(id, set()).add(path)
+        for header, data in objects.contents(self.repository, uncommitted):
+            # `git add -A` and then `git reset` leaves blobs that were never meant to be committed.
+            if header.id in nameless and len(data) < _LARGEST_DOTENV and re.fullmatch(_DOTENV, data):
+                record.suspects.setdefault(header.id, set()).add(b".env")
+            if any(secret.kind == "shape" for secret in self._sight.redactor.scan(data)):
+                record.suspects.setdefault(header.id, set()).update(uncommitted[header.id])
+                record.uncommitted.add(header.id)
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(f"{self.repository.top}/{path}")
 
-    def _search(self, new: list[Header], current: dict[str, set[bytes]]) -> None:
+    def _search(self, new: list[Header], now: names.Current) -> None:
         record, budget, wanted = self._record, SEARCHED_BYTES, []
+        current: dict[str, set[bytes]] = {}
+        for id, path in (*now.staged, *now.committed):
+            current.setdefault(id, set()).add(path)
         if record.searched is not None:
             new = objects.headers(self.repository, current.keys() - record.searched) + new
         for header in new:
@@ -184,9 +193,9 @@ class History:
         found = objects.headers(self.repository, record.suspects)
         for header in found:
             if header.size > LARGEST_BLOB:
-                names = [os.fsdecode(path) for path in record.suspects[header.id]]
-                if not all(sight.redactor.exempt(self._absolute(name)) for name in names):
-                    hidden[header.id] = Hidden(header.kind, b"", [(name, "all of it") for name in names])
+                paths = [os.fsdecode(path) for path in record.suspects[header.id]]
+                if not all(sight.redactor.exempt(self._absolute(name)) for name in paths):
+                    hidden[header.id] = Hidden(header.kind, b"", [(name, "all of it") for name in paths])
         for header, data in objects.contents(
             self.repository, (h.id for h in found if h.size <= LARGEST_BLOB)
         ):
@@ -201,40 +210,3 @@ class History:
         self.hidden, self._masked_at = hidden, state
         if sight.redactor.generation != state[0]:  # One blob may hold a copy of what a later one taught.
             self.mask()
-
-
-def changes(
-    repository: Repository, commits: list[str], env: dict[str, str] | None = None, strict: bool = False
-) -> Iterator[tuple[str, bytes]]:
-    """The blob and path of each file that a commit has and none of its parents."""
-    command = ["diff-tree", "--stdin", "--always", "-z", "-r", "-c", "--root", "--raw", "--no-renames"]
-    for _ in range(_MOST_BROKEN_COMMITS):
-        if not commits:
-            return
-        begun = 0
-        try:
-            with objects.conversation(repository, command, objects.lines(commits), env) as answer:
-                rest, facts = b"", b""
-                while chunk := answer.read(objects.CHUNK):
-                    *fields, rest = (rest + chunk).split(b"\0")
-                    for field in fields:
-                        if facts:
-                            columns = facts.split()  # The modes, the ids, and a status.
-                            if columns[len(columns) // 2 - 1].startswith(b"100"):
-                                yield columns[-2].decode(), field
-                            facts = b""
-                        elif field.startswith(b":"):
-                            facts = field
-                        else:
-                            begun += 1
-            return
-        except GitError:
-            if strict:
-                raise
-            # Pruning can leave a commit without its parent or tree. Take what it has, and go on.
-            for commit in commits[max(begun - 1, 0) : begun + 1]:
-                for entry in git.run(repository, "ls-tree", "-rz", commit, ok=(0, 1, 128)).split(b"\0"):
-                    if entry.startswith(b"100"):
-                        yield entry.split()[2].decode(), entry.partition(b"\t")[2]
-            commits = commits[begun + 1 :]
-    raise GitError(f"{folders.tilde(repository.top)} has too many broken commits", "run `git gc` there")

@@ -47,6 +47,9 @@ class Work(Struct, frozen=True):
 class Pending(Struct, frozen=True):
     work: list[Work] = []
     lines: list[str] = []  # For the review. They quote the program, so print them through `printable`.
+    committed: list[
+        tuple[bytes, str]
+    ] = []  # The absolute path and blob of each file that the commits change.
     problem: str = ""  # Why none of it can land.
     version: int = staging.VERSION
 
@@ -113,6 +116,22 @@ def _seal(folder: str, number: int, start: staging.Start, copy: str, result: Pen
         lines.append("a merge or rebase is unfinished, and its state is not carried over")
     where = f"{os.path.basename(real.top)}: " if number else ""
     result.lines.extend(where + line for line in lines)
+    result.committed.extend(_committed(theirs, env, work, start))
+
+
+def _committed(
+    theirs: Repository, env: dict[str, str], work: Work, start: staging.Start
+) -> set[tuple[bytes, str]]:
+    first = start.refs.get(start.head) or "".join(_detached(start.head))
+    tips = [(move.old, move.new) for move in work.moves if move.new and move.ref.startswith(b"refs/heads/")]
+    found = set()
+    for old, new in tips + [("", id) for id in _detached(work.heads[1])]:
+        empty = objects.id_of("tree", b"", new)
+        command = ("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=d", old or first or empty, new)
+        fields = git.run(theirs, *command, env=env).split(b"\0")
+        pairs = zip(fields[:-1:2], fields[1::2], strict=True)
+        found |= {(work.top + b"/" + p, f.split()[3].decode()) for f, p in pairs if f.split()[1] != b"160000"}
+    return found
 
 
 def _copy_data(own: str, copy: str) -> None:

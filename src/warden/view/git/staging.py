@@ -65,14 +65,14 @@ def head_of(repository: Repository, env: dict[str, str] | None = None) -> bytes:
 def stage(repository: Repository, folder: str, sight: Sight, ready: str = "") -> list[tuple[str, str, bool]]:
     """Make the git folder, below `folder`. Gives the binds for it: source, target, and whether writable.
 
-    With `ready`, the part that grows with the repository is left to `furnish`. Git then opens that
-    file before it looks at anything else, and whoever serves the file must call `furnish` first.
+    With `ready`, the part that grows with the repository is left to `furnish`. Git opens that
+    file of the git folder before it looks at anything else, and whoever serves it calls `furnish` first.
     """
     own = f"{folder}/own"
-    for name in ("own/objects", "own/refs", "own/warden", "lent"):
+    for name in ("own/objects", "own/refs", "own/warden", f"own/{os.path.dirname(ready)}", "lent"):
         folders.private(f"{folder}/{name}")
     # A submodule's git would not come by the project's settings.
-    ready = "" if "\n" in ready or os.path.isdir(f"{repository.folder}/modules") else ready
+    ready = "" if os.path.isdir(f"{repository.folder}/modules") else ready
     _settings(repository, own, sight, ready)
     if not ready:
         furnish(repository, folder, sight)
@@ -86,7 +86,7 @@ def _settings(repository: Repository, target: str, sight: Sight, ready: str = ""
     if repository.folder != repository.common:
         config += b"\n[core]\nbare = false\n"
     if ready:
-        config += b'\n[include]\npath = "%b"\n' % os.fsencode(ready.replace("\\", "\\\\").replace('"', '\\"'))
+        config += f"\n[include]\npath = {ready}\n".encode()
     objects.put(f"{target}/config", config)
 
 
@@ -132,7 +132,8 @@ def _fill(repository: Repository, target: str, lent: str, first_index: str, sigh
         for name in names:
             _copy_shown(source, name, target, sight)
     history, files = History(repository, sight), survey.Survey(repository, sight)
-    files.whole(history)
+    files.by_name()
+    files.differing()
     history.update()
     files.examine(history.paths() & files.tracked.keys())
     substitutes = Substitutes(history, lent)

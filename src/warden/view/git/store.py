@@ -43,7 +43,7 @@ class Store:
         self._seen: object = None
         self._generation = -1
         self._absent: set[str] = set()
-        self.private = False
+        self.private = self.searching = False
         self.excluded: dict[str, set[str]] = {}  # By work tree.
         self._exclude: bytes | None = None  # As last written.
 
@@ -57,11 +57,19 @@ class Store:
         self._seen = stamp
         return False
 
+    def catch_up(self) -> None:
+        if self.is_behind():
+            self.update()
+
     def update(self) -> None:
         self._require_visible_lenders()
-        self.history.update(self.own)
-        if self.history.hidden and not self.private:
-            self._go_private()
+        self.searching = True
+        try:
+            self.history.update(self.own)
+            if self.history.hidden and not self.private:
+                self._go_private()
+        finally:
+            self.searching = False
         if self.private:
             self._substitutes.update()
             self._withhold()
@@ -112,8 +120,7 @@ class Store:
 
     def require_open(self, name: str) -> None:
         """Let a real file of objects be read, moved or deleted only if it holds no secret."""
-        if self.is_behind():
-            self.update()
+        self.catch_up()
         path = f"{self.common}/objects/{name}"
         name = re.sub(r"\.idx$", ".pack", name)
         if name in self.open or name in self.own or not os.path.lexists(f"{self.common}/objects/{name}"):

@@ -7,7 +7,6 @@ from warden import files, git
 from warden.git import Repository
 from warden.redact.placeholders import holds_placeholder
 from warden.view.git import index, objects
-from warden.view.git.history import History
 from warden.view.git.sight import Sight
 from warden.view.vault import MAX_PROTECTED
 
@@ -27,25 +26,21 @@ class Survey:
         except OSError:
             return None
 
-    def whole(self, history: History) -> None:
-        repository, top = self._repository, self._repository.top
-        self.use(index.read(repository, f"{repository.folder}/index"))
-        differing = self._names("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        staged = self._names("diff-index", "-z", "--cached", "--name-only", "--diff-filter=d", "HEAD")
-        if not git.run(repository, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1)):
-            staged = set(self.tracked)
-        special = {name for name in self.tracked if self._sight.vault.is_special(f"{top}/{name}")}
-        self.examine(differing | staged | special | self.altered | self.copies)
-        wanted = {self.tracked[name]: name for name in staged & self.altered & self.tracked.keys()}
-        for header, data in objects.contents(repository, wanted):
-            if any(secret.kind == "shape" for secret in self._sight.redactor.scan(data)):
-                history.hide_staged(header.id, wanted[header.id])
+    def by_name(self) -> None:
+        """The tracked files that their names protect. History tells of those that hold a secret otherwise."""
+        self.use(index.read(self._repository, f"{self._repository.folder}/index"))
+        is_special, top = self._sight.vault.is_special, self._repository.top
+        self.examine(
+            {name for name in self.tracked if is_special(f"{top}/{name}")} | self.altered | self.copies
+        )
+
+    def differing(self) -> None:
+        """The files that `git add -A` would take."""
+        listing = git.run(self._repository, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        self.examine(os.fsdecode(listing).split("\0")[:-1])
 
     def use(self, entries: index.Entries) -> None:
         self.tracked = {os.fsdecode(index.path_of(row)): index.id_of(row) for row in entries.rows}
-
-    def _names(self, *command: str) -> set[str]:
-        return set(os.fsdecode(git.run(self._repository, *command, ok=(0, 128))).split("\0")[:-1])
 
     def examine(self, names: Iterable[str]) -> None:
         for name in names:
