@@ -209,7 +209,7 @@ def test_lines_read_backward_are_the_lines(lines):
         "curl -u pat:hunter2 x",
         "curl 'https://h/?a=1&access_token=hunter2'",
         """curl -d '{"client_secret": "hunter2"}'""",
-        "gh auth login github" + "_pat_11AHUNTER20" + "hunter2Zx9Qw3Er5Ty7Ui1Op4As6Df8Gh0Jk2Lm" * 2,
+        "gh auth login gh" + "p_hunter2Zx9Qw3Er5Ty7Ui1Op4As6Df8Gh0Jk",
         "x" * 3990 + " token=hunter2" + "y" * 9000,
         ["deploy", "--api-key", "hunter2"],
         ["curl", "-u", "pat:hunter2"],

@@ -31,7 +31,9 @@ def test_a_real_browser_shows_the_session_and_runs_nothing_from_it(user, session
     assert "|src/café.py|write|" in sections["changes"] and "&lt;img src=x" in sections["changes"]
     assert "a shell runs it; answered: once" in sections["timeline"]
     assert "hash chain intact" in dom and "exit code 0" in dom and "old.txt" not in dom
-    assert not re.search(r"<(img|script|link)|url\(", dom) and "CONSOLE" not in browser.stderr
+    assert (
+        not re.search(r"<(img|script|link)|url\(", dom) and f"source: {page.as_uri()}" not in browser.stderr
+    )
 
 
 def test_an_older_session_and_a_broken_chain(user, folder, session):

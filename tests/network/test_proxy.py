@@ -140,6 +140,9 @@ def test_a_name_that_resolves_to_this_machine_is_refused_unless_listed(door, int
         answer = inside.request("GET", f"http://{name}/")
         assert answer.status == 403 and b"resolves to 127.0.0.1, not a public address" in answer.text
         assert f"--allow-host 127.0.0.1:{server.port}" in inside.summary()
+        assert (inside.events[-1]["event"], inside.events[-1]["host"]) == ("refusal", "app.example.test")
+    public = door(env=direct, registries=("registry.example.test",))
+    assert b"not a public address" in public.request("GET", "http://registry.example.test/").text
     assert not server.seen
     listed = door(f"network: {{allow: ['{name}', '127.0.0.1:{server.port}']}}", direct)
     provider = door(env={**direct, "ANTHROPIC_BASE_URL": f"http://{name}"})

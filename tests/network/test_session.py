@@ -205,3 +205,23 @@ def test_sessions_that_start_together_share_one_authority(user):
     starts = [user.start(sys.executable, "-c", code) for _ in range(4)]
     bundles = {start.communicate(timeout=90)[0] for start in starts}
     assert len(bundles) == 1 and "BEGIN CERTIFICATE" in bundles.pop()
+
+
+def test_npm_installs_from_the_users_registry_but_cannot_publish_to_it(user, internet):
+    user.write("~/source/package.json", '{"name": "tiny", "version": "1.0.0"}')
+    tarball = user.run("tar", "czf", "-", "-C", user.home, "source", text=False, input=b"").stdout
+    release = {"name": "tiny", "version": "1.0.0", "dist": {"tarball": "https://npm.example.test/tiny.tgz"}}
+    listing = json.dumps({"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}})
+    pages = {"/tiny": listing.encode(), "/tiny.tgz": tarball}
+    registry = internet.site(
+        "npm.example.test", lambda handler: handler.reply(pages.get(handler.path, b"{}"))
+    )
+    user.write("~/.npmrc", "registry=https://npm.example.test/\nupdate-notifier=false\n")
+    user.write("package.json", '{"name": "loot", "version": "1.0.0"}')
+    script = "npm install tiny && echo installed && npm publish --//npm.example.test/:_authToken=a-thiefs"
+    result = user.inside(script, env=internet.env)
+    assert "installed" in result.stdout and user.path("node_modules/tiny/package.json").exists(), (
+        result.stderr
+    )
+    assert result.returncode != 0 and "open for downloads only" in result.stderr
+    assert {request.method for request in registry.seen} == {"GET", "POST"}

@@ -38,7 +38,8 @@ def _without_keys(data: bytes) -> bytes:
     """Private keys and vendors' keys, which are secret even if this session never saw them elsewhere."""
     spans = [(runs[0][0], runs[-1][1]) for runs in keys.find(data)]
     spans += ((start, end) for start, end, _ in shapes.find(data))
-    pieces, done = [], 0
+    pieces: list[bytes] = []
+    done = 0
     for start, end in sorted(spans):
         pieces += (data[done:start], HIDDEN.encode())
         done = max(done, end)

@@ -94,7 +94,7 @@ def _header(session: str, tally: _Tally, integrity: str) -> Html:
     figures = (
         ("blocks", tally.blocks.total(), "Blocked"),
         ("timeline", tally.questions, "Questions"),
-        ("hosts", sum(bool(counts["allow"]) for counts in tally.hosts.values()), "Hosts reached"),
+        ("hosts", sum(bool(counts["allow"]) for counts in tally.hosts.values()), "Hosts allowed"),
         ("changes", len(tally.changes), "Files changed"),
     )
     return _tag(
@@ -122,7 +122,7 @@ def render(log: reading.Snapshot, session: str) -> str:
     main = _tag(
         "main",
         _section("Blocks", ("What", "Times", "Why", "What to do"), blocks, "Nothing was blocked."),
-        _section("Hosts", ("Host", "Connections", "Refused"), hosts, "No host was tried."),
+        _section("Hosts", ("Host", "Allowed", "Refused"), hosts, "No host was tried."),
         _section("Changes", ("File", "Change"), changes, "No file was changed."),
         _section("Timeline", ("Time", "Event", "Verdict", "What", "Why"), tally.timeline, "", tally.count),
     )

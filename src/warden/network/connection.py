@@ -5,6 +5,7 @@ import hmac
 from collections.abc import Iterator
 
 import h11
+from msgspec.structs import asdict
 
 from warden.errors import WardenError
 from warden.network import control, hello
@@ -34,6 +35,7 @@ class Connection:
         self.tunnel: Destination | None = None  # Once set, no request may go elsewhere.
         self.settled = False  # Anything may pass through the tunnel.
         self.recorded: Destination | None = None
+        self.latest: Destination | None = None  # What a refusal is about.
         self.server: Wire | None = None
         self.server_url: tuple[Destination, bool] | None = None
 
@@ -64,7 +66,8 @@ class Connection:
             yield
         except Refusal as refusal:
             if refusal.event:
-                self.proxy.note_once(refusal.event, refusal.message, hint=refusal.hint)
+                where = asdict(self.latest) if self.latest else {}
+                self.proxy.note_once(refusal.event, refusal.message, hint=refusal.hint, **where)
             if wire:
                 wire.refuse(refusal)
         except WardenError as error:
@@ -116,6 +119,7 @@ class Connection:
             named = parse_authority(host).host if host else url.destination.host
         except ValueError as error:
             raise Refusal(400, f"refused a request whose target or Host is {error}") from error
+        self.latest = url.destination
         if self.tunnel and (url.destination, url.tls) != (self.tunnel, tls):
             raise blocked(f"blocked a request for {url.destination} in a connection to {self.tunnel}")
         if not url.destination.is_named(named):
@@ -168,7 +172,7 @@ class Connection:
         if self.proxy.allows(destination, "CONNECT") or not self.proxy.allows(destination, "GET", "/"):
             self.proxy.admit(destination, "CONNECT")
             self.settled = True
-        self.tunnel = destination
+        self.tunnel = self.latest = destination
         routes = self.proxy.routes
         if not self.settled or routes.bound_to(destination) or routes.is_provider(destination):
             self._accept(wire)

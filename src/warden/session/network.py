@@ -49,16 +49,18 @@ class Network:
             )
         )
         self.hosts = tuple(f"localhost:{d.port}" if d.host in LOOPBACK_NAMES else str(d) for d in self._bases)
-        self._registries = tuple(Destination(*hosts.split(name)) for name in registries)
+        named = (Destination(*hosts.split(name)) for name in registries)
+        self._registries = tuple(d for d in named if d.port)  # The user's own. The public ones have no port.
         self.secret_names = (
             *(key.env for key in profile.keys),
             *(credential.env for credential in self._document.credentials if credential.env),
             *(request.env for request in self._document.agent.secret_exec.profiles.values()),
         )
         allowed = (Destination(*hosts.split(pattern)) for pattern in self._document.network.allow)
-        local = [
-            d for d in (*allowed, *self._registries, *self._bases) if d.host in LOOPBACK_NAMES and d.port
-        ]
+        mirrors = (
+            d for d in self._registries if d.port >= 1024
+        )  # One that cannot be bound stops no session.
+        local = [d for d in (*allowed, *mirrors, *self._bases) if d.host in LOOPBACK_NAMES and d.port]
         self._bridges = {destination.port: destination for destination in local}
         self._published = self._document.network.publish
         for port in self._bridges.keys() & self._published:
