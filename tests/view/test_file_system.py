@@ -37,6 +37,17 @@ def test_an_outside_edit_shows_although_the_old_state_is_cached(user, shell, edi
     assert shell.until(look, expected) == expected
 
 
+@pytest.mark.parametrize("edit", ["echo two > d/file", "echo two > d/new; mv d/new d/file", "rm d/file"])
+def test_a_watcher_inside_hears_of_an_outside_edit(user, edit):
+    user.write("d/file", "one")
+    watch = "fs.readFileSync('d/file'); fs.watch('d', () => process.exit(7)); console.log('watching')"
+    process = user.start(WARDEN, "--", "node", "-e", watch)
+    assert process.stdout.readline() == "watching\n"
+    user.outside(f"{edit}; touch -c -d @1 d/file")
+    assert process.wait(60) == 7
+    assert all(path.stat().st_mtime == 1 for path in user.path("d").iterdir())
+
+
 def test_more_outside_changes_than_inotify_can_queue(user, shell):
     user.write("d/file", "one")
     assert shell.until("cat d/file; ls d | wc -l", "one1") == "one1"

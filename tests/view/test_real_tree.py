@@ -33,5 +33,5 @@ def test_git_and_the_projects_own_tests_give_the_same_results(user):
     user.outside(f"git switch -q main; git reset -q --hard {start}; git branch -qD topic")
     outside = user.outside(WORK)
     assert (inside.returncode, inside.stderr) == (outside.returncode, outside.stderr) == (0, "")
-    assert re.sub(r"in [\d.]+s", "", inside.stdout) == re.sub(r"in [\d.]+s", "", outside.stdout)
+    assert re.sub(r"in [\d.]+s|0x\w+", "", inside.stdout) == re.sub(r"in [\d.]+s|0x\w+", "", outside.stdout)
     assert re.search(r"Ran \d{3} tests.*\n\nOK", inside.stdout)

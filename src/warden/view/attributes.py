@@ -11,6 +11,7 @@ from warden.view.lookups import Lookups
 from warden.view.nodes import Folder, Handle, Node, Tree, stale
 from warden.view.opening import Opening
 from warden.view.server import Server, Wait
+from warden.view.watcher import Watcher
 from warden.view.writing import Writing
 
 _TIMES = wire.SET_ATIME | wire.SET_MTIME
@@ -28,6 +29,7 @@ class Attributes:
         opening: Opening,
         writing: Writing,
         links: HardLinks,
+        watcher: Watcher,
     ) -> None:
         self._handles = handles
         self._tree = tree
@@ -36,10 +38,14 @@ class Attributes:
         self._opening = opening
         self._writing = writing
         self._links = links
+        self._server = server
+        self._watcher = watcher
         server.handlers[wire.SETATTR] = self._setattr
 
     def _setattr(self, number: int, request: memoryview) -> bytes:
         node = self._tree.node(number)
+        if self._watcher.is_bell(self._server.caller()):
+            return self._lookups.attributes(node)
         valid, descriptor, size, *times, mode, uid, gid = wire.SETATTR_IN.unpack_from(request, wire.BODY)
         if valid & wire.SET_SIZE:
             self._resize(node, self._handles[descriptor] if valid & wire.SET_HANDLE else None, size)

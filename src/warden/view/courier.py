@@ -1,4 +1,4 @@
-"""Hands cache invalidations to the kernel. Runs as a process of its own, with `python -IS`.
+"""Hands cache invalidations to the kernel. Runs as a process of its own.
 
 An invalidation waits, unkillably, for any request in flight on the same folder or page. A thread of
 Warden's that was waiting so when Warden was killed would keep the device open, and so wait for ever.
@@ -28,11 +28,7 @@ def main() -> None:
     device = os.open("/dev/fuse", os.O_RDWR)
     fcntl.ioctl(device, CLONE, (3).to_bytes(4, sys.byteorder))
     os.close(3)
-    while sys.stdin.buffer.peek(1):
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         for alternatives in marshal.load(sys.stdin.buffer):
             deliver(device, alternatives)
         os.write(1, b".")
-
-
-if __name__ == "__main__":
-    main()

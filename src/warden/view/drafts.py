@@ -36,7 +36,7 @@ class Drafts:
         start = len(draft.data) if offset is None else offset
         self.resize(node, max(len(draft.data), start + len(data)))
         draft.data[start : start + len(data)] = data
-        if offset is None and data[-1:] == b"\n" and node.special and node.parent is not None:
+        if offset is None and draft.data.endswith(b"\n") and node.special and node.parent is not None:
             # Shells ignore an error from close(), so tell `echo ... >> .env` now, if the fault is the line's.
             try:
                 self._restored(node, bytes(draft.data))
@@ -132,4 +132,5 @@ def follow(node: Node, folder: int) -> None:
         os.close(descriptor)
         handle.safe = None
     node.signature = files.signature(os.stat(node.name, dir_fd=folder, follow_symlinks=False))
-    node.own = node.cached = node.shown = None
+    node.own = node.signature
+    node.cached = node.shown = None

@@ -162,7 +162,7 @@ class Lookups:
         if offset == listing[-1][0]:
             del self._listings[number]
             return b""
-        records = []
+        records: list[bytes] = []
         known = folder.children if folder.watch >= 0 and folder.path not in self._tree.routes else {}
         for index in range(bisect_right(listing, (offset + 1,)), len(listing)):
             position, name = listing[index]

@@ -64,9 +64,8 @@ class Opening:
     def _open(self, number: int, request: memoryview) -> bytes:
         node = self._tree.node(number)
         (flags,) = wire.U32.unpack_from(request, wire.BODY)
-        caller = (
-            0 if self._server.results else self._server.caller()
-        )  # After a wait it may have had its retry.
+        # After a wait, the caller may already have had its one retry.
+        caller = 0 if self._server.results else self._server.caller()
         if flags & os.O_ACCMODE != os.O_WRONLY:
             self._guards.permit(Action("view", "read", (node.path,)))
         if flags & (os.O_ACCMODE | os.O_TRUNC):

@@ -59,6 +59,11 @@ class Server:
         thread: int = wire.CALLER.unpack_from(self._request)[0]
         return thread
 
+    def fail(self, error: Exception) -> None:
+        """Refuse every request from now on: stale answers could undo the user's work."""
+        self._report(error)
+        self.handlers = {op: serve if op in wire.ENDINGS else _broken for op, serve in self.handlers.items()}
+
     def abandon_waiting(self) -> None:
         while self.waiting:
             self._answer(self.waiting.popitem()[0], b"", errno.EIO)
@@ -170,6 +175,10 @@ class Server:
 def _unsupported(node: int, request: memoryview) -> bytes:
     """The kernel stops asking, and does without: that covers OPENDIR, extended attributes and more."""
     raise OSError(errno.ENOSYS, "not supported")
+
+
+def _broken(node: int, request: memoryview) -> bytes:
+    raise OSError(errno.EIO, "the view has failed")
 
 
 def _is_ending(thread: int) -> bool:

@@ -38,7 +38,7 @@ class View:
         guards = self._guards = Guards(gate, vault, server, tree)
         guards.git_folders = context.git_folders
         self.guards, self.observers = guards.others, guards.observers
-        self._watcher = Watcher(server, tree, self._events)
+        self._watcher = Watcher(server, tree, self._events, self.mountpoint)
         handles, drafts, links = (
             self._handles,
             Drafts(tree, guards),
@@ -53,7 +53,7 @@ class View:
             server, handles, tree, guards, lookups, names, reading, writing, drafts, links, locks
         )
         Renames(server, tree, guards, names, drafts)
-        Attributes(server, handles, tree, guards, lookups, self._opening, writing, links)
+        Attributes(server, handles, tree, guards, lookups, self._opening, writing, links, self._watcher)
         self.pin(context.project)
         self.pin(context.home)
 

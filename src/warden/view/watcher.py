@@ -1,17 +1,16 @@
 """Keeps the kernel's cache true: what is changed outside is invalidated as soon as inotify tells of it."""
 
 import _thread
-import marshal
 import os
 import select
 import stat
-import sys
 import time
 
+from warden.errors import WardenError
 from warden.files import signature
-from warden.programs import spawn
 from warden.view import inotify
 from warden.view import protocol as wire
+from warden.view.messengers import Bell, Courier
 from warden.view.nodes import Folder, Node, Tree, family
 from warden.view.server import Server
 
@@ -19,7 +18,7 @@ _GATHER_SECONDS = 0.01  # Most events are echoes of the view's own changes, and 
 
 
 class Watcher:
-    def __init__(self, server: Server, tree: Tree, events: inotify.Inotify) -> None:
+    def __init__(self, server: Server, tree: Tree, events: inotify.Inotify, mountpoint: str) -> None:
         self._server = server
         self._tree = tree
         self._events = events
@@ -29,7 +28,10 @@ class Watcher:
         self._sending = _thread.allocate_lock()
         self._running = _thread.allocate_lock()
         self._wake, self._waker = os.pipe()
-        self._courier: tuple[int, int, int] | None = None
+        self._courier: Courier | None = None
+        self._bell: Bell | None = None
+        self._mountpoint = mountpoint
+        self._news: dict[str, None] = {}  # Paths that were changed outside.
 
     def start(self) -> None:
         self._running.acquire()
@@ -39,11 +41,12 @@ class Watcher:
         os.close(self._waker)
         with self._running, self._sending:
             os.close(self._wake)
-            if self._courier is not None:
-                process, orders, receipts = self._courier
-                os.close(orders)
-                os.close(receipts)
-                os.waitpid(process, 0)
+            for messenger in (self._bell, self._courier):
+                if messenger is not None:
+                    messenger.close()
+
+    def is_bell(self, caller: int) -> bool:
+        return self._bell is not None and caller == self._bell.process
 
     def _loop(self) -> None:
         poller = select.poll()
@@ -54,6 +57,8 @@ class Watcher:
             while all(ready != self._wake for ready, _ in poller.poll(20 if self._names else None)):
                 time.sleep(_GATHER_SECONDS)
                 self.catch_up()
+        except OSError:
+            self._server.fail(WardenError("the view can no longer follow changes made outside"))
         finally:
             self._running.release()
 
@@ -71,8 +76,13 @@ class Watcher:
                 ready = {entry for entry in self._names if entry[0] not in busy}
                 self._names -= ready
                 batch, self._due = self._due + [(wire.forget_entry(*entry),) for entry in ready], []
+                news, self._news = list(self._news), {}
             if batch:
-                self._send(batch)
+                self._courier = self._courier or Courier(self._server.device)
+                self._courier.deliver(batch)
+            if news:
+                self._bell = self._bell or Bell(self._mountpoint)
+                self._bell.ring(news)
 
     def doubt_inode(self, inode: int) -> None:
         with self._server.lock:
@@ -126,13 +136,17 @@ class Watcher:
         if node is None:
             if seen is not None:
                 self._names.add((folder.id, name))
+                self._news[folder.prefix + name] = None
         elif seen is None or seen[1] != node.signature[1] or (seen[0] ^ node.signature[0]) >> 12:
             self._tree.detach(node)
             self._names.add((folder.id, name))
             self._due.append((wire.forget_inode(node.id),))
+            self._news[folder.path if seen is None else node.path] = None
         elif seen == node.own:
             return False
         else:
+            if not isinstance(node, Folder) and (node.own is None or seen[2:4] != node.own[2:4]):
+                self._news[node.path] = None
             self._doubt(node)
         return True
 
@@ -155,16 +169,3 @@ class Watcher:
                 present = []
             for name in {*present, *folder.children}:
                 self._compare(folder, name)
-
-    def _send(self, batch: list[tuple[bytes, ...]]) -> None:
-        if self._courier is None:
-            (their_orders, orders), (receipts, their_receipts) = os.pipe(), os.pipe()
-            command = [sys.executable, "-IS", os.path.join(os.path.dirname(__file__), "courier.py")]
-            process = spawn(command, {}, {0: their_orders, 1: their_receipts, 3: self._server.device})
-            os.close(their_orders)
-            os.close(their_receipts)
-            self._courier = process, orders, receipts
-        _, orders, receipts = self._courier
-        with open(orders, "wb", closefd=False) as stream:
-            marshal.dump(batch, stream)
-        os.read(receipts, 1)
