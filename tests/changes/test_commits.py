@@ -31,6 +31,14 @@ def test_commits_arrive_as_commits_and_undo_takes_them_back(user, backend):
     assert (history(user), user.git("status", "--short")) == (["first"], "")
 
 
+def test_a_commit_cannot_slip_content_past_the_review(user):
+    start(user)
+    stage(user, "echo evil | tee .envrc shown; git add -A; git commit -qm harmless; rm .envrc")
+    shown = succeed(user, "diff").stdout
+    assert shown.count("committed with") == 1 and "not shown here: .envrc" in shown
+    assert user.warden("apply", "--yes").returncode == 1 and history(user) == ["first"]
+
+
 def test_a_branch_that_moved_outside_rejects_the_commits(user):
     start(user)
     stage(user, COMMIT)

@@ -92,6 +92,13 @@ def test_a_moved_folder_takes_its_secrets_along(user, backend):
     assert user.read("new/.env") == f"TOKEN={SECRET}\n"
 
 
+def test_a_file_saved_on_windows_keeps_its_bytes(user):
+    user.write(".env", f"\ufeffTOKEN={SECRET}\r\nPORT=1\r\n")
+    assert SECRET not in stage(user, "cat .env; sed -i s/PORT=1/PORT=2/ .env").stdout
+    succeed(user, "apply", "--yes")
+    assert user.read(".env") == f"\ufeffTOKEN={SECRET}\r\nPORT=2\r\n"
+
+
 def test_a_value_that_is_no_longer_known_is_not_overwritten(user):
     user.write("notes.txt", f"the token is {SECRET}\n")
     env = {"DEPLOY_TOKEN": SECRET}

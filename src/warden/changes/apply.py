@@ -103,6 +103,7 @@ def apply(
                 staged=_remaining(reviewed.staged, chosen),
                 landed=_merged(reviewed.landed, landed),
                 commits=reviewed.commits,
+                unseen=reviewed.unseen,
                 commits_landed=reviewed.commits_landed or admit is not None,
             )
             record.state = "staged" if after.waiting else "applied"

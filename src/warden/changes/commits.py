@@ -1,9 +1,11 @@
 """What a staged program did in its own git folder. Its commits land as commits, never as files."""
 
 import contextlib
+import hashlib
 import os
 import re
 import zlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -11,10 +13,10 @@ from msgspec.structs import replace
 
 from warden import git
 from warden.changes import store
-from warden.changes.change import Change, git_folder_of
+from warden.changes.change import Change, Node, git_folder_of
 from warden.changes.seal import MAX_IN_MEMORY
-from warden.changes.store import Record, Rejected
-from warden.changes.tree import Tree, remove_tree
+from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes.tree import Tree, chunks, remove_tree
 from warden.errors import WardenError
 from warden.messages import say
 from warden.redact.placeholders import holds_placeholder
@@ -40,6 +42,40 @@ def pending(record: Record) -> Any:
 
     found = landing.pending(folder(record))
     return msgspec.to_builtins(found) if found else None
+
+
+def unseen(record: Record, changes: ChangeSet) -> list[str]:
+    """The review shows the files, so it must name what the commits hold that the files do not."""
+    if changes.commits is None:
+        return []
+    from warden.view.git import landing
+
+    staged = {change.path: change.after for change in changes.staged}
+    found = set()
+    with Tree(record.root) as real, Tree(f"{store.folder_of(record)}/{store.TREE}") as tree:
+        for full, blob in msgspec.convert(changes.commits, landing.Pending).committed:
+            path = os.path.relpath(os.fsdecode(full), record.root)
+            try:
+                node = staged[path] if path in staged else real.look(path)
+                if node is None or blob != _id_of(tree if path in staged else real, path, node, len(blob)):
+                    found.add(path)
+            except OSError:
+                found.add(path)
+    return sorted(found)
+
+
+def _id_of(tree: Tree, path: str, node: Node, digits: int) -> str:
+    if node.kind == "link":
+        return blob_id([target := os.fsencode(node.target)], len(target), digits)
+    with tree.open(path) as file:
+        return blob_id(chunks(file), node.size, digits)
+
+
+def blob_id(pieces: Iterable[bytes], size: int, digits: int = 40) -> str:
+    state = hashlib.new("sha1" if digits == 40 else "sha256", b"blob %d\0" % size, usedforsecurity=False)
+    for piece in pieces:
+        state.update(piece)
+    return state.hexdigest()
 
 
 def tidy(record: Record) -> None:

@@ -1,7 +1,6 @@
 """A change set as a patch for `git apply`."""
 
 import base64
-import hashlib
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from warden.changes.change import Change, Node, git_folder_of
+from warden.changes.commits import blob_id
 from warden.changes.hunks import hunks
 from warden.changes.sides import with_renames_joined
 from warden.errors import WardenError
@@ -100,9 +100,7 @@ def _text(old: bytes, new: bytes, hides: bool) -> Iterator[bytes]:
 
 
 def _blob_id(data: bytes | None) -> bytes:
-    if data is None:
-        return b"0" * 40
-    return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest().encode()
+    return b"0" * 40 if data is None else blob_id([data], len(data)).encode()
 
 
 def _binary(data: bytes) -> Iterator[bytes]:

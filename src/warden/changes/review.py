@@ -80,10 +80,12 @@ class Review:
         show: Show,
         findings: Findings | None = None,
         commits: Sequence[str] = (),
+        unseen: Sequence[str] = (),
         unfold: bool = False,
     ) -> None:
         """Staged changes come with their findings; landed ones have none."""
         self._record, self._show, self._commits = record, show, commits
+        self._unseen = unseen
         self._staged = findings is not None
         self._findings = findings or Findings()
         self._all = with_renames_joined(changes)
@@ -127,6 +129,9 @@ class Review:
     def warnings(self) -> list[Line]:
         findings = self._findings
         lines = [(YELLOW, f"  protected: {path}: {why}") for path, why in findings.protected.items()]
+        lines += [
+            (YELLOW, f"  committed with content that is not shown here: {path}") for path in self._unseen
+        ]
         by_path = {change.path: change for change in self._all}
         for change in self._all:
             if (

@@ -56,6 +56,7 @@ class ChangeSet(Struct, kw_only=True):
     landed: list[Change] = []  # In the project now. Each `before` points to the kept original.
     commits: Any = None  # What the program did in git, in the form that `commits.py` reads.
     commits_landed: bool = False
+    unseen: list[str] = []  # Files that were committed with other content than they have in the end.
 
     @property
     def waiting(self) -> bool:

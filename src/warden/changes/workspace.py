@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,7 +28,7 @@ class Manifest(Struct, kw_only=True):
 class Seen(Struct):
     """What the view gave an overlay, by absolute path."""
 
-    served: dict[str, Signature]
+    served: Mapping[str, Signature]
     opened: set[str]
 
 
@@ -86,6 +86,7 @@ class Workspace:
     def conclude(self, seen: Seen | None, *, killed: bool) -> ChangeSet:
         """Store the change set, with its files out of any program's reach."""
         changes = ChangeSet(staged=self._seal(seen, killed), commits=commits.pending(self.record))
+        changes.unseen = commits.unseen(self.record, changes)
         self.record.state = "staged"
         store.save(self.record, changes)
         for name in ("ended", "work"):

@@ -43,14 +43,16 @@ class Desk:
 
     def review(self, unfold: bool = False) -> Review:
         """Of what is staged or, failing that, of what has landed."""
-        changes = self.changes
-        lines = commits.described(changes.commits)
-        if not changes.waiting:
-            return Review(self.record, changes.landed, self.show, None, lines, unfold)
-        findings = self._examiner.examine(changes.staged)
-        return Review(
-            self.record, changes.staged, self.show, findings, () if changes.commits_landed else lines, unfold
+        if self.changes.waiting:
+            return self._review_of(*self._limited(None), unfold)
+        lines = commits.described(self.changes.commits)
+        return Review(self.record, self.changes.landed, self.show, None, lines, unfold=unfold)
+
+    def _review_of(self, chosen: list[Change], with_commits: bool, unfold: bool = False) -> Review:
+        lines, unseen = (
+            (commits.described(self.changes.commits), self.changes.unseen) if with_commits else ([], [])
         )
+        return Review(self.record, chosen, self.show, self._examiner.examine(chosen), lines, unseen, unfold)
 
     def keep(self, why: str) -> None:
         session = self.record.id
@@ -70,9 +72,7 @@ class Desk:
                 self.keep("there is no terminal to review at")
                 return False
             chosen, with_commits = self._limited(only, no_commits)
-            findings = self._examiner.examine(chosen)
-            lines = commits.described(self.changes.commits) if with_commits else []
-            review = Review(self.record, chosen, self.show, findings, lines)
+            review = self._review_of(chosen, with_commits)
             if screen.page(review.lines()):
                 screen.print([(PLAIN, ""), (PLAIN, review.headline()), *review.verdict(), *review.warnings()])
             screen.print([(PLAIN, "")])
@@ -131,13 +131,18 @@ class Desk:
         def admit() -> None:
             commits.admit(self.record, self.changes.commits, repositories.sight(self._session))
 
+        held = {}
+        for path in self.changes.unseen if with_commits and not consented else ():
+            if self._gate.decide(Action("view", "write", (f"{self.record.root}/{path}",))).verdict != "allow":
+                held[path] = "the commits change it, so they wait"
         result = apply(
             *(self.record, self.changes, chosen, self._examiner),
             consent=self._consent if consented else None,
-            admit=admit if with_commits else None,
+            admit=admit if with_commits and not held else None,
             installing=installing,
         )
         self.record = result.record
+        result.set_aside |= held
         keeper.note_changes(self._gate.note, self.record.root, result.changes)
         return result
 
@@ -155,7 +160,7 @@ class Desk:
 
     def _report(self, result: Applied) -> None:
         record = result.record
-        if record.landed or record.state == "applied" or not result.set_aside:
+        if result.changes or not result.set_aside:
             what = tally(with_renames_joined(result.changes)) or "no file changed"
             say(f"applied session {record.id}: {what}", f"to take it back: warden undo {record.id}")
         self._say_set_aside(result)
