@@ -24,7 +24,6 @@ def test_a_sound_machine_passes(user):
     ("fault", "cause", "fix"),
     [
         ("mount --bind /dev/null /usr/bin/bwrap", "bwrap is not installed", "install bubblewrap"),
-        ("mount --bind /dev/null /usr/bin/fusermount3", "fusermount3 is not installed", "install fuse3"),
         (
             "echo 0 > /proc/sys/user/max_user_namespaces",
             "user namespaces are off",
@@ -38,6 +37,12 @@ def test_doctor_and_a_failed_start_give_the_same_cause_and_fix(user, fault, caus
     start = on_machine(user, fault, "warden -- touch ran")
     assert start.returncode == 125 and cause in start.stderr and fix in start.stderr
     assert not user.path("ran").exists()
+
+
+def test_without_fuse_the_fix_is_given(user):
+    doctor = on_machine(user, "mount --bind /dev/null /usr/bin/fusermount3", "warden doctor")
+    assert doctor.returncode == 1 and "fusermount3 is not installed" in doctor.stdout
+    assert "install fuse3" in doctor.stdout and "staged" in doctor.stdout
 
 
 def test_an_old_bubblewrap_is_noted_and_runs_live_sessions(user):

@@ -117,6 +117,19 @@ def test_a_login_is_refreshed_and_saved(user):
     assert [path.name for path in user.path("~/.claude").iterdir()] == [".credentials.json"]
 
 
+@pytest.mark.parametrize("login", [None, '{"OPENAI_API_KEY": "an-earlier-key"}'])
+def test_a_placeholder_is_never_saved_as_the_real_login(user, login):
+    user.write("~/.codex/config.toml", "")
+    saved = user.write("~/.codex/auth.json", login) if login else user.path("~/.codex/auth.json")
+    script, env = "printenv OPENAI_API_KEY | codex login --with-api-key", {"OPENAI_API_KEY": API_KEY}
+    result = user.inside(script, "--profile", "codex", env=env)
+    assert (saved.read_text() if saved.exists() else None) == login
+    assert ("would have replaced your login" in result.stderr) == bool(login)
+    assert not list(saved.parent.glob("auth.json.*tmp*"))
+    user.outside(script, env=env)
+    assert API_KEY in saved.read_text()
+
+
 def test_codex_in_a_terminal_starts_no_daemon(user):
     """The daemon would copy all of Codex into each project's state."""
     with Model(user, TASK) as model:

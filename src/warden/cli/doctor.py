@@ -20,7 +20,7 @@ Examples:
 def command() -> None:
     """Check that this machine can run Warden, and print the fix for whatever is missing.
 
-    Exits with 1 if a guarded program could not start.
+    Exits with 1 if a sandbox cannot start or the view cannot be mounted.
     """
 
     failed = False

@@ -16,6 +16,7 @@ from warden.sandbox.description import Mount, Sandbox
 from warden.sandbox.running import start
 from warden.sandbox.system import is_system, system_program
 from warden.session.scratch import Scratch
+from warden.view import mount
 
 # The view takes a watch for each folder that the program visits, and an instance for each session.
 INOTIFY = {"fs.inotify.max_user_watches": (65536, 524288), "fs.inotify.max_user_instances": (128, 1024)}
@@ -40,6 +41,8 @@ def findings() -> Iterator[Finding]:
         yield _overlay()
         yield _apparmor()
     yield _trial("/dev/fuse", _mount)
+    if not mount.available():
+        yield Finding("note", "/dev/fuse", "until then every run is staged, on a copy of the project")
     for name, (enough, plenty) in INOTIFY.items():
         value = diagnosis.setting(name) or 0
         if value >= enough:
@@ -101,11 +104,9 @@ def _apparmor() -> Finding:
 
 
 def _mount() -> str:
-    from warden.view.mount import Mounting
-
     if fault := diagnosis.fuse_fault():
         raise fault
     system_program("fusermount3")
     with contextlib.closing(Scratch()) as scratch:
-        os.close(Mounting(scratch.mountpoint).device())
+        os.close(mount.Mounting(scratch.mountpoint).device())
     return "the view can be mounted"

@@ -132,11 +132,14 @@ class Home:
         return tuple(dict.fromkeys(found))
 
     def _add_shared(self) -> None:
+        # With a key and no login yet, the agent may save the key's placeholder as one.
+        has_key = any(self.environ.get(key.env) for key in self._profile.keys)
+        shared = not has_key or any(self._reach.existing(self._profile.login))
         for path in map(self._reach.expand, (*self._profile.login, *self._profile.locks)):
             folder, name = os.path.split(path)
             # One login serves every project, also for an agent that has never run outside.
             ours = f"{folders.state()}/logins/{self._profile.name}"
-            self._route(folder, name, os.path.realpath(folder) if os.path.isdir(folder) else ours)
+            self._route(folder, name, os.path.realpath(folder) if shared and os.path.isdir(folder) else ours)
         for pattern in self._profile.history:
             dashed = re.sub("[^a-zA-Z0-9]", "-", self._cwd)
             folder, name = os.path.split(self._reach.expand(pattern.format(dashed_cwd=dashed)))

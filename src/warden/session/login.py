@@ -1,0 +1,30 @@
+"""Keeps placeholders out of the user's real login, where `codex login --with-api-key` would save one."""
+
+import os
+from collections.abc import Sequence
+
+from warden import files, folders
+from warden.errors import WardenError
+from warden.redact.placeholders import holds_placeholder
+from warden.view.hooks import Use
+
+LARGEST = 1 << 20
+
+
+class LoginGuard:
+    """Agents save a login by renaming a new file over it."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._paths = {pattern.rstrip("*") for pattern in patterns}
+
+    def claims(self, use: Use) -> bool:
+        return (
+            use.verb == "arrive" and use.path in self._paths and not folders.within(use.real, folders.state())
+        )
+
+    def admit(self, use: Use) -> None:
+        if holds_placeholder(files.read_beneath(*os.path.split(use.source), LARGEST)):
+            raise WardenError(
+                f"kept {folders.tilde(use.path)}: a placeholder would have replaced your login",
+                "to log in with that key, do so outside Warden",
+            )
