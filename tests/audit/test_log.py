@@ -119,6 +119,14 @@ def test_a_writer_that_died_at_any_point_leaves_a_sound_log(folder, session, wri
     assert verified(folder) == count + 1 == (10 if written in (1, 60) else 11)
 
 
+def test_a_damaged_line_is_not_passed_over_in_silence(user, folder, session):
+    file = folder / "audit.jsonl"
+    assert user.warden("log").stderr == ""
+    file.write_bytes(file.read_bytes().replace(b'"seq":4', b'"seq":'))
+    result = user.warden("log")
+    assert result.stdout.count("\n") == 8 and "damaged" in result.stderr
+
+
 def test_a_newer_format_is_refused(user, folder, session):
     with (folder / "audit.jsonl").open("a") as file:
         file.write('{"v":2}\n')

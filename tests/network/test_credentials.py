@@ -16,6 +16,7 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 from tests.network.servers import KEY, SECRET
+from tests.terminal import until
 from warden.errors import WardenError
 from warden.network import exchange
 from warden.network.credentials import Echo
@@ -150,8 +151,7 @@ def test_a_key_that_the_server_echoes_is_blanked(door, internet, way):
     answer = inside.request("GET", PROVIDER, headers={"x-api-key": inside.placeholder})
     seen = f"{answer.reason} {answer.headers} {answer.text}"
     assert "REDACTED" in seen and KEY[-12:] not in seen
-    inside.request("GET", PROVIDER, headers={"x-api-key": "plain"})  # By now the first has been noted.
-    assert "sent a credential back" in inside.summary()
+    until(lambda: "sent a credential back" in inside.summary())
 
 
 @pytest.mark.parametrize(

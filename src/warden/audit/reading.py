@@ -28,18 +28,19 @@ class Snapshot(Struct):
 
     parts: list[Part] = []
     head: Head | None = None
+    damaged: int = 0  # Lines that a reader had to pass over.
 
 
 @contextlib.contextmanager
 def snapshot(folder: str) -> Iterator[Snapshot]:
-    import fcntl
-
     taken = Snapshot()
     with contextlib.ExitStack() as opened:
         try:
             with contextlib.ExitStack() as locked:
                 with contextlib.suppress(FileNotFoundError):
                     lock = locked.enter_context(open(os.path.join(folder, chain.HEAD), "rb"))
+                    import fcntl  # Windows has none, and no log either.
+
                     fcntl.flock(lock, fcntl.LOCK_SH)
                     taken.head = chain.read_head(lock.fileno())
                 for name in (*chain.rotated(folder), chain.CURRENT):
@@ -64,20 +65,26 @@ def lines(part: Part) -> Iterator[bytes]:
         yield line
 
 
-def _entries(raw: Iterator[bytes], clues: tuple[bytes, ...]) -> Iterator[Entry]:
+def _entries(log: Snapshot, raw: Iterator[bytes], clues: tuple[bytes, ...]) -> Iterator[Entry]:
     for clue in clues:
         raw = filter(re.compile(re.escape(clue)).search, raw)
-    return filter(None, map(chain.parse, raw))
+    for line in raw:
+        if entry := chain.parse(line):
+            yield entry
+        elif line.strip():
+            log.damaged += 1
 
 
 def oldest_first(log: Snapshot, clues: tuple[bytes, ...] = ()) -> Iterator[Entry]:
     """Only lines that hold every clue are parsed."""
-    return _entries((line for part in log.parts for line in lines(part)), clues)
+    return _entries(log, (line for part in log.parts for line in lines(part)), clues)
 
 
 def newest_first(log: Snapshot, clues: tuple[bytes, ...] = ()) -> Iterator[Entry]:
     parts = reversed(log.parts)
-    return _entries((line for p in parts for line in chain.lines_backward(p.file.fileno(), p.size)), clues)
+    return _entries(
+        log, (line for p in parts for line in chain.lines_backward(p.file.fileno(), p.size)), clues
+    )
 
 
 def follow(folder: str, seq: int) -> Iterator[Entry]:

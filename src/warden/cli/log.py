@@ -101,13 +101,15 @@ def command(
             click.echo(show(entry))
             shown += 1
         newest = reading.newest(log)
+    if log.damaged:
+        say("left out lines of the audit log that are damaged", "`warden log --verify` names the first")
     if follow:
         try:
             for entry in filter(wanted.admits, reading.follow(folder, newest)):
                 click.echo(show(entry))
         except KeyboardInterrupt:
             sys.exit(130)
-    elif not shown and count != 0 and not as_json:
+    elif not shown and count != 0 and not (as_json or log.damaged):
         say("no entry matches" if newest else "the audit log is empty")
     elif paged and shown == PAGE:
         say(f"these are the last {PAGE} entries; --all shows every one")

@@ -12,7 +12,7 @@ CHUNK = 1 << 16
 # How long the other end may stay silent once the program has stopped sending. It has most likely gone,
 # but a few clients close their half of the connection and still wait for the answer.
 GRACE = 10.0
-_HUNG_UP = getattr(select, "POLLRDHUP", select.POLLHUP)
+_HUNG_UP = getattr(select, "POLLRDHUP", 0) | getattr(select, "POLLHUP", 0)
 
 
 class Stream:
