@@ -39,6 +39,16 @@ def test_a_commit_cannot_slip_content_past_the_review(user):
     assert user.warden("apply", "--yes").returncode == 1 and history(user) == ["first"]
 
 
+def test_commits_held_up_by_a_lock_land_with_the_next_command(user):
+    start(user)
+    stage(user, COMMIT)
+    lock = user.write(".git/refs/heads/main.lock", "")
+    assert "cannot finish the apply" in user.warden("apply", "--yes").stderr
+    lock.unlink()
+    assert "completed the interrupted apply" in succeed(user, "sessions").stderr
+    assert (history(user), user.git("status", "--short")) == (["by the agent", "first"], " M file\n")
+
+
 def test_a_branch_that_moved_outside_rejects_the_commits(user):
     start(user)
     stage(user, COMMIT)

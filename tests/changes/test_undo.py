@@ -97,6 +97,16 @@ def test_commits_are_taken_back_unless_the_user_built_on_them(user, built_on):
     user.git("fsck", "--strict")
 
 
+def test_what_the_user_has_added_to_the_index_since_stays(user):
+    user.write("file", "one\n")
+    user.commit()
+    live(user, "touch file; git status; echo two >> file")
+    user.write("mine", "")
+    user.git("add", "mine")
+    succeed(user, "undo", "--yes")
+    assert user.git("status", "--short") == "A  mine\n"
+
+
 def test_a_change_whose_original_cannot_be_saved_fails(user):
     user.write("file", "precious")
     live(user, "touch other")

@@ -112,7 +112,7 @@ def resume(project: str) -> None:
 def _explained(plan: Plan) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except (OSError, WardenError) as error:
         raise WardenError(
             f"cannot finish the {plan.verb} of session {plan.record.id}: {error}",
             "put that right; the next Warden command in this project goes on from there",

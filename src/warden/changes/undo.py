@@ -47,9 +47,11 @@ def _intact(session: str, change: Change) -> bool:
 
 
 def _forcing_indexes(root: str, changes: list[Change]) -> list[Change]:
-    """Any `git status` rewrites the index, so that does not count as a change to it."""
+    """Any `git status` rewrites the index, so where branches go back, the index follows regardless."""
+    paths = (c.path for c in changes if "/objects/" not in c.path and not c.path.endswith(".git/index"))
+    indexes = {f"{folder}/index" for folder in map(git_folder_of, paths) if folder}
     with Tree(root) as tree:
-        return [replace(c, before=tree.look(c.path)) if c.path.endswith(".git/index") else c for c in changes]
+        return [replace(c, before=tree.look(c.path)) if c.path in indexes else c for c in changes]
 
 
 def _busy_repositories(
