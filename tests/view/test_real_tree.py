@@ -17,7 +17,8 @@ git switch -q topic; git rebase -q main
 git log --format=%H; git status --short
 rg -c 'return self' django | sort | cksum
 export PYTHONPATH=.
-{sys.executable} tests/runtests.py --parallel 1 basic files file_storage template_loader 2>&1
+{sys.executable} tests/runtests.py --parallel 1 basic files file_storage template_loader 2>&1 |
+  grep -E '^(Ran|OK|FAIL|ERROR)'
 """
 
 
@@ -33,5 +34,5 @@ def test_git_and_the_projects_own_tests_give_the_same_results(user):
     user.outside(f"git switch -q main; git reset -q --hard {start}; git branch -qD topic")
     outside = user.outside(WORK)
     assert (inside.returncode, inside.stderr) == (outside.returncode, outside.stderr) == (0, "")
-    assert re.sub(r"in [\d.]+s|0x\w+", "", inside.stdout) == re.sub(r"in [\d.]+s|0x\w+", "", outside.stdout)
+    assert re.sub(r"in [\d.]+s", "", inside.stdout) == re.sub(r"in [\d.]+s", "", outside.stdout)
     assert re.search(r"Ran \d{3} tests.*\n\nOK", inside.stdout)

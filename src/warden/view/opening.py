@@ -52,7 +52,7 @@ class Opening:
         self._links = links
         self._locks = locks
         self._retrying: set[int] = set()  # Threads that were told ESTALE, which the kernel forgives once.
-        self._opened: set[str] = set()
+        self.opened: set[str] = set()
         server.handlers |= {
             wire.OPEN: self._open,
             wire.CREATE: self._create,
@@ -74,8 +74,8 @@ class Opening:
             self._guards.admit("open", node.parent, node.name)
             handle = self._open_for_reading(node, caller)
         served = self._lookups.served
-        if served is not None and node.path not in self._opened:
-            self._opened.add(node.path)
+        if served is not None and node.path not in self.opened:
+            self.opened.add(node.path)
             served[node.path] = node.signature
         first = not node.opened
         node.opened = True

@@ -83,6 +83,11 @@ class View:
     def served(self, record: dict[str, Signature] | None) -> None:
         self._lookups.served = record
 
+    @property
+    def opened(self) -> set[str]:
+        """Those of the served files that have been opened."""
+        return self._opening.opened
+
     def pin(self, path: str) -> None:
         with self._server.lock:
             self._tree.pin(path)
