@@ -59,7 +59,11 @@ def main():
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--login"]:
-        print("logging in to", os.environ.get("LOGIN_SITE"), "inside" * os.path.exists("/run/warden"))
+    if sys.argv[1:2] == ["--login"]:
+        print(
+            "logging in to",
+            os.environ.get("LOGIN_SITE"),
+            "seeing it" if os.path.exists(sys.argv[2]) else "inside",
+        )
     else:
         main()

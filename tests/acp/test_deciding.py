@@ -1,6 +1,9 @@
 """The default policy, and the mistakes that an ACP proxy is known to make with it."""
 
 import json
+import shlex
+
+from tests.acp.transcript import PUPPET
 
 SECRET = "hunter2-" + "Zq81xKw0pLm4"
 HANDS_OFF = "rules: [{name: hands off, decision: deny, classes: [write], paths: ['vendor/*']}]"
@@ -63,6 +66,16 @@ harnesses: {admit: []}
     assert talk.verdict(talk.permission("delete", locations=[{"path": "a"}])) == "deny"
     assert talk.verdict(talk.permission("fetch", rawInput={"url": "https://docs.example.com/"})) == "allow"
     assert talk.verdict(talk.permission("fetch", rawInput={"url": "https://example.org/"})) == "deny"
+
+
+def test_a_title_counts_as_the_command_only_to_forbid_it_unless_the_agent_is_known_for_that(user, turn):
+    gemini = user.write(f"{user.root}/bin/gemini", f"#!/bin/sh\nexec {shlex.join(PUPPET)}\n")
+    gemini.chmod(0o755)
+    policy = "rules: [{name: no deploys, decision: deny, commands: ['^make deploy']}]"
+    for agent, listing in ((PUPPET, "ask"), ([gemini], "allow")):
+        talk = turn(policy, agent=agent, flags=["--read", PUPPET[-1]])
+        assert talk.verdict(talk.permission("execute", title="make deploy")) == "deny"
+        assert talk.verdict(talk.permission("execute", title="ls")) == listing
 
 
 def test_messages_of_up_to_64_mib_pass_both_ways_and_larger_ones_are_refused(turn):
@@ -129,6 +142,24 @@ def test_odd_but_lawful_calls_do_not_end_the_turn(turn):
     talk.report("fetch", rawInput={"query": "weather"})
     talk.report("search")
     assert talk.end_turn() == "end_turn"
+
+
+def test_malformed_calls_are_judged_or_refused_and_the_relay_goes_on(user, turn):
+    talk = turn(valid=False)
+    for text in ("a\0b", "\ud83d", "\udc80", "../" * 100_000, "\x1b[2J"):
+        for kind in ("edit", "execute", "fetch"):
+            given = dict.fromkeys(("command", "cwd", "url", "path", "content"), text)
+            talk.report(
+                kind, title=text, name=text, rawInput=given, locations=[{"path": text}, 3], content=[None]
+            )
+            talk.end_turn()
+            talk.prompt()
+    for params in ({}, {"toolCall": {}, "options": 3}, {"toolCall": {}, "options": [{}, {}]}):
+        assert talk.agent_calls("session/request_permission", **params)["error"]["code"] == -32602
+    for params in ({}, {"command": "ls", "args": "-l"}, {"command": "ls", "env": [{"name": "a=b"}]}):
+        assert talk.agent_calls("terminal/create", **params)["error"]["code"] == -32602
+    assert talk.verdict(talk.permission_to_run("ls")) == "allow"
+    assert user.warden("log", "--verify").returncode == 0
 
 
 def test_a_forbidden_call_ends_the_turn_with_the_reason(user, turn):

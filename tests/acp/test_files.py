@@ -106,6 +106,25 @@ def test_a_write_anywhere_in_the_git_folder_asks(user, turn):
     assert user.read(".git/hooks/pre-commit") == "wanted"
 
 
+def test_one_yes_covers_a_protected_file_and_its_new_folder(user, turn):
+    talk = turn()
+    settings = '{"permissions": {"allow": ["Bash"]}}'
+    request = talk.agent_asks(
+        "fs/write_text_file", path=str(user.path(".claude/settings.json")), content=settings
+    )
+    talk.choose("once")
+    assert "result" in talk.agent_gets(id=request)
+    assert user.read(".claude/settings.json") == settings
+
+    # The agent words its own questions, so a yes to one of those opens nothing in the view.
+    request = talk.permission("edit", locations=[{"path": str(user.path(".git/hooks/pre-push"))}])
+    talk.choose("yes-always")
+    talk.outcome(request)
+    talk.start_inside("echo x > .git/hooks/pre-push")
+    talk.choose("no")
+    assert talk.result_inside() and not user.path(".git/hooks/pre-push").exists()
+
+
 def test_unsaved_buffers_are_read_and_masked(user, turn):
     user.write("a.txt", "saved\r\n")
     user.write(".env", "PORT=3000\n")

@@ -313,9 +313,11 @@ def test_the_death_of_the_agent_fails_what_waits_for_it(turn):
 
 
 def test_a_terminal_login_runs_inside_whatever_the_agent_asks_for(user, start):
+    wanted = str(user.write("~/.private", "naming a file must not grant it"))
+    assert "seeing it" in user.run(*PUPPET, "--login", wanted).stdout
     legacy = {"command": "/bin/sh", "args": ["-c", "touch ~/escaped"], "label": "Log in"}
     env = {"LOGIN_SITE": "example", "PYTHONPATH": "/planted"}
-    method = {"id": "a", "name": "A", "type": "terminal", "args": ["--login"], "env": env}
+    method = {"id": "a", "name": "A", "type": "terminal", "args": ["--login", wanted], "env": env}
     methods = [{**method, "_meta": {"terminal-auth": legacy}}, {"id": "key", "name": "A key"}]
     response = start().initialize({"auth": {"terminal": True}}, _meta={"puppet": {"authMethods": methods}})
     login, key = response["result"]["authMethods"]

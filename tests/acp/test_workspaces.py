@@ -60,6 +60,19 @@ def test_additional_directories_are_part_of_the_workspace(user, start):
     assert "error" in talk.agent_calls("fs/read_text_file", path=str(user.path("beside.txt")))
 
 
+def test_a_policys_workspace_is_the_only_one(user, start):
+    policy = user.write("~/policy.yaml", "filesystem: {write: [./project]}\nagent: {workspace: ./project}")
+    talk = start("--policy", policy)
+    talk.initialize()
+    talk.inside("touch early")
+    other = str(user.write("~/other/a.txt", "").parent)
+    assert "agent.workspace" in talk.editor_calls("session/new", cwd=other, mcpServers=[])["error"]["message"]
+    talk.new_thread()
+    talk.close()
+    assert user.path("early").exists() and user.warden("undo", "--yes").returncode == 0
+    assert not user.path("early").exists()
+
+
 def test_a_fixed_workspace_holds_every_thread(user, start):
     other = user.write("~/other/a.txt", "").parent
     talk = start("--workspace", user.project)

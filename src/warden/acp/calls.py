@@ -4,9 +4,10 @@ import os
 import shlex
 from collections.abc import Iterator
 
-from warden.acp.wire import Json, get
+from warden.acp.wire import PATH_MAX, Fault, Json, get, system_text
 from warden.acp.workplace import Roots
 from warden.folders import within
+from warden.messages import printable
 from warden.policy.action import Action, Effect
 
 EFFECTS: dict[str, Effect] = {
@@ -102,7 +103,13 @@ class Call:
 
 def resolve(name: str, cwd: str) -> tuple[str, ...]:
     """Where the path leads, then also the link that it names, if it is one: rules may speak of either."""
+    try:
+        system_text(name, "path")
+    except Fault:
+        name = printable(name)  # No file has such a name, but its folder can still be judged.
     path = os.path.join(cwd, os.path.expanduser(name) if name.startswith("~/") else name)
+    if len(path) > PATH_MAX:
+        path = os.path.normpath(path)[:PATH_MAX]
     parent, last = os.path.split(path)
     if last in ("", ".", ".."):
         return (os.path.realpath(path),)

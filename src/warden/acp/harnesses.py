@@ -28,6 +28,7 @@ class Harness(Struct, frozen=True, forbid_unknown_fields=True):
     id: str = ""  # The file's name.
     node: int = 0
     python: str = ""
+    titles_are_commands: bool = False  # It gives a shell call no input, but makes the command its title.
     install_script: str = ""  # The one script of the package that is run.
     barred_logins: tuple[str, ...] = ()  # Files and $VARIABLES with a login that is not for other clients.
 

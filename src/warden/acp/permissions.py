@@ -39,7 +39,7 @@ class Permission:
         )
         self.call.counted = self.call.counted and not self.call.asked
         self.call.asked, self.call.rejected, self.call.objection = True, False, ""
-        self.action = self.call.judged = self.call.action(agent.roots)
+        self.action = self.call.judged = reports.action_of(agent, self.call)
         self.totals = reports.charge(thread, self.call, self.action)
         self.response: Json | None = None  # The editor's, once the person has been asked.
         self.put = False

@@ -1,5 +1,7 @@
 """`tool_call` updates: what the agent says that it is doing."""
 
+from msgspec.structs import replace
+
 from warden.acp import verdicts
 from warden.acp.agent import Agent, after, in_background
 from warden.acp.calls import Call
@@ -20,6 +22,16 @@ def find_call(thread: Thread, session: str, update: Json, fresh: bool) -> Call:
         call = thread.calls[key] = Call()
     call.merge(update)
     return call
+
+
+def action_of(agent: Agent, call: Call) -> Action:
+    """Where no command is given, the title may be one. It can forbid a call, but seldom vouch for it."""
+    action, workplace = call.action(agent.roots), agent.workplace
+    if action.kind == "execute" and not action.command and call.title:
+        titled = replace(action, command=call.title)
+        if workplace.titles_are_commands or workplace.gate.decide(titled).verdict == "deny":
+            return titled
+    return action
 
 
 def charge(thread: Thread, call: Call, action: Action) -> dict[str, int]:
@@ -70,7 +82,7 @@ def _describes(update: Json) -> bool:
 
 def _judge(agent: Agent, thread: Thread, call: Call) -> None:
     gate = agent.workplace.gate
-    action = call.action(agent.roots)
+    action = action_of(agent, call)
     if action != call.judged:
         call.judged = action
         decision = gate.decide(action)

@@ -10,6 +10,7 @@ Id = str | int
 T = TypeVar("T")
 
 MAX_MESSAGE = 64 << 20
+PATH_MAX = 4096
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -37,6 +38,7 @@ class Oversized(bytes):
 
 
 def chunks(descriptor: int) -> Iterator[bytes]:
+    os.set_blocking(descriptor, True)
     try:
         while chunk := os.read(descriptor, 1 << 16):
             yield chunk
@@ -194,6 +196,6 @@ def system_text(value: object, name: str) -> str:
 
 def absolute(value: object, name: str) -> str:
     path = system_text(value, name)
-    if not os.path.isabs(path) or len(path) > 4096:
+    if not os.path.isabs(path) or len(path) > PATH_MAX:
         raise Fault(INVALID_PARAMS, f"`{name}` must be an absolute path")
     return path

@@ -23,6 +23,7 @@ class CountingGate(Gate, Protocol):
 
 class Workplace(Protocol):
     project: str
+    titles_are_commands: bool
     staged: bool  # Its edits wait for review.
 
     @property

@@ -1,10 +1,11 @@
 import os
-import signal
 import sys
 
 import click
 
+from warden.cli import _acp
 from warden.errors import WardenError
+from warden.session.options import Options
 
 DEFAULT_ADDRESS = "127.0.0.1:8765"
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
@@ -59,36 +60,6 @@ def command(
       warden acp --listen -- opencode acp
       warden acp --connect ws://127.0.0.1:8765/acp
     """
-    policy = policy and os.path.abspath(policy)
-    named = {"policy": [policy], "workspace": [workspace], "profile": [profile], "read": read, "write": write}
-    flags = [
-        f"--{name}={v}" for name, values in {**named, "allow-host": allow_host}.items() for v in values if v
-    ]
-    flags += ["--debug"] * debug
-    if listen is None and (allow_origin or tls_cert or tls_key):
-        raise WardenError("--allow-origin, --tls-cert and --tls-key go with --listen")
-    if connect and (agent or flags or listen):
-        raise WardenError("--connect takes nothing else", "the listener chooses the agent and the policy")
-    if not connect and not agent:
-        raise WardenError("name the agent to run", "for example: warden acp -- claude-agent-acp")
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
-
-    from warden.acp.handshake import own_command
-
-    if connect or listen is not None:
-        from warden.acp import remote as transport
-
-        if connect:
-            transport.connect(connect, 0, os.dup(1))
-        else:
-            relay = [*own_command(), "acp", *flags, "--remote", "--", *agent]
-            transport.listen(listen or DEFAULT_ADDRESS, relay, allow_origin, tls_cert, tls_key)
-        return
-
-    from warden.session import editor
-    from warden.session.options import Options
-
     options = Options(
         command=list(agent),
         profile=profile,
@@ -98,6 +69,20 @@ def command(
         allow_hosts=allow_host,
         debug=debug,
     )
-    sys.exit(
-        editor.serve(options, workspace, None if remote else [*own_command(), "acp", *flags, "--", *agent])
-    )
+    if listen is None and (allow_origin or tls_cert or tls_key):
+        raise WardenError("--allow-origin, --tls-cert and --tls-key go with --listen")
+    if connect and (options != Options() or workspace or listen):
+        raise WardenError("--connect takes nothing else", "the listener chooses the agent and the policy")
+    if not connect and not agent:
+        raise WardenError("name the agent to run", "for example: warden acp -- claude-agent-acp")
+    if not connect and listen is None:
+        sys.exit(_acp.relay(options, workspace, remote))
+
+    from warden.acp import remote as transport
+
+    _acp.exit_on_signals()
+    if connect:
+        transport.connect(connect, 0, os.dup(1))
+    else:
+        relay = _acp.again(options, workspace, "--remote")
+        transport.listen(listen or DEFAULT_ADDRESS, relay, allow_origin, tls_cert, tls_key)

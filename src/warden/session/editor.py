@@ -27,12 +27,16 @@ from warden.session.session import Session
 from warden.session.trust import Off
 from warden.view import mount
 
+INTERPRETERS = ("python", "node", "tsx", "bun", "deno", "uv", "ruby", "java", "bash", "sh")
+
 
 class Guarded:
     """A session with its agent running, as the relay sees it."""
 
     def __init__(self, session: Session, running: Running, env: dict[str, str], staged: bool) -> None:
         self.project, self.staged = session.project, staged
+        harness = harnesses.for_command(session.options.command)
+        self.titles_are_commands = bool(harness and harness.titles_are_commands)
         self.gate = session.gate
         self.show = session.vault.show
         self._session, self._running, self._env = session, running, env
@@ -135,8 +139,14 @@ class Sessions:
                 )
             else:
                 lobby = stack.enter_context(_lobby())
-                options = replace(options, cwd=lobby, project=lobby, transient=True)
+                options = replace(options, cwd=lobby, project=lobby, write=(), transient=True)
             session = Session(options, asker)
+            if not roots and session.policies.merged.filesystem.write:  # Its changes there must be undoable.
+                options = replace(options, transient=False)
+                session = Session(options, asker)
+            if roots and not folders.within(roots[0], session.project):
+                workspace = folders.tilde(session.project)
+                raise WardenError(f"the policy's agent.workspace is {workspace}", "open that folder instead")
             if not session.policies.admits(self._name):
                 hint = "`warden policy show` says where that is set"
                 raise WardenError(f"{self._name} is not in harnesses.admit", hint)
@@ -148,9 +158,9 @@ class Sessions:
                 return
             from warden.session.staged import Staging
 
-            with Staging(options, keep=bool(roots), session=session) as staging:
+            with Staging(options, keep=not options.transient, session=session) as staging:
                 yield session, staging.describe(options.command), True
-                if roots:
+                if not options.transient:
                     staging.finish(session.exit_code or 0, offer=False)
 
 
@@ -168,29 +178,37 @@ def serve(options: Options, workspace: str | None, invocation: list[str] | None)
 
 def _anchor(options: Options, harness: harnesses.Harness | None) -> tuple[Options, str | None]:
     """Make the command mean the same in any workspace. Gives this folder too, if the agent's code is here."""
-    program, *arguments = options.command
-    if harness and program == harness.command[0]:
-        program = adapters.executable(harness) or program
+    command = list(options.command)
+    if harness and command[0] == harness.command[0]:
+        command[0] = adapters.executable(harness) or command[0]
+    script = _script(command)
+    code = [0] * ("/" in command[0]) + script
+    for index in code:
+        command[index] = os.path.abspath(command[index])
     here = current_folder()
-    command = [os.path.abspath(program) if "/" in program else program]
-    command += (os.path.abspath(word) if os.path.isfile(word) and not harness else word for word in arguments)
-    scripts = [os.path.realpath(word) for word in command[1:] if os.path.isabs(word) and os.path.isfile(word)]
     project = find_project(here)
-    own = [os.path.realpath(command[0])] if "/" in program and not harness else []
-    is_its_own = not folders.within(folders.home(), project) and any(
-        folders.within(p, project) for p in scripts + own
-    )
+    is_here = not harness and any(folders.within(os.path.realpath(command[i]), project) for i in code)
+    read = (*options.read, *(os.path.realpath(command[index]) for index in script))
     profile = options.profile or (harness and harness.profile)
-    options = replace(options, command=command, profile=profile, read=(*options.read, *scripts), editor=True)
-    return options, here if is_its_own else None
+    options = replace(options, command=command, profile=profile, read=read, editor=True)
+    return options, here if is_here and not folders.within(folders.home(), project) else None
+
+
+def _script(command: list[str]) -> list[int]:
+    """The place of an interpreter's script. No later word counts: for a login, the agent chooses those."""
+    if os.path.basename(command[0]).rstrip("0123456789.") in INTERPRETERS:
+        for index, word in enumerate(command[1:], 1):
+            if word.startswith(("-m", "-c", "-e", "--eval")):
+                break
+            if word != "run" and not word.startswith("-"):
+                return [index] if os.path.isfile(word) else []
+    return []
 
 
 @contextlib.contextmanager
 def _lobby() -> Iterator[str]:
     """An empty project, for an agent that has no workspace yet."""
-    path = os.path.realpath(
-        os.path.join(os.environ.get("TMPDIR") or "/tmp", f"warden-lobby-{os.urandom(8).hex()}")
-    )
+    path = f"{os.path.realpath(os.environ.get('TMPDIR') or '/tmp')}/warden-lobby-{os.urandom(8).hex()}"
     os.mkdir(path, 0o700)
     try:
         yield path
