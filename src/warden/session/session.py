@@ -15,6 +15,7 @@ from warden.sandbox import running
 from warden.sandbox.description import Mount, Sandbox
 from warden.session import descriptors, guards, notice, repositories
 from warden.session.gate import Gate
+from warden.session.login import LoginGuard
 from warden.session.options import Options
 from warden.session.prompts import Prompts
 from warden.session.scratch import Scratch
@@ -118,6 +119,7 @@ class Session(Setting):
             )
             view.keeper = keeper
             self.cleanup.callback(lambda: keeper.close(self.exit_code))
+        view.guards.append(LoginGuard(self.plan.login))
         repositories.guard(self)
         view.start()
         self.cleanup.callback(view.close)

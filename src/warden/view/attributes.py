@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 
+from warden.policy.gitfiles import is_mode_probe
 from warden.view import protocol as wire
 from warden.view.guards import Guards
 from warden.view.hardlinks import HardLinks
@@ -91,10 +92,9 @@ class Attributes:
             (handle for handle in node.handles if handle.writing and handle.judged is node.path), None
         )
         if writer is None or (node.draft is not None and not node.draft.created):
-            only_times = not valid & (wire.SET_MODE | _OWNER)
-            self._guards.permit_change(
-                "write", node.path, folder=isinstance(node, Folder), content=only_times
-            )
+            probe = is_mode_probe(node.path, status.st_mode, mode, self._guards.git_folders)
+            harmless = not valid & _OWNER and (probe or not valid & wire.SET_MODE)
+            self._guards.permit_change("write", node.path, folder=isinstance(node, Folder), content=harmless)
         if valid & wire.SET_MODE:  # A file that Warden cannot read is as good as gone to a guard.
             self._guards.admit("leave", node.parent, node.name)
         if writer is None or node.draft is not None:

@@ -81,12 +81,15 @@ class Guards:
         if not self.is_readable(old) and self.is_readable(new):
             self.permit(Action("view", "read", (old,)))
 
-    def require_linkable(self, parent: Folder, name: str, below: str = "") -> None:
+    def require_linkable(self, path: str) -> None:
         """A program that runs unguarded, later, would follow a link left in its own folder."""
-        real = self._tree.routed(parent.prefix + name)
+        self.require_not_shared(path)
+        self.require_not_gits(path)
+
+    def require_not_shared(self, path: str) -> None:
+        real = self._tree.routed(path)
         if real and not any(folders.within(real, own) for own in (folders.state(), self._tree.scratch)):
             raise OSError(errno.EPERM, "shared with the real home")
-        self.require_not_gits(parent.prefix + name + below)
 
     def require_not_gits(self, path: str) -> None:
         if refuses_link(path, self.git_folders):

@@ -120,7 +120,7 @@ class Names:
         if stat.S_IFMT(mode) not in (stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
             raise OSError(errno.EPERM, "no devices")
         if not stat.S_ISREG(mode):
-            self._guards.require_linkable(parent, name)
+            self._guards.require_linkable(parent.prefix + name)
         folder, _ = self.prepare(parent, name)
         os.mknod(name, stat.S_IFMT(mode) | mode & 0o777, dir_fd=folder)
         self._set_mode(folder, name, mode)
@@ -130,7 +130,7 @@ class Names:
         parent = self._tree.folder(number)
         name, target = wire.names(request, wire.BODY)
         self.require_safe_link(parent.prefix + name, target)
-        self._guards.require_linkable(parent, name)
+        self._guards.require_linkable(parent.prefix + name)
         folder, _ = self.prepare(parent, name)
         os.symlink(target, name, dir_fd=folder)
         return self._made(parent, name)
@@ -155,8 +155,9 @@ class Names:
         self._guards.admit("leave", node.parent, node.name)
         self._guards.admit("arrive", parent, name, self._tree.real_path(node.parent, node.name))
         source = self._tree.locate_for_change(node.parent, node.name)
-        if not stat.S_ISREG(node.signature[0]) or self._tree.routed(path):
-            self._guards.require_linkable(parent, name)
+        self._guards.require_not_shared(path)
+        if not stat.S_ISREG(node.signature[0]):
+            self._guards.require_not_gits(path)
         folder, _ = self.prepare(parent, name)
         os.link(node.name, name, src_dir_fd=source, dst_dir_fd=folder, follow_symlinks=False)
         self._links.add(node.signature[1], node.path, path)

@@ -123,7 +123,7 @@ class Renames:
         if replaced is not None:
             guards.require_unfiltered(new.path, replaced)
         if not regular:
-            guards.require_linkable(new.parent, new.name)
+            guards.require_linkable(new.path)
             if stat.S_ISLNK(status.st_mode):
                 self._judge_link(old.path, new.path, old.folder, old.name)
             if replaced is not None:
@@ -172,7 +172,7 @@ class Renames:
             judged_old = guards.permit_change("delete", before, folder=is_folder, content=regular)
             judged_new = guards.permit_change("write", after, folder=is_folder, content=regular)
             if not (is_folder or regular):
-                guards.require_linkable(new.parent, new.name, relative)
+                guards.require_linkable(after)
             if stat.S_ISLNK(status.st_mode):
                 self._judge_link(before, after, folder, name)
             if not regular:
