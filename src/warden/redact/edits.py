@@ -70,7 +70,7 @@ class Edits:
         if self._carried:
             edited = re.sub(FORM, lambda found: self._original_placeholder(path, found[0]), edited)
         try:
-            parsed = [field for rule in rules for field in fields.read(label, rule, edited)]
+            parsed = [field for rule in rules for field in fields.read_edited(label, rule, edited)]
             result, restored, kept = splicing.put_back(label, original, before, edited, parsed)
             after = self._find(path, result, shapes) if before or rules else []
         except Unreadable as error:

@@ -34,6 +34,11 @@ def read(label: str, rule: Rule, data: bytes) -> list[Field]:
     return fields
 
 
+def read_edited(label: str, rule: Rule, data: bytes) -> list[Field]:
+    """Every reading that `read` may have taken of the real text: masking can mend what was malformed."""
+    return read(label, rule, data) + (formats.read("loose", data) if rule.pick == "likely" else [])
+
+
 def _in_comments(data: bytes, fields: list[Field]) -> Iterator[Field]:
     position = 0
     for start, end in [*((field.start, field.end) for field in fields), (len(data), 0)]:
@@ -63,20 +68,36 @@ def _is_named(rule: Rule, field: Field, previous: Field | None) -> bool:
     if names.is_secret(name):
         return field.value.lower() not in values.FLAGS and not values.is_path(field.value)
     is_variable = rule.format == "shell" or field.path[-2:-1] in (("env",), ("headers",), ("environment",))
-    return bool(name) and is_variable and b"/" not in field.value[:1] and _is_token(name, field.value)
+    return is_variable and bool(name) and name == field.path[-1] and _is_token(name, field.value)
 
 
 def _is_token(name: str, value: bytes) -> bool:
     return re.fullmatch(rb"[\w+/=.-]{20,}", value) is not None and values.is_distinctive(name, value)
 
 
+def _is_reference(rule: Rule, field: Field) -> bool:
+    if field.quote == b"'" and rule.format in ("dotenv", "shell") and b"{" not in field.value:
+        return False  # No dialect expands '$NAME'.
+    is_command = rule.format == "shell" and re.fullmatch(rb"\$\(.*\)", field.value)
+    return not values.looks_random(field.value) if is_command else values.is_reference(field.value)
+
+
+def _spelled(field: Field) -> str:
+    """The field's name for people. A key can be a token itself, and a name is shown everywhere."""
+
+    def cut(word: re.Match[str]) -> str:
+        return "..." if values.looks_random(word[0].encode()) else word[0]
+
+    return re.sub("[A-Za-z0-9]{20,}", cut, spell(field.path)) if any(field.path) else "value"
+
+
 def _spans(rule: Rule, field: Field, previous: Field | None, data: bytes) -> list[Span]:
     whole = [(field.start, field.end)]
-    if not field.value.strip() or is_placeholder(field.value):
+    if not (field.value if rule.declared else field.value.strip()) or is_placeholder(field.value):
         return []
     if field.path in selection(rule.fields):
-        return whole if rule.declared or not values.is_reference(field.value) else []
-    if rule.pick == "listed" or values.is_reference(field.value):
+        return whole if rule.declared or not _is_reference(rule, field) else []
+    if rule.pick == "listed" or _is_reference(rule, field):
         return []
     if rule.within and not field.commented and field.path not in selection(rule.within):
         return []
@@ -116,7 +137,7 @@ def find(path: str, data: bytes, rules: Rules, mint: Mint) -> tuple[list[Secret]
         if secrets and end <= secrets[-1].end:
             continue
         start = max(start, secrets[-1].end) if secrets else start
-        name = spell(field.path) if any(field.path) else "password"
+        name = _spelled(field)
         value = field.value if (start, end) == (field.start, field.end) else data[start:end]
         secrets.append(
             Secret(start, end, "field", name, rule.why, mint.for_place(path, name, seen[name]), value, field)

@@ -16,7 +16,9 @@ SECRET_ENDINGS = (  # These also count at the end of a longer word, as in PGPASS
     *("password", "passwords", "passwd", "passphrase", "secret", "token", "sshpass"),
     *("apikey", "accesskey", "accountkey", "authkey", "masterkey", "privatekey", "secretkey"),
 )
-NOT_SECRET_KEYS = _set("cache config foreign hot partition primary pub public publishable routing site sort")
+NOT_SECRET_KEYS = _set(
+    "cache config env foreign hot partition primary pub public publishable routing site sort"
+)
 SWITCHES = _set("allow always disable enable has is max min no num require show skip use")
 
 # Last words of names that describe a setting, even beside a secret word: TOKEN_TTL, PASSWORD_FILE.
@@ -28,7 +30,7 @@ SETTINGS = _set("""
     locale mailer method minutes mode model module ms name namespace options opts origin origins path platform
     policy port prefix profile protocol provider pythonpath queue region required retries root rounds schema
     scheme scope scopes seconds secure shell size sock socket source stage store strategy suffix target theme
-    threads timeout timezone title ttl type tz uri url version workers zone
+    threads timeout timezone title ttl type tz uri url var variable version workers zone
 """)
 # Last words of names whose values look random but are quoted all over a project.
 IDENTIFIERS = _set(

@@ -142,7 +142,7 @@ class Redactor:
 def _select(label: str, found: list[Field], selector: str) -> list[Field]:
     wanted = selection((selector,))
     named = [field for field in found if not field.commented and field.path in wanted]
-    filled = [field for field in named if field.value.strip()]
+    filled = [field for field in named if field.value]
     if not filled:
         problem = "names an empty value" if named else "does not exist"
         hint = "correct the selector under agent.redaction.files, or give the field a value"

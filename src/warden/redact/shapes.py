@@ -83,7 +83,10 @@ def _starts_word(data: bytes, start: int) -> bool:
 
 
 def _is_words(text: bytes) -> bool:
-    return re.fullmatch(rb"(?:[A-Z]?[a-z]{2,14}+[_-]?+){4,}", text[:200]) is not None and len(set(text)) > 4
+    return (
+        re.fullmatch(rb"(?:[A-Z]?[a-z]{2,14}+[_-]?+|[a-z][_-]){4,}", text[:200]) is not None
+        and len(set(text)) > 4
+    )
 
 
 def find(data: bytes) -> Iterator[tuple[int, int, str]]:

@@ -1,5 +1,6 @@
 """Putting real values back where their placeholders stand, and the checks on where they land."""
 
+import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -70,8 +71,12 @@ def put_back(
 ) -> tuple[bytes, list[tuple[Secret, Move]], list[Move]]:
     """The real text; where each secret of `original` went; and where the rest of `edited` went."""
     by_path: dict[tuple[str, ...], list[Field]] = {}
+    in_keys = {os.fsdecode(s.placeholder): os.fsdecode(s.value) for s in secrets if not s.holder}
     for field in fields:
-        by_path.setdefault(field.path, []).append(field)
+        path = field.path
+        if in_keys:
+            path = tuple(re.sub(FORM.decode(), lambda m: in_keys.get(m[0], m[0]), part) for part in path)
+        by_path.setdefault(path, []).append(field)
     result = bytearray()
     restored: list[tuple[Secret, Move]] = []
     kept: list[Move] = []

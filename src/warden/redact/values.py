@@ -4,7 +4,7 @@ import re
 
 from warden.redact import names
 from warden.redact.model import Span
-from warden.redact.placeholders import SHORTEST, is_placeholder
+from warden.redact.placeholders import FORM, SHORTEST, is_placeholder
 
 FLAGS = frozenset(b"true false yes no on off 0 1 null none nil".split())
 WORDS = FLAGS | frozenset(
@@ -14,7 +14,10 @@ WORDS = FLAGS | frozenset(
     verbose warn warning
     """.split()
 )
-VARIABLE = rb"\$\{[A-Za-z_][\w.:]*\}|\$\{\{[\w. ]+\}\}|\{\{[\w. ]+\}\}|\$[A-Z_][A-Z0-9_]*|%[A-Z_]+%"
+VARIABLE = (
+    rb"\$\{[A-Za-z_]\w*\}|\$\{(?:env|input):[\w-]+\}|\$?\{\{[\w. ]+\}\}|\{env:\w+\}"
+    rb"|\$[A-Z_][A-Z0-9_]*|\$\([A-Z_]+\)|%[A-Z_]+%"
+)
 STAND_IN = rb"(?i)example|change.?(?:me|this|it)|your[-_ ]|placeholder|dummy|x{6}|^<.*>$|\*\*\*|\.\.\."
 LOOPBACK_URL = rb"(?i)[a-z][a-z0-9+.:-]*://(?:\S*@)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::\d+)?(?:[/?;][^\s@]*)?"
 PLAIN_URL = rb"https?://[a-z0-9.-]+(?::\d+)?(?:/(?:api|graphql|v\d+))*/?|(?:sqlite3?|file):[\w./-]+"
@@ -23,7 +26,7 @@ PLAIN_URL = rb"https?://[a-z0-9.-]+(?::\d+)?(?:/(?:api|graphql|v\d+))*/?|(?:sqli
 URL_PASSWORD = rb"://[^\s/:\"']{0,200}:(?!\d+[/,])((?:(?!://)[^\s\"'<>]){1,2000})@"
 URL_TOKEN = rb"://([\w.~%-]{16,2000})(?::|:x-oauth-basic)?@"
 HEADER = rb"(?i)(?:\b(?:bearer|basic)|authorization: *token|api-key:|-token:) +([\w.~+/=-]{8,})"
-PAIR = rb"(?<![\w.-])([\w.-]{1,100})=(?=(\{[^}]{1,500}\}|[^&;\s\"'<>]{1,4000}))"
+PAIR = rb"(?<![\w.-])([\w.-]{1,100})=(?=(\{[^}]{1,500}\}|[^&;\s\"'<>]{1,2000}))"
 
 
 def looks_random(value: bytes) -> bool:
@@ -42,9 +45,7 @@ def looks_random(value: bytes) -> bool:
 
 def is_reference(value: bytes) -> bool:
     """Whether it only points at a value kept elsewhere."""
-    if re.fullmatch(rb"\$\(.*\)|op://.*|env\(\w+\)", value, re.DOTALL):
-        return not looks_random(value)
-    return re.fullmatch(rb"(?:(?:Bearer )?(?:%s)[\s:/]*)+" % VARIABLE, value) is not None
+    return re.fullmatch(rb"(?:(?:Bearer )?(?:%s)[\s:/]*)+|op://[\w ./-]+" % VARIABLE, value) is not None
 
 
 def is_path(value: bytes) -> bool:
@@ -54,6 +55,8 @@ def is_path(value: bytes) -> bool:
 
 def is_plausible(value: bytes) -> bool:
     """Whether it could be a real password, as opposed to a word, a number or an example."""
+    if is_placeholder(value):
+        return True  # The masked text must have the same fields as the real one.
     if len(value) < 8 or re.search(STAND_IN, value) or re.search(rb"\$\{|\{\{", value):
         return False
     mixed = re.search(rb"[A-Za-z]", value) and re.search(rb"[0-9]", value) and b" " not in value
@@ -96,7 +99,8 @@ def is_loopback_url(value: bytes) -> bool:
         return False
     for start, end in reversed(passwords_in(value)):
         value = value[:start] + value[end:]
-    return not re.search(rb":[^/@]*[^/@:][^@]*@", value.partition(b"://")[2]) and not looks_random(value)
+    rest = re.sub(FORM + b"|" + VARIABLE, b"", value.partition(b"://")[2])
+    return not re.search(rb":[^@]+@", rest) and not looks_random(rest)
 
 
 def passwords_in(text: bytes) -> list[Span]:
@@ -111,13 +115,12 @@ def passwords_in(text: bytes) -> list[Span]:
             for found in re.finditer(HEADER, text)
             if not found[1].islower() or not found[1].isalpha()
         ]
-    if b"=" in text:
-        pairs = re.finditer(PAIR, text)
-        spans += [pair.span(2) for pair in pairs if names.is_secret(pair[1].decode()) or pair[1] == b"sig"]
+    for pair in re.finditer(PAIR, text) if b"=" in text else ():
+        if (names.is_secret(pair[1].decode()) or pair[1] == b"sig") and pair[2].lower() not in FLAGS:
+            spans.append(pair.span(2))
     kept: list[Span] = []
     for start, end in sorted(spans):
-        value = text[start:end]
-        if is_placeholder(value) or is_reference(value) or value.lower() in FLAGS:
+        if is_placeholder(text[start:end]) or is_reference(text[start:end]):
             continue
         if kept and start < kept[-1][1]:
             kept[-1] = (kept[-1][0], max(end, kept[-1][1]))

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from warden.redact import names, values
 from warden.redact.formats.escapes import unescape
 from warden.redact.model import Field
+from warden.redact.placeholders import FORM
 
 STRAY = "(stray line)"
 BLANK = re.compile(rb"\s*")
@@ -76,11 +77,10 @@ def _in_prose(data: bytes, start: int, end: int) -> Iterator[Field]:
 
 
 def _passwords(data: bytes, start: int, end: int) -> Iterator[Field]:
-    for first, last in values.passwords_in(data[start:end]):
-        if values.is_plausible(value := data[start + first : start + last]) or data.startswith(
-            b"@", start + last
-        ):
-            yield Field(("password",), start + first, start + last, value, commented=True)
+    text = data[start:end]
+    for first, last in sorted([*values.passwords_in(text), *(m.span() for m in re.finditer(FORM, text))]):
+        if values.is_plausible(text[first:last]) or text.startswith(b"@", last):
+            yield Field(("password",), start + first, start + last, text[first:last], commented=True)
 
 
 def _name(found: re.Match[bytes] | None) -> str | None:

@@ -92,7 +92,7 @@ def read_text(data: bytes) -> Iterator[Field]:
 
 def read_code(data: bytes) -> Iterator[Field]:
     """String literals that are given a name, in Python, PHP, JavaScript or HCL."""
-    for found in re.finditer(CODE + rb"|(?s:(\w{1,200}+) *= *<<-?(\w+)\s++(.{1,65536}?)\s+\4\b)", data):
+    for found in re.finditer(CODE + rb"|(?s:(\w{1,200}+) *= *<<-?(\w+)\s++([^<]{1,16384}?)\s+\4\b)", data):
         if found[1]:
             yield field_of(_text(found[1]), data, *found.span(2))
         else:

@@ -1,4 +1,4 @@
-"""YAML, through tree-sitter: PyYAML rejects a sixth of the language's own test suite, and its errors quote."""
+"""YAML, through tree-sitter, since PyYAML rejects a sixth of the language's own test suite."""
 
 import re
 from collections.abc import Iterator
@@ -46,6 +46,10 @@ class Reader:
             self.fields += [replace(field, path=path + field.path) for field in anchored]
         elif node.type.endswith("_pair"):
             self.pair(node, path, depth)
+        elif node.type == "flow_mapping":
+            for child in _content(node):
+                if child.type == "flow_pair":  # Anything else is a key with no value.
+                    self.walk(child, path, depth + 1)
         else:
             for index, child in enumerate(_content(node)):
                 self.walk(child, (*path, str(index)) if node.type.endswith("_sequence") else path, depth + 1)
@@ -56,11 +60,7 @@ class Reader:
 
     def pair(self, node: Node, path: Path, depth: int) -> None:
         key, value = node.child_by_field_name("key"), node.child_by_field_name("value")
-        first = len(self.fields)
-        if key:
-            self.walk(key, (), depth + 1)
-        name = b" ".join(field.value for field in self.fields[first:]).decode(errors="surrogateescape")
-        del self.fields[first:]
+        name, first = self.name(key), len(self.fields)
         if value and name == "<<":
             self.walk(value, (), depth + 1)
             listed = self.text(value).startswith((b"[", b"-"))
@@ -71,6 +71,14 @@ class Reader:
             self.walk(value, (*path, name), depth + 1)
         else:
             self.fields.append(Field((*path, name), node.end_byte, node.end_byte, b""))
+
+    def name(self, key: Node | None) -> str:
+        """An alias or a collection used as a key goes by its own text, which never holds a hidden value."""
+        node = next(_content(key), None) if key else None
+        if node is None:
+            return ""
+        text = self.scalar(node, ()).value if node.type.endswith("_scalar") else b""
+        return (text or self.text(node)).decode(errors="surrogateescape")
 
     def scalar(self, node: Node, path: Path) -> Field:
         start, end, text = node.start_byte, node.end_byte, self.text(node)
