@@ -2,6 +2,7 @@
 
 import gzip
 
+import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -62,8 +63,9 @@ def test_the_standard_switches_are_obeyed(user):
     assert {request.path for request in receiver.seen} == {"/v1/logs"} and b"laptop" in receiver.seen[0].body
 
 
-def test_a_failing_receiver_costs_one_message(user):
-    with Server(lambda handler: handler.reply(b"", 400)) as receiver:
+@pytest.mark.parametrize("status", [400, 503])
+def test_a_failing_receiver_costs_one_message(user, status):
+    with Server(lambda handler: handler.reply(b"", status)) as receiver:
         result = user.inside("exit 7", env={"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url})
     assert result.returncode == 7 and result.stderr.startswith("warden: the OpenTelemetry export failed")
-    assert result.stderr.count("\n") == 2
+    assert result.stderr.count("\n") == 2 and "does not answer" not in result.stderr

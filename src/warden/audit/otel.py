@@ -45,6 +45,8 @@ class Export:
         self._waiting: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
         self._problem = ""
         self._ready = threading.Event()  # The SDK is imported.
+        self._over = threading.Event()  # Nothing is left that is worth waiting for.
+        self._closing = False
         self._thread = threading.Thread(target=self._run, name="otel", daemon=True)
         if any(_setting(signal, "PROTOCOL") == "grpc" for signal in self._signals):
             self._problem = "only OTLP over HTTP is spoken: set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
@@ -59,11 +61,13 @@ class Export:
 
     def close(self) -> None:
         if self._thread.is_alive():
+            self._closing = True
             self._waiting.put(None)
             self._ready.wait()
-            self._thread.join(CLOSING_SECONDS)
-        if problem := self._problem or (self._thread.is_alive() and "the receiver does not answer"):
-            say("the OpenTelemetry export failed; the audit log itself is whole", problem)
+            if not self._over.wait(CLOSING_SECONDS):
+                self._problem = "the receiver does not answer"
+        if self._problem:
+            say("the OpenTelemetry export failed; the audit log itself is whole", self._problem)
 
     def _run(self) -> None:
         try:
@@ -74,6 +78,7 @@ class Export:
             self._problem = f"an OTEL_ variable is wrong: {error}"
         finally:
             self._ready.set()
+            self._over.set()
 
     def _export(self) -> None:
         import logging
@@ -89,11 +94,15 @@ class Export:
         from opentelemetry.trace import StatusCode, set_span_in_context
 
         def remember(record: logging.LogRecord) -> bool:
-            self._problem = record.getMessage()[:300]
+            will_retry = record.levelno < logging.ERROR
+            if self._closing or not will_retry:
+                self._problem = record.getMessage()[:300]
+            if self._closing and will_retry:  # Nobody waits through the retries.
+                self._over.set()
             return False
 
         # The SDK's complaints would land in the middle of a full-screen program.
-        handler = logging.Handler(logging.ERROR)
+        handler = logging.Handler(logging.WARNING)
         handler.addFilter(remember)
         logging.getLogger("opentelemetry").addHandler(handler)
 
