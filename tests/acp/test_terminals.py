@@ -81,6 +81,9 @@ def test_kill_ends_the_whole_group_and_keeps_the_id(turn):
     assert talk.agent_calls("terminal/output", **terminal)["error"]["code"] == -32002
 
     talk.agent_calls("terminal/release", **create(talk, "sleep 987"))
+    create(talk, "sleep 987")
+    closing = talk.editor_asks("session/close", sessionId=talk.session)
+    talk.agent_sends(id=closing, result={})
     assert (
         talk.inside("while pgrep -x sleep >/dev/null; do read -t 0.02 <> <(:); done; echo none") == "none\n"
     )

@@ -32,6 +32,7 @@ def test_each_threads_cwd_is_its_workspace_wherever_warden_started(user, start):
     talk.session = sessions[0]
     assert talk.inside("cat name.txt") == "first"
     assert talk.close() == 0
+    assert not list(user.home.rglob("warden-lobby-*"))
 
 
 def test_a_folder_that_cannot_be_a_workspace_is_refused_and_the_editor_can_go_on(user, start):

@@ -29,6 +29,7 @@ class Agent:
         self.errands: dict[Id, Errand] = {}  # Its requests that Warden is working on.
         self.mode_options = {"mode"}  # The ids of the config options that set its mode.
         self.lent_servers: set[str] = set()  # The editor's own MCP servers that it may call.
+        self.on_close: list[Callable[[str], None]] = []  # Told of each thread that the editor closes.
         self.trust_offered = False
         self.outdated = False  # New threads need a fresh session: the folder's trust has changed.
         self.retired = False

@@ -1,5 +1,6 @@
 """What becomes of each message from an agent."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 
 from warden.acp import modes, permissions, reports, wire
@@ -19,19 +20,24 @@ class Inbound:
         self._agent = agent
         self._editor = agent.editor
         self._owners = owners
-        self.files, self.terminals = Files(agent), Terminals(agent)
+        self._files, self._terminals = Files(agent), Terminals(agent)
         self._served: dict[str, Callable[[Errand, Json], Json]] = {
-            "fs/read_text_file": self.files.read,
-            "fs/write_text_file": self.files.write,
-            "terminal/create": self.terminals.create,
-            "terminal/output": self.terminals.output,
-            "terminal/wait_for_exit": self.terminals.wait_for_exit,
-            "terminal/kill": self.terminals.kill,
-            "terminal/release": self.terminals.release,
+            "fs/read_text_file": self._files.read,
+            "fs/write_text_file": self._files.write,
+            "terminal/create": self._terminals.create,
+            "terminal/output": self._terminals.output,
+            "terminal/wait_for_exit": self._terminals.wait_for_exit,
+            "terminal/kill": self._terminals.kill,
+            "terminal/release": self._terminals.release,
         }
 
     def run(self, descriptor: int) -> None:
         """Until the agent's output ends."""
+        self._agent.on_close.append(self._terminals.release_all)
+        with contextlib.closing(self._files):
+            self._relay(descriptor)
+
+    def _relay(self, descriptor: int) -> None:
         for line in wire.lines(self._paced(descriptor)):
             try:
                 message, line = wire.parse(line)
@@ -90,7 +96,7 @@ class Inbound:
     def _update(self, session: str, params: Json, message: Json, line: bytes) -> None:
         update = get(params, "update", dict)
         variant = update.get("sessionUpdate")
-        if variant in CALLS and self.terminals.spell_out(update):
+        if variant in CALLS and self._terminals.spell_out(update):
             line = wire.encode(message)
         self._editor.outbox.put(line)
         if variant in CALLS:
@@ -106,7 +112,7 @@ class Inbound:
         if method in self._served:
             self._agent.serve(identifier, errand, lambda: self._served[method](errand, params))
         else:
-            self.terminals.spell_out(get(params, "toolCall", dict))
+            self._terminals.spell_out(get(params, "toolCall", dict))
             permissions.request(self._agent, errand, identifier, params)
 
     def _forward(self, message: Json, line: bytes) -> None:

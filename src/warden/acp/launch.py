@@ -9,7 +9,6 @@ from collections.abc import Callable
 from warden.acp import wire
 from warden.acp.agent import Agent, as_fault, in_background
 from warden.acp.editor import Editor
-from warden.acp.inbound import Inbound
 from warden.acp.wire import Fault
 from warden.acp.workplace import Roots, Start, Streams
 from warden.errors import WardenError
@@ -32,7 +31,7 @@ class Launch:
         (stdin, requests), (self._stdout, stdout), (self._stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
         os.set_blocking(requests, False)
         self.agent = Agent(editor, roots, requests)
-        self.inbound = Inbound(self.agent, owners)
+        self._owners = owners
         self.exit_code = WardenError.exit_code
         self.failure: Fault | None = None
         self.started = threading.Event()
@@ -81,7 +80,9 @@ class Launch:
                 agent.workplace = workplace
                 self._close_streams()
                 self.started.set()
-                self.inbound.run(self._stdout)
+                from warden.acp.inbound import Inbound  # Only now, while the agent is busy starting.
+
+                Inbound(agent, self._owners).run(self._stdout)
                 if (code := workplace.wait(TIME_TO_EXIT)) is None:
                     workplace.kill()
                 self.exit_code = 1 if code is None else code
@@ -97,7 +98,6 @@ class Launch:
         finally:
             self._close_streams()
             os.close(self._stdout)
-            self.inbound.files.close()
             self._ended(self)
 
     def _fail(self, fault: Fault) -> None:

@@ -198,7 +198,8 @@ class Relay:
         self._tell(response, line)
         if "error" not in response:
             session = get(params, "sessionId", str)
-            launch.inbound.terminals.release_all(session)
+            for listener in launch.agent.on_close:
+                listener(session)
             launch.agent.threads.pop(session, None)
             self._owners.pop(session, None)
             self._retire_unused()

@@ -144,6 +144,8 @@ class Sessions:
             if not roots and session.policies.merged.filesystem.write:  # Its changes there must be undoable.
                 options = replace(options, transient=False)
                 session = Session(options, asker)
+            if options.transient:
+                stack.callback(_remove, folders.project_state(lobby))
             if roots and not folders.within(roots[0], session.project):
                 workspace = folders.tilde(session.project)
                 raise WardenError(f"the policy's agent.workspace is {workspace}", "open that folder instead")
@@ -213,9 +215,13 @@ def _lobby() -> Iterator[str]:
     try:
         yield path
     finally:
-        import shutil
+        _remove(path)
 
-        shutil.rmtree(path, ignore_errors=True)
+
+def _remove(folder: str) -> None:
+    from warden.changes.tree import remove_tree
+
+    remove_tree(folder)
 
 
 def _login_variables() -> dict[str, str]:
