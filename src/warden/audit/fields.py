@@ -1,5 +1,6 @@
 """What may be written of a field: no file's content, no credential, and nothing of unbounded size."""
 
+import functools
 import itertools
 import os
 import re
@@ -58,6 +59,11 @@ def _text(text: str, scrub: Scrub | None) -> str:
     data = text.encode(errors="backslashreplace")
     if scrub:
         data = scrub(data)[0]
+    return _cleaned(data) if len(data) <= 200 else _cleaned.__wrapped__(data)
+
+
+@functools.lru_cache(512)  # Most fields repeat from entry to entry.
+def _cleaned(data: bytes) -> str:
     text = _without_keys(data).decode(errors="backslashreplace")
     excess = len(text) - LONGEST_TEXT
     text = _without_credentials(text[: 2 * LONGEST_TEXT])  # A credential may lie across the cut.

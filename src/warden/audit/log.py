@@ -31,6 +31,7 @@ class AuditLog:
         self.scrub = scrub
         self.folder = folder or chain.default_folder()
         self.file_size = file_size
+        self._left = "", 0  # The newest hash and the size after this writer's last entry.
         self._export: Export | None = None
         if any(map(os.environ.get, _ENDPOINTS)):
             from warden.audit import otel
@@ -76,7 +77,7 @@ class AuditLog:
             stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # A child forked meanwhile shares the file.
             log = stack.enter_context(self._open(chain.CURRENT, os.O_APPEND))
             head = chain.read_head(lock) or Head()
-            last = _last_entry(log)
+            last = None if (head.hash, os.fstat(log).st_size) == self._left else _last_entry(log)
             # A crash leaves the head behind the log. If it is ahead, lines were removed: the gap must stay.
             if last and last["seq"] > head.seq:
                 head.seq, head.hash = last["seq"], last["hash"]
@@ -89,6 +90,7 @@ class AuditLog:
             while line:
                 line = line[os.write(log, line) :]
             _write_head(lock, head)
+            self._left = head.hash, os.fstat(log).st_size
         return {**entry, "hash": head.hash}
 
     def _rotate(self, head: Head, lock: int) -> None:
