@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 
-from bench.measure import compare, timed
+from bench.measure import compare, interleave, report, timed
 
 DJANGO = os.path.abspath(".tools/django")
 GIT = ("git", "-c", "user.name=Pat", "-c", "user.email=pat@example.com", "-c", "gc.auto=0")
@@ -30,7 +30,12 @@ def start(small: str) -> None:
         "warden": lambda: timed(command, "value = 7", cwd=small),
         "on 100,000 files": lambda: timed(command, "value = 7", cwd=large),
     }
-    compare("A staged run of `cat`, on 100 files (target: within 1.2 times that on 100,000)", jobs, rounds=15)
+    compare("A staged run of `cat`, on 100 files and on 100,000 (target: within 1.2 times)", jobs, rounds=15)
+
+
+def put_away(top: str) -> None:
+    """Moved, not removed: ext4 is slow to give out inodes that were freed a moment ago."""
+    os.rename(f"{top}/django", f"{tempfile.mkdtemp(dir=os.path.dirname(top))}/django")
 
 
 def new_files(top: str) -> None:
@@ -44,21 +49,30 @@ def new_files(top: str) -> None:
         with open(archive, "rb") as data, tempfile.TemporaryDirectory() as temporary:
             options = {"stdin": data, "cwd": top, "env": {**os.environ, "TMPDIR": temporary}}
             result = subprocess.run([*prefix, "bash", "-c", job], capture_output=True, check=True, **options)
-        if prefix:
+        if "warden" in prefix:
             timed(["warden", "apply", "--yes"], cwd=top)
-        # Moved, not removed: ext4 is slow to give out inodes that were freed a moment ago.
-        os.rename(f"{top}/django", f"{tempfile.mkdtemp(dir=os.path.dirname(top))}/django")
+        if "bwrap" not in prefix:
+            put_away(top)
         return int(result.stdout) / 1e6
 
-    jobs = {"warden": lambda: untar("warden", "agent", "--"), "native": untar}
-    compare(
-        "Unpacking Django's package: the job's own time (target: within 1.3 times native)", jobs, rounds=7
+    def bare_overlay() -> float:
+        layers = [tempfile.mkdtemp(dir=os.path.dirname(top)) for _ in ("upper", "work")]
+        return untar(
+            "bwrap", "--dev-bind", "/", "/", "--overlay-src", top, "--overlay", *layers, top, "--chdir", top
+        )
+
+    jobs = {"native": untar, "warden": lambda: untar("warden", "agent", "--"), "a bare overlay": bare_overlay}
+    samples = interleave(jobs, rounds=9)
+    report(
+        "Unpacking Django's package: the job's own time (target: within 1.3 times native)",
+        samples,
+        ours="native",
     )
 
     def whole(*commands: list[str]) -> float:
         os.sync()
         elapsed = sum(timed(command, cwd=top) for command in commands)
-        os.rename(f"{top}/django", f"{tempfile.mkdtemp(dir=os.path.dirname(top))}/django")
+        put_away(top)
         return elapsed
 
     tar = ["tar", "-xf", archive]

@@ -198,7 +198,7 @@ class Staging:
     def _seen(self) -> Seen | None:
         if self.copy:
             return None
-        return Seen(self.session.view.served or {}, self.session.view._opening._opened)
+        return Seen(self.session.view.served or {}, self.session.view.opened)
 
     def changed(self) -> list[str]:
         return [change.path for change in self._workspace.so_far(self._seen()) if not change.folder]
