@@ -86,7 +86,7 @@ def test_the_root_is_an_allow_list_with_a_private_tmp(user, tmp_path_factory):
 
 def test_inherited_descriptors_and_variables_stay_outside(user):
     with user.write("~/private", "canary-in-file").open() as file:
-        script = "cat /proc/[0-9]*/fd/%d /proc/[0-9]*/environ 2>/dev/null | tr '\\0' ' '" % file.fileno()  # noqa: UP031
+        script = f"cat /proc/[0-9]*/fd/{file.fileno()} /proc/[0-9]*/environ 2>/dev/null | tr '\\0' ' '"
         options = {"pass_fds": [file.fileno()], "env": {"DEPLOY_TOKEN": "canary-in-variable"}}
         control = user.outside(f"cat /proc/$$/fd/{file.fileno()} /proc/$$/environ", **options).stdout
         assert "canary-in-file" in control and "canary-in-variable" in control
