@@ -58,6 +58,7 @@ def test_a_part_names_its_program_and_paths():
         "$(" * 500 + "ls" + ")" * 500,
         "ls && " * 2000 + "ls",
         "ls;" * 2000,
+        "find" + " -name a" * 2000,
         "env " * 100 + "ls",
         "echo " + "{a,b}" * 40,
     ],
@@ -82,6 +83,9 @@ def test_what_cannot_be_followed_is_sensitive(line):
         "git reset --har",
         "grep -r x --include=.env .",
         "cp config .git",
+        "mv prepared .claude",
+        "cat secrets/prod.yaml",
+        "git checkout src",
     ],
 )
 def test_roundabout_ways_are_sensitive_too(line):

@@ -3,6 +3,11 @@
 import pytest
 
 from tests.view.git.shop import EVERY_OBJECT, leaked
+from warden import git
+from warden.redact.redactor import Redactor
+from warden.view.git import landing, staging
+from warden.view.git.sight import Sight
+from warden.view.vault import Vault
 
 COMMIT = "echo two >app.py; git commit -qam staged"
 
@@ -101,3 +106,23 @@ def test_a_submodules_commits_arrive_too(shop):
     apply(shop)
     assert shop.git("-C", "lib", "log", "-1", "--format=%s") == "staged\n"
     assert shop.git("status", "-s") == ""
+
+
+def test_landing_twice_is_landing_once(shop, monkeypatch):
+    """Recovery after a crash runs it again."""
+    monkeypatch.setenv("HOME", str(shop.home))
+    shop.with_history()
+    sight = Sight(Vault(Redactor(b"key", str(shop.project), str(shop.home)), str(shop.project)))
+    folder = str(shop.root / "staged")
+    (own, _, _), (lent, _, _) = staging.stage(git.at(str(shop.project)), folder, sight)
+    shop.outside(f"rmdir {own}/warden; ln -s {lent} {own}/warden")
+    script = f"git branch -m renamed; echo x >app.py; git stash -q; {COMMIT}"
+    assert shop.outside(f"set -e; {script}", env={"GIT_DIR": own}).returncode == 0
+    pending = landing.pending(folder)
+    landing.admit(folder, pending, sight)
+    state = "git for-each-ref --format='%(HEAD)%(refname) %(subject)' refs/heads; git stash list | wc -l"
+    for step, expected in ((landing.land, "renamed staged"), (landing.unland, "main second")):
+        for _ in range(2):
+            assert step(folder, pending) == []
+            assert shop.outside(state).stdout == f"*refs/heads/{expected}\n1\n"
+            assert shop.git("diff", "--cached") == ""

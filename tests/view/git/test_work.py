@@ -31,6 +31,7 @@ def test_a_days_work_ends_the_same_as_outside(tmp_path, layout):
             shop.project = shop.path("~/linked")
         result = getattr(shop, side)(f"set -e; {DAY}")
         assert result.returncode == 0, result.stderr
+        assert [line for line in result.stderr.splitlines() if "hid 1 value" not in line] == []
         shop.assert_sound()
         results.append((result.stdout, shop.outside(STATE).stdout))
     assert results[0] == results[1]
@@ -142,7 +143,8 @@ def test_a_fetched_pack_reaches_the_real_repository(shop):
     shop.outside(
         "git init -q ~/up; cd ~/up; echo up >up; git add .; git commit -qm up; git bundle create b main"
     )
-    shop.guarded("git fetch -q ~/up/b main:up; git repack -adq", "--read", str(shop.path("~/up")))
+    result = shop.inside("git fetch -q ~/up/b main:up && git repack -adq", "--read", str(shop.path("~/up")))
+    assert (result.returncode, "fatal" in result.stderr) == (0, False)
     assert shop.git("show", "up:up") == "up\n"
     shop.assert_sound()
 
@@ -240,3 +242,37 @@ def test_a_repository_can_be_made_inside_without_a_question(shop):
     result = shop.inside("set -e; git init -q new; cd new; echo x >x; git add x; git commit -qm x")
     assert (result.returncode, result.stderr) == (0, "")
     assert "symlinks" not in shop.read("new/.git/config")
+
+
+def test_undo_takes_back_a_commit_with_its_index(shop):
+    shop.with_history()
+    shop.guarded("echo two >app.py; git commit -qam inside")
+    assert shop.warden("undo", "--yes").returncode == 0
+    assert shop.git("log", "-1", "--format=%s") == "second\n"
+    assert shop.git("status", "-s") == ""
+    shop.assert_sound()
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_a_masked_file_made_outside_during_the_session_is_left_out(shop, history):
+    if history:
+        shop.with_history()
+    script = "git add -A; echo ready; read; echo x >x; git add -A && git commit -qm x"
+    with shop.start("warden", "--", "bash", "-c", script) as running:
+        assert running.stdout.readline() == "ready\n"
+        shop.write("late.env", f"TOKEN={OLD}\n")
+        running.communicate("\n")
+    assert shop.git("show", "--format=", "--name-only") == "x\n"
+
+
+def test_a_conflict_can_be_resolved_and_odd_names_survive(shop):
+    shop.with_history()
+    shop.guarded(
+        """git switch -qc side; echo side >app.py; echo x >$'odd\\n\\xff "name'; git add -A
+        git commit -qm side; git switch -q main
+        echo main >app.py; git commit -qam main; git merge side || true"""
+    )
+    assert shop.git("status", "-s") == 'UU app.py\nA  "odd\\n\\377 \\"name"\n'
+    shop.guarded("echo both >app.py; git commit -qam merged")
+    assert shop.git("status", "-s") == ""
+    shop.assert_sound()

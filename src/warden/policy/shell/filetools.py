@@ -9,6 +9,7 @@ from warden.policy.shell.words import Word
 Rule = Callable[[list[Word]], Effects]
 FOUND = Word("{}", dynamic=True, paths=("name",))  # A name that a search in the project gave.
 
+_LONGEST_AWK = 4000
 _SEARCH_TEXTS = """-e --regexp -A -B -C -m --max-count --include --exclude --exclude-dir --context
     --after-context --before-context"""
 _RG_TEXTS = (
@@ -68,7 +69,11 @@ def _awk(words: list[Word]) -> Effects:
     program, *files = given.operands
     acts = r"system|getline|ENVIRON|ARGV|@|\bprintf?\b[^\n]*?(?:>(?!=)|(?<!\|)\|(?!\|))"
     code = program.text if "/" in program.text else re.sub(r'"(?:\\.|[^\\"])*"', "", program.text)
-    if program.dynamic or re.search(acts, re.sub(r"\\\n|(?<=[,(])\s+", " ", code)):
+    if (
+        program.dynamic
+        or len(code) > _LONGEST_AWK
+        or re.search(acts, re.sub(r"\\\n|(?<=[,(])\s+", " ", code))
+    ):
         return sensitive("its program may run commands or open files")
     return Effects(reads=files + given.other_values("-F -v"))
 
@@ -82,7 +87,7 @@ def _query(words: list[Word]) -> Effects:
         given.operands[1:] if given.operands and given.operands[0].text in ("e", "eval") else given.operands
     )
     if program and (
-        program[0].dynamic or re.search(r"(?<![.\w])(?:\w*env\b|ENV|load|import|include)", program[0].text)
+        program[0].dynamic or re.search(r"(?<![.\w\"])(?:\w*env\b|ENV|load|import|include)", program[0].text)
     ):
         return sensitive("its program may read variables or other files")
     files = given.operands if given.has("-f --from-file --slurpfile --rawfile") else program[1:]

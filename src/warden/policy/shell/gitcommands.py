@@ -41,6 +41,7 @@ _RUNS_PROGRAMS = {
 }
 _TEXTS = "--message --grep --author --format --pretty --since --until --date --sort"
 _SHORT_TEXTS = {"commit": "-m", "tag": "-m", "merge": "-m", "stash": "-m", "grep": "-e", "log": "-S -G -L -n"}
+_PATH_LIKE = r"^[.:]|/$|\.[A-Za-z]\w*$|file$|^(?:src|lib|tests|app|packages)(?:/|$)|^(?:README|LICENSE)$"
 _LISTS = "-l --list --contains --no-contains --merged --no-merged --points-at"
 _HARMLESS_SETTINGS = r"""(?xi) core\.(?:pager=cat|editor=true)
     | (?:user\.(?:name|email)|color\.\w+|advice\.\w+|core\.quotepath|commit\.gpgsign)=.*"""
@@ -92,7 +93,7 @@ def _subcommand(word: Word, words: list[Word]) -> Effects:
 def _loses_work(name: str, given: Arguments, words: list[Word]) -> bool:
     if name == "checkout" and not given.has("-b --orphan"):
         # A branch and a path look alike, so go by the usual shape of each.
-        paths = [w for w in given.operands if w.glob or re.search(r"^[.:]|/$|\.[A-Za-z]\w*$|file$", w.text)]
+        paths = [w for w in given.operands if w.glob or re.search(_PATH_LIKE, w.text)]
         if paths or len(given.operands) > 1 or Word("--") in words:
             return True
     if name == "restore":

@@ -12,6 +12,7 @@ from warden.policy.shell.syntax import Command, Step
 from warden.policy.shell.words import NotUnderstood, Word
 
 MOST_COMMANDS = 500
+MOST_WORDS = 1000
 DEEPEST_WRAPPING = 8
 _MOST_FOLDERS = 16
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
@@ -143,6 +144,8 @@ class _Judge:
     def effects(self, command: Command, names_in: bool, of_project: bool) -> Effects:
         if not command.words:
             return Effects(reason="sets a variable")
+        if len(command.words) > MOST_WORDS:
+            raise NotUnderstood(f"more than {MOST_WORDS:,} words in a command")
         program, *arguments = command.words
         if program.dynamic or (program.glob and program.text != "["):
             raise NotUnderstood("the program's name is not in the line")

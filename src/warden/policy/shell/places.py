@@ -5,20 +5,19 @@ import posixpath
 import re
 
 from warden.folders import within
+from warden.policy import gitfiles, projectfiles
 from warden.policy.shell.words import Word
 
+_LONGEST_PATH = 4096
 _NOT_FILES = r"/dev/(?:null|zero|u?random|std(?:in|out|err)|fd/\d)"
 _CREDENTIALS = r"""(?xi)(?:.*/)?(?:
     (?!.*\.(?:example|sample|template|dist|pub)$)
     (?:\.env(?:[._~-][^/]*|rc)?|[^/]*\.env|id_(?:rsa|dsa|ecdsa|ed25519)[^/]*)
   | [^/]*\.(?:pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)
   | \.?(?:credentials|secrets?)\.(?:json|ya?ml|toml|ini)
-  | credentials|service[-_]?account[^/]*\.json|kubeconfig|\.dev\.vars
+  | credentials|service[-_]?account[^/]*\.json|\.?secrets/.*|\.git/config|kubeconfig|\.dev\.vars
   | \.(?:netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)|\.(?:ssh|aws|gnupg|kube)(?:/.*)?)"""
 _USUAL_CREDENTIALS = (".env", ".env.local", ".env.production", ".envrc", ".netrc", ".npmrc", ".ssh", "id_rsa")
-_STEERING = r"""(?xi)(?:.*/)?(?:
-    \.(?:git|claude|codex|gemini|opencode|cursor|zed|vscode|husky|githooks|devcontainer|agents)(?:/.*)?
-  | \.mcp\.json|opencode\.jsonc?|warden\.yaml|\.pre-commit-config\.yaml)"""
 
 
 def resolve(word: Word, folders: frozenset[str], home: str) -> list[str] | None:
@@ -35,13 +34,14 @@ def resolve(word: Word, folders: frozenset[str], home: str) -> list[str] | None:
 
 def objection(path: str, project: str, *, glob: bool, content: bool, writing: bool) -> str:
     """Why touching `path` is sensitive, or nothing."""
-    if not within(path, project):
+    if not within(path, project) or len(path) > _LONGEST_PATH:
         return "touches a path outside the project"
     relative = path[len(project) + 1 :]
     name = posixpath.basename(relative)
     matches = glob and name[:1] not in "*?" and fnmatch.filter(_USUAL_CREDENTIALS, name[:200])
     if content and (matches or re.fullmatch(_CREDENTIALS, relative.rstrip("*") if glob else relative)):
         return "touches a credential file"
-    if writing and re.fullmatch(_STEERING, relative):
+    protected = writing and (projectfiles.kind_of(relative) or projectfiles.kind_below(relative))
+    if protected or (writing and gitfiles.in_git_folder(f"/{relative}", ())):
         return "changes what git, an agent or an editor runs"
     return ""

@@ -40,7 +40,9 @@ def effects_of(name: str, words: list[Word], input: list[Word], names_in: bool) 
     """What the program `name` does, if it is known. `names_in`: its input is names from the project."""
     name = re.sub(r"^(python|pip)[\d.]+$", r"\1", name)
     known = name in programs.TOOLS or name in programs.MANAGERS or name in _INTERPRETERS or name in _SHELLS
-    if known and words in ([Word("--version")], [Word("--help")]):
+    if known and (
+        words in ([Word("--version")], [Word("--help")]) or (name, words) == ("python", [Word("-V")])
+    ):
         return Effects()
     if name in programs.SENSITIVE:
         effects = sensitive(programs.SENSITIVE[name], reads=mentioned(words))

@@ -16,7 +16,7 @@ from warden.policy.shell import programs, words
 from warden.policy.shell.words import NotUnderstood, Word
 
 LONGEST_LINE = 100_000
-MOST_OPERATORS = 4_000  # Of | ( ) and <. The parser needs quadratic time for a malformed run of them.
+MOST_OPERATORS = 4_000  # Of | ( ) < and $. The parser needs quadratic time for some runs of them.
 DEEPEST_NESTING = 48
 
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "process_substitution")
@@ -58,7 +58,7 @@ def _language() -> Language:
 def parse(line: str) -> Script:
     if len(line) > LONGEST_LINE:
         raise NotUnderstood(f"more than {LONGEST_LINE:,} characters")
-    if sum(map(line.count, "|()<")) > MOST_OPERATORS:
+    if sum(map(line.count, "|()<$")) > MOST_OPERATORS:
         raise NotUnderstood(f"more than {MOST_OPERATORS:,} operators")
     if re.search(r"[\x00-\x08\x0b-\x1f\x7f]", line):
         raise NotUnderstood("a control character")

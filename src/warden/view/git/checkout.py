@@ -57,6 +57,8 @@ class Checkout:
     def prepare(self, pid: int) -> None:
         """A git command is starting."""
         survey, command = self._survey, _subcommand(pid)
+        # Files that were made outside are not announced, so look again before git takes any.
+        self.surveyed &= command not in _TAKE_FILES
         self._catch_up(thorough=command not in (*_ONLY_LOOK, *_HISTORY_ALONE))
         marks, untracked, edited = survey.marks(), survey.untracked(), survey.edited()
         self._writers = {other for other in self._writers if _is_running(other)}

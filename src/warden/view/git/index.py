@@ -42,11 +42,14 @@ def derive(repository: Repository, file: str, marks: Set[str]) -> Entries:
         objects.copy(f"{repository.folder}/index", file)
     except FileNotFoundError:
         git.run(repository, "read-tree", "--empty", env={"GIT_INDEX_FILE": file})
+    written = os.stat(file).st_mtime_ns
     entries = read(repository, file)
     wanted = set(map(os.fsencode, marks))
     paths = [path_of(row) for row in entries.rows if b" 0\t" in row and path_of(row) in wanted]
     command = ("update-index", "--no-split-index", "--skip-worktree", "-z", "--stdin")
     git.run(repository, *command, input=_joined(paths), env={"GIT_INDEX_FILE": file})
+    # Git compares content only for entries as new as the index, so a later time would hide a quick edit.
+    os.utime(file, ns=(written, written))
     return entries
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import stat
+import sys
 import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -71,9 +72,9 @@ def headers(repository: Repository, ids: Iterable[str], env: Mapping[str, str] |
     """Those of `ids` that exist."""
     if not (request := lines(ids)):
         return []
-    answer = git.run(repository, "cat-file", "--batch-check", "--buffer", input=request, env=env)
-    rows = map(str.split, answer.decode().splitlines())
-    return [Header(row[0], row[1], int(row[2])) for row in rows if len(row) == 3]
+    with conversation(repository, ["cat-file", "--batch-check", "--buffer"], request, env) as answer:
+        rows = (line.decode().split() for line in answer)
+        return [Header(row[0], sys.intern(row[1]), int(row[2])) for row in rows if len(row) == 3]
 
 
 @contextlib.contextmanager

@@ -142,7 +142,7 @@ def _fill(repository: Repository, target: str, lent: str, first_index: str, sigh
     for name in history.covered - substitutes.withheld:
         for each in (name, f"{name[:-4]}idx") if name.endswith(".pack") else (name,):
             objects.share(f"{repository.common}/objects/{each}", f"{lent}/objects/{each}")
-    shutil.copytree(f"{lent}/refs", f"{target}/refs", dirs_exist_ok=True)
+    shutil.copytree(f"{lent}/pointers", f"{target}/refs", dirs_exist_ok=True)
     index.derive(repository, first_index, files.marks())
     objects.copy(first_index, f"{target}/index")
     exclude = git.read(f"{target}/info/exclude")

@@ -6,6 +6,7 @@ the files that hold a secret. Each new object is checked and put in the real fol
 so refs can stay real: git's own locks guard them, and a crash leaves nothing to recover.
 """
 
+import contextlib
 import glob
 import os
 import re
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from warden import files, folders, git
 from warden.errors import WardenError
-from warden.git import Repository
+from warden.git import GitError, Repository
 from warden.view.git import objects, survey
 from warden.view.git.admission import Admission
 from warden.view.git.history import History
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from warden.view.view import View
 
 ALTERNATES = b"../warden/masked\n../warden/objects\n"
+_MOST_PUSHED = 200  # From 100 on, git keeps them as a pack.
 
 
 class Store:
@@ -99,7 +101,7 @@ class Store:
         self.route(f"{common}/warden", "objects", common)
         self.route(common, "warden", self.folder)
         for name in ("replace", "worktree"):
-            self.route(f"{common}/refs", name, f"{private}/refs")
+            self.route(f"{common}/refs", name, f"{private}/pointers")
         self.private = True
 
     def _nowhere(self) -> str:
@@ -136,9 +138,9 @@ class Store:
         if not private:
             self.require_open(name)
         if re.fullmatch(objects.LOOSE, name) and private:
-            if name not in self._substitutes.withheld:
-                self.admission.take_loose(source, name)
-                self.own.add(name)
+            if "/tmp_objdir-" in source and name not in self.own:
+                self._take_pushed(source.removesuffix(name))
+            self._take(source, name)
         elif re.fullmatch(objects.LOOSE, name) and os.path.exists(f"{self.common}/HEAD"):
             with objects.open_regular(source) as file:
                 self.admission.check_loose(file, name.replace("/", ""))
@@ -146,6 +148,23 @@ class Store:
             self.own.update(filter(None, [self.admission.take_pack(source)]))
         if not private:
             self.own.add(name)
+
+    def _take(self, source: str, name: str) -> None:
+        if name not in self._substitutes.withheld:
+            self.admission.take_loose(source, name)
+            self.own.add(name)
+
+    def _take_pushed(self, folder: str) -> None:
+        """Git moves pushed objects in by name, but a commit is checked against its tree and parents."""
+        found = glob.glob("??/*", root_dir=folder)[:_MOST_PUSHED]
+        waiting = {name for name in found if re.fullmatch(objects.LOOSE, name)}
+        while True:
+            count = len(waiting := waiting - self.own)
+            for name in waiting:
+                with contextlib.suppress(GitError):
+                    self._take(folder + name, name)
+            if len(waiting - self.own) == count:
+                return
 
     def exclude(self) -> None:
         """Show an `info/exclude` that also lists the masked untracked files."""

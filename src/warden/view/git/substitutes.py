@@ -15,7 +15,10 @@ from warden.view.git.history import History
 
 
 class Substitutes:
-    """Writes `folder/masked` (objects) and `folder/refs`."""
+    """Writes objects in `folder/masked` and refs in `folder/pointers`.
+
+    With a `refs` beside borrowed objects, git would take `folder` for a repository and complain.
+    """
 
     def __init__(self, history: History, folder: str) -> None:
         self._history = history
@@ -24,7 +27,7 @@ class Substitutes:
         self._dirty: dict[str, list[str]] = {}  # For each pack, the hidden objects in it.
         self.withheld: set[str] = set()  # Files of the real object folder.
         self.masks: set[str] = set()  # The masked texts' own ids.
-        for name in ("masked/pack", "refs/replace", "refs/worktree"):
+        for name in ("masked/pack", "pointers/replace", "pointers/worktree"):
             folders.private(f"{folder}/{name}")
 
     def update(self) -> None:
@@ -37,9 +40,9 @@ class Substitutes:
             for name in (id, mask):
                 objects.write_loose(f"{self._folder}/masked", name, each.kind, each.text)
             # `git gc` would move a plain ref into the real packed-refs. It leaves these two kinds alone.
-            objects.put(f"{self._folder}/refs/worktree/{id}", objects.lines([mask]))
+            objects.put(f"{self._folder}/pointers/worktree/{id}", objects.lines([mask]))
             pointer = f"ref: main-worktree/refs/worktree/{id}"
-            objects.put(f"{self._folder}/refs/replace/{id}", objects.lines([pointer]))
+            objects.put(f"{self._folder}/pointers/replace/{id}", objects.lines([pointer]))
             self.withheld.add(f"{id[:2]}/{id[2:]}")
         for name in self._history.covered:
             if name.endswith(".pack") and (fresh or name not in self._dirty):

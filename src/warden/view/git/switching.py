@@ -67,6 +67,8 @@ def complete(repository: Repository, name: str, id: str, since: int, history: Hi
                 return
             for _, data in objects.contents(repository, [id]):
                 if data != written and sight.shown(path, data) == text:
+                    if written != text and objects.id_of("blob", written, id) not in history.hidden:
+                        sight.vault.save(path, written)  # Its values may be in no commit.
                     files.replace_at(folder, os.path.basename(name), data, status.st_mode & 0o777)
     except (FileNotFoundError, NotADirectoryError):
         return
