@@ -43,6 +43,8 @@ def test_without_fuse_the_fix_is_given(user):
     doctor = on_machine(user, "mount --bind /dev/null /usr/bin/fusermount3", "warden doctor")
     assert doctor.returncode == 1 and "fusermount3 is not installed" in doctor.stdout
     assert "install fuse3" in doctor.stdout and "staged" in doctor.stdout
+    start = on_machine(user, "mount --bind /dev/null /usr/bin/fusermount3", "warden -- true")
+    assert "staged" in start.stderr and "install fuse3" in start.stderr
 
 
 def test_an_old_bubblewrap_is_noted_and_runs_live_sessions(user):

@@ -66,6 +66,10 @@ def fuse_fault() -> WardenError | None:
         return WardenError("/dev/fuse is missing", fix)
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         return WardenError("you may not open /dev/fuse", "run: sudo chmod 666 /dev/fuse")
+    try:
+        system_program("fusermount3")
+    except WardenError as missing:
+        return missing
     return None
 
 

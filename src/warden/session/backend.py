@@ -28,7 +28,11 @@ def run(options: Options) -> int:
     from warden.session.staged import Staging
 
     if not mount.available() and not review and not install:
-        say("FUSE is not available here, so the edits are staged: they wait for your review")
+        from warden.sandbox.diagnosis import fuse_fault
+
+        fault = fuse_fault() if sys.platform == "linux" else None
+        why = [fault.message, fault.hint] if fault else []
+        say("FUSE is not available here, so the edits are staged: they wait for your review", *why)
     staging = Staging(options, session=session)
     staging.reviewed = review or not install
     with staging:

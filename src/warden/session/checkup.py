@@ -106,7 +106,6 @@ def _apparmor() -> Finding:
 def _mount() -> str:
     if fault := diagnosis.fuse_fault():
         raise fault
-    system_program("fusermount3")
     with contextlib.closing(Scratch()) as scratch:
         os.close(mount.Mounting(scratch.mountpoint).device())
     return "the view can be mounted"
