@@ -6,6 +6,7 @@ import stat
 
 from warden import folders
 from warden.files import TEMPORARY_PREFIX
+from warden.policy.action import Action
 from warden.redact.model import Refused, Unreadable
 from warden.view import protocol as wire
 from warden.view.guards import Guards
@@ -18,6 +19,15 @@ from warden.view.server import Server
 def _umask() -> int:
     with open("/proc/self/status", "rb") as status:  # Setting it to read it would race with other threads.
         return next(int(line[6:], 8) for line in status if line.startswith(b"Umask:"))
+
+
+def _has_entries(above: int, name: str) -> bool:
+    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+    try:
+        with os.scandir(folder) as entries:
+            return any(entries)
+    finally:
+        os.close(folder)
 
 
 class Names:
@@ -191,7 +201,12 @@ class Names:
     def _rmdir(self, number: int, request: memoryview) -> bytes:
         parent = self._tree.folder(number)
         (name,) = wire.names(request, wire.BODY)
-        self._guards.permit_change("delete", parent.prefix + name, folder=True)
+        # Git prunes folders by trying each parent in turn, and what cannot succeed is not worth a question.
+        path = parent.prefix + name
+        allowed = self._guards.gate.decide(Action("view", "delete", (path,), True)).verdict == "allow"
+        if not allowed and _has_entries(*self._tree.locate(parent, name)):
+            raise OSError(errno.ENOTEMPTY, "not empty")
+        self._guards.permit_change("delete", path, folder=True)
         self._guards.admit("leave", parent, name)
         self._remove(parent, name, self._tree.locate_for_change(parent, name), None)
         return b""
