@@ -14,7 +14,7 @@ NEVER = frozenset({"PWD", "OLDPWD", "PATH", "HOME", "LS_COLORS", "STARSHIP_SESSI
 
 def _spans(name: str, value: bytes) -> tuple[list[Span], str]:
     """What to hide of a variable that nobody declared, and why."""
-    is_setting = value.lower() in values.FLAGS or values.is_path(value) or values.is_loopback_url(value)
+    is_setting = values.is_not_the_secret(name, value) or values.is_loopback_url(value)
     if names.is_secret(name) and not is_setting:
         return [(0, len(value))], "its name"
     if value.startswith(b"eyJ") and value.count(b".") == 2 and not names.is_public(name):

@@ -57,6 +57,12 @@ def name_of(field: Field) -> str:
     return next((part for part in reversed(field.path) if not part.isdigit()), "")
 
 
+def is_selected(field: Field, selectors: tuple[str, ...], format: str) -> bool:
+    if format == "ini":  # Its readers ignore letter case.
+        return tuple(map(str.lower, field.path)) in selection(tuple(map(str.lower, selectors)))
+    return field.path in selection(selectors)
+
+
 def _is_named(rule: Rule, field: Field, previous: Field | None) -> bool:
     name = name_of(field)
     if previous and previous.path[:-1] == field.path[:-1]:
@@ -66,7 +72,7 @@ def _is_named(rule: Rule, field: Field, previous: Field | None) -> bool:
     if rule.format == "ini":
         name = name.rpartition(":")[2]  # //registry.example.com/:_authToken
     if names.is_secret(name):
-        return field.value.lower() not in values.FLAGS and not values.is_path(field.value)
+        return not values.is_not_the_secret(name, field.value)
     is_variable = rule.format == "shell" or field.path[-2:-1] in (("env",), ("headers",), ("environment",))
     return is_variable and bool(name) and name == field.path[-1] and _is_token(name, field.value)
 
@@ -95,7 +101,7 @@ def _spans(rule: Rule, field: Field, previous: Field | None, data: bytes) -> lis
     whole = [(field.start, field.end)]
     if not (field.value if rule.declared else field.value.strip()) or is_placeholder(field.value):
         return []
-    if field.path in selection(rule.fields):
+    if is_selected(field, rule.fields, rule.format):
         return whole if rule.declared or not _is_reference(rule, field) else []
     if rule.pick == "listed" or _is_reference(rule, field):
         return []

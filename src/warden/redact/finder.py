@@ -5,10 +5,8 @@ import re
 from warden.redact import content, fields, names, values
 from warden.redact.known import Known
 from warden.redact.model import Secret, Span
-from warden.redact.placeholders import Mint, holds_placeholder
+from warden.redact.placeholders import SHORTEST, Mint, holds_placeholder
 from warden.redact.rules import Rules
-
-SHORTEST_SCRUBBED = 10
 
 
 class Finder:
@@ -50,8 +48,8 @@ class Finder:
         if not value or holds_placeholder(value):
             return
         distinctive = values.is_distinctive("secret", value)
-        password = SHORTEST_SCRUBBED <= len(value) <= 200 and values.is_plausible(value)
-        if distinctive or force or (password and not values.is_path(value)):
+        # A word stays in requests: a visible file may hold it too, and the model must see that file.
+        if distinctive or force or (len(value) < SHORTEST and values.looks_random(value)):
             self.known.add(value, name, placeholder or self.mint.for_place("", name), in_files=distinctive)
 
     def _learn_field(self, secret: Secret, path: str, data: bytes) -> None:
@@ -74,8 +72,8 @@ def readings(secret: Secret, raw: bytes) -> list[bytes]:
     found = [secret.value[start:end] for start, end in values.passwords_in(secret.value)]
     is_part = secret.holder is None or secret.value != secret.holder.value
     if is_part or names.is_secret(name) or (not found and values.is_distinctive(name, secret.value)):
-        # Node ends an unquoted value at any #, and Compose and bash expand what follows a $.
-        found += [secret.value, raw, re.split(rb"[#$]", raw, maxsplit=1)[0]]
+        # Some readers end a value at a # or a ;, and some expand what follows a $.
+        found += [secret.value, raw, re.split(rb"[#$]| ;", raw, maxsplit=1)[0].strip(b" \t\"'")]
     if any(b"%" in value for value in found):
         found += [re.sub(rb"%([0-9A-Fa-f]{2})", lambda m: bytes.fromhex(m[1].decode()), v) for v in found]
     return list(dict.fromkeys(found))

@@ -8,34 +8,40 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-SECRET_WORDS = _set("""
-    auth authorization bearer cookie credential credentials creds dsn jwt mnemonic otp pass passcode pat
-    pepper pin psk pw pwd salt secrets webhook
-""")
+SECRET_WORDS = _set(
+    "credential credentials creds dsn mnemonic pass passcode pat pepper pin psk pw pwd salt secrets"
+)
 SECRET_ENDINGS = (  # These also count at the end of a longer word, as in PGPASSWORD.
-    *("password", "passwords", "passwd", "passphrase", "secret", "token", "sshpass"),
+    *("password", "passwords", "passwd", "passphrase", "secret", "token", "sshpass", "requirepass"),
     *("apikey", "accesskey", "accountkey", "authkey", "masterkey", "privatekey", "secretkey"),
 )
+# These name a subject as often as a secret: AUTH_PROVIDER, COOKIE_DOMAIN.
+WEAK_WORDS = _set("auth authorization bearer cookie jwt otp webhook")
 NOT_SECRET_KEYS = _set(
     "cache config env foreign hot partition primary pub public publishable routing site sort"
 )
 SWITCHES = _set("allow always disable enable has is max min no num require show skip use")
 
-# Last words of names that describe a setting, even beside a secret word: TOKEN_TTL, PASSWORD_FILE.
-SETTINGS = _set("""
-    adapter age algorithm arch backend browser bucket cache channel charset color command concurrency
-    connection count currency database db days debug delay dialect dir directory disabled disk domain driver
-    editor enabled encoding endpoint engine env environment expiration expires expiry file filename flags
-    folder format helper home host hostname hosts hours interval lang language length level lifetime limit
-    locale mailer method minutes mode model module ms name namespace options opts origin origins path platform
-    policy port prefix profile protocol provider pythonpath queue region required retries root rounds schema
-    scheme scope scopes seconds secure shell size sock socket source stage store strategy suffix target theme
-    threads timeout timezone title ttl type tz uri url var variable version workers zone
+# Last words that describe a secret and do not hold one: TOKEN_TTL, PASSWORD_FILE.
+DESCRIPTIONS = _set("""
+    age algorithm command count days dir directory disabled enabled encoding endpoint expiration expires
+    expiry file filename folder format helper hours interval length lifetime limit minutes mode ms name path
+    policy prefix process provider required rounds scope scopes seconds size sock socket store timeout ttl
+    type uri url var variable version
+""")
+# Last words of ordinary settings. After a secret's word they only say whose it is: PASSWORD_DB.
+SETTINGS = DESCRIPTIONS | _set("""
+    adapter arch audience backend browser bucket cache callback channel charset color concurrency connection
+    currency database db debug delay dialect disk domain driver editor engine env environment flags home host
+    hostname hosts issuer lang language level locale mailer method model module namespace options opts origin
+    origins platform port profile protocol pythonpath queue region retries schema scheme secure shell source
+    stage strategy suffix target theme threads timezone title tz workers zone
 """)
 # Last words of names whose values look random but are quoted all over a project.
 IDENTIFIERS = _set(
     "arn branch checksum commit digest fingerprint hash id ref release rev revision sha tag uuid"
 )
+# Bundlers put these variables in the page that they send to browsers.
 PUBLIC_PREFIXES = (
     "NEXT_PUBLIC_",
     "NUXT_PUBLIC_",
@@ -49,29 +55,36 @@ PUBLIC_PREFIXES = (
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[-200:]))
+    return tuple(word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name[-200:])) or ("",)
 
 
 @lru_cache(maxsize=4096)
 def is_secret(name: str) -> bool:
     words = _words(name)
-    if not words or (words[0] in SWITCHES and len(words) > 1):
-        return False
     if words[-2:] in (("secret", "id"), ("webhook", "url")):
         return True
-    if words[-1] in SETTINGS or words[-1] in ("id", "user", "username"):
+    if words[-1] in DESCRIPTIONS or words[-1] in ("id", "user", "username"):
         return False
     return any(
         word in SECRET_WORDS
         or word.endswith(SECRET_ENDINGS)
         or (word in ("key", "keys") and before not in NOT_SECRET_KEYS)
+        or (word in WEAK_WORDS and words[-1] not in SETTINGS)
         for before, word in zip(("", *words), words, strict=False)
     )
 
 
+def is_switch(name: str) -> bool:
+    return _words(name)[0] in SWITCHES
+
+
 def is_setting(name: str) -> bool:
-    words = _words(name)
-    return bool(words) and (words[-1] in SETTINGS or words[0] in SWITCHES) and not is_secret(name)
+    return _words(name)[-1] in SETTINGS and not is_secret(name)
+
+
+def may_name_a_file(name: str) -> bool:
+    """Whether a secret's name is also used for the path of a file that holds it."""
+    return _words(name)[-1] in ("key", "keys", "credentials", "creds", "secrets", "auth", "cookie")
 
 
 def is_public(name: str) -> bool:
@@ -79,5 +92,4 @@ def is_public(name: str) -> bool:
     words = _words(name)
     if name.startswith(PUBLIC_PREFIXES):
         return not any(word.endswith(("secret", "password", "private")) for word in words)
-    named = bool(words) and (words[-1] in IDENTIFIERS or words[-1] == "version" or "public" in words)
-    return named and not is_secret(name)
+    return (words[-1] in IDENTIFIERS or words[-1] == "version" or "public" in words) and not is_secret(name)

@@ -13,7 +13,6 @@ from warden.redact.finder import Finder
 from warden.redact.model import Declared, Field, Masked, Refused, Restored, Rule, Secret
 from warden.redact.placeholders import Mint, splice
 from warden.redact.rules import Rules, declared_rule
-from warden.redact.selectors import selection
 
 DECLARE = "declare it under agent.redaction.files"
 
@@ -124,7 +123,7 @@ class Redactor:
         rule = declared_rule(entry)
         found = [field for path, data in files.items() for field in fields.read(self.label(path), rule, data)]
         for selector in entry.fields:
-            _select(entry.path, found, selector)
+            _select(entry.path, found, selector, rule.format)
 
     def field(self, path: str, data: bytes, selector: str, format: str = "") -> Secret:
         """One field's value, and the placeholder that the program sees for it."""
@@ -132,16 +131,16 @@ class Redactor:
         rule = declared_rule(Declared(path, format, ())) if format else self.rule(path)
         if rule is None:
             raise WardenError(f"{printable(label)}: its format is not known", DECLARE)
-        *_, field = _select(label, fields.read(label, rule, data), selector)  # The last duplicate wins.
+        # Of duplicates, the last wins.
+        *_, field = _select(label, fields.read(label, rule, data), selector, rule.format)
         hidden = content.overlapping(self.mask(path, data).secrets, field.start, field.end)
         if not hidden:
             raise WardenError(f"{printable(label)}: the field {printable(selector)} is not hidden", DECLARE)
         return replace(hidden[0], value=field.value)
 
 
-def _select(label: str, found: list[Field], selector: str) -> list[Field]:
-    wanted = selection((selector,))
-    named = [field for field in found if not field.commented and field.path in wanted]
+def _select(label: str, found: list[Field], selector: str, format: str) -> list[Field]:
+    named = [f for f in found if not f.commented and fields.is_selected(f, (selector,), format)]
     filled = [field for field in named if field.value]
     if not filled:
         problem = "names an empty value" if named else "does not exist"

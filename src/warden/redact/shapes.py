@@ -8,6 +8,7 @@ URLSAFE = "[A-Za-z0-9_-]"
 HEX = "[0-9a-f]"
 
 # A name, the literal prefixes, and a pattern for the rest that both `re` and RE2 understand.
+# Google's OAuth client secrets are left out: desktop programs ship theirs, and need it to log in.
 SHAPES = (
     ("1Password service account token", "ops_eyJ", "[A-Za-z0-9_+/=-]{100,}"),
     ("age secret key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58,}"),
@@ -30,7 +31,6 @@ SHAPES = (
     ("GitHub token", "github_pat_", ALNUM + "{22}_" + ALNUM + "{59,}"),
     ("GitLab token", "glpat- gldt- glrt- glptt-", URLSAFE + r"{20,}(?:\.[0-9a-z]{2}\.[0-9a-z]{9})?"),
     ("Google API key", "AIza", URLSAFE + "{35,}"),
-    ("Google OAuth secret", "GOCSPX-", URLSAFE + "{28,}"),
     ("Google OAuth token", "ya29.", r"(?:c\.)?" + URLSAFE + "{50,}"),
     ("Grafana token", "glsa_", ALNUM + "{32}_" + HEX + "{8,}"),
     ("Groq key", "gsk_", ALNUM + "{48,}"),

@@ -42,7 +42,7 @@ def escaped(value: bytes) -> set[bytes]:
 
 
 def base64_core(value: bytes, offset: int) -> bytes:
-    """The base64 characters that `value` alone decides, when it starts `offset` bytes into a group of three."""
+    """The base64 characters that `value` alone decides, `offset` bytes into a group of three."""
     encoded = b2a_base64(bytes(offset) + value, newline=False)
     return encoded[(offset * 8 + 5) // 6 : (offset + len(value)) * 8 // 6]
 

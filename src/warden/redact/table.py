@@ -9,7 +9,9 @@ from warden.redact.model import Rule
 
 SERVERS = tuple(f"/**/{key}" for key in ("mcpServers", "mcp_servers", "mcp", "servers", "context_servers"))
 SERVER_SETTINGS = (*SERVERS, "/env")
-STATE = ("/outputs/*/value", "/resources/*/instances/*/private")
+# Beside attributes with a secret's name: outputs, and the attributes in which providers keep free content.
+CONTENT = ("result", "value", "data", "content", "sensitive_content", "user_data", "kube_*config_raw")
+STATE = ("/outputs/*/value", *(f"/resources/*/instances/*/attributes/{name}" for name in CONTENT))
 
 # Each row is a rule, then the paths that it is for.
 TABLE: tuple[tuple[Rule, str], ...] = (
@@ -38,7 +40,8 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     (Rule("AWS token cache", "json"), "~/.aws/sso/cache/*.json ~/.aws/cli/cache/*.json"),
     (
         Rule("Google Cloud credentials", "json"),
-        """~/.config/gcloud/application_default_credentials.json ~/.config/gcloud/legacy_credentials/*/adc.json
+        """~/.config/gcloud/application_default_credentials.json
+        ~/.config/gcloud/legacy_credentials/*/adc.json
         ~/.config/configstore/firebase-tools.json service-account*.json service_account*.json
         serviceaccount*.json *-service-account.json client_secret*.json""",
     ),
@@ -104,7 +107,8 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     (Rule("tool login", "yaml"), "~/.fly/config.yml ~/.config/doctl/config.yaml ~/.dbt/profiles.yml"),
     (
         Rule("tool login", "toml"),
-        "~/.config/stripe/config.toml ~/.wrangler/config/default.toml ~/.config/.wrangler/config/default.toml",
+        """~/.config/stripe/config.toml ~/.wrangler/config/default.toml
+        ~/.config/.wrangler/config/default.toml""",
     ),
     (
         Rule("tool login", "json"),
@@ -129,7 +133,7 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     (Rule("Streamlit secrets", "toml", "all"), "~/.streamlit/secrets.toml"),
     (
         Rule("secrets file", "yaml", "likely", fields=("/data", "/stringData")),
-        "secret.yaml secret.yml secrets.yaml secrets.yml *-secret.yaml *-secret.yml *-secrets.yaml *.secret.yaml",
+        "*secret.yaml *secret.yml *secrets.yaml *secrets.yml",
     ),
     (
         Rule("password in settings", "yaml", "likely"),

@@ -26,7 +26,10 @@ PLAIN_URL = rb"https?://[a-z0-9.-]+(?::\d+)?(?:/(?:api|graphql|v\d+))*/?|(?:sqli
 URL_PASSWORD = rb"://[^\s/:\"']{0,200}:(?!\d+[/,])((?:(?!://)[^\s\"'<>]){1,2000})@"
 URL_TOKEN = rb"://([\w.~%-]{16,2000})(?::|:x-oauth-basic)?@"
 HEADER = rb"(?i)(?:\b(?:bearer|basic)|authorization: *token|api-key:|-token:) +([\w.~+/=-]{8,})"
-PAIR = rb"(?<![\w.-])([\w.-]{1,100})=(?=(\{[^}]{1,500}\}|[^&;\s\"'<>]{1,2000}))"
+PAIR = (
+    rb"(?<![\w.-])([\w.-]{1,100})=(?=(?:\\?[\"'])?"
+    rb"((?<=\")[^\"\n]{1,2000}(?<!\\)(?=\\?\")|(?<=')[^'\n]{1,2000}(?=')|\{[^}]{1,500}\}|[^&;\s\"'<>]{1,2000}))"
+)
 
 
 def looks_random(value: bytes) -> bool:
@@ -69,14 +72,21 @@ def is_distinctive(name: str, value: bytes) -> bool:
         return False
     if is_path(value) or len(set(value)) < 7:
         return False
-    if names.is_secret(name):
-        return is_plausible(value)
-    return b" " not in value and looks_random(value)
+    if not names.is_secret(name):
+        # Forty hex digits are most likely a commit, and hiding its copies would break git.
+        return b" " not in value and looks_random(value) and not re.fullmatch(rb"[0-9a-f]{40}", value)
+    is_address = re.search(rb"://|\.[a-z]{2,6}\Z", value) is not None
+    return is_plausible(value) and (looks_random(value) or not is_address)
+
+
+def is_not_the_secret(name: str, value: bytes) -> bool:
+    """Whether a value under a secret's name only switches it on or says where it is."""
+    return value.lower() in FLAGS or (names.may_name_a_file(name) and is_path(value))
 
 
 def is_harmless(name: str, value: bytes) -> bool:
     if names.is_secret(name):
-        return False
+        return names.is_switch(name) and value.lower() in FLAGS
     if value.lower() in WORDS or re.fullmatch(
         rb"-?\d{1,5}(?:\.\d{1,3}){0,2}(?:ms|[smhd]|[kKmMgG][bB]?)?", value
     ):
@@ -85,7 +95,7 @@ def is_harmless(name: str, value: bytes) -> bool:
         return False
     if name.startswith(names.PUBLIC_PREFIXES) and names.is_public(name):
         return not passwords_in(value)
-    if not names.is_setting(name):
+    if not names.is_setting(name) or (value.isalnum() and is_plausible(value)):
         return False
     if re.search(rb"(?i)ur[il]|endpoint", name.encode(errors="replace")) or b"://" in value:
         return all(re.fullmatch(PLAIN_URL + rb"|/[a-z/]*", url) for url in value.split(b","))

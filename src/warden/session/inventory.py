@@ -1,4 +1,4 @@
-"""All that a session would hide, found ahead of time. The view itself never scans: it decides at each read."""
+"""All that a session would hide, found ahead of time. The view itself decides at each read."""
 
 import os
 import stat

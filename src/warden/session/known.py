@@ -32,7 +32,8 @@ def _expand(start: str, pattern: str) -> list[str]:
 
 
 def _read(path: str) -> bytes:
-    return files.read_beneath("/", os.path.realpath(path), MAX_PARSED)
+    folder, name = os.path.split(os.path.realpath(path))
+    return files.read_beneath(folder, name, MAX_PARSED)
 
 
 def declared_files(redactor: Redactor, entry: Declared) -> dict[str, bytes]:

@@ -76,7 +76,7 @@ def write(
     env: Container[str] | None = None,
     visible: Callable[[str], bool] = lambda path: True,
 ) -> None:
-    """Only what the program can see anyway is listed: variables in `env`, and the project's `visible` files."""
+    """Lists only what the program can see: variables in `env`, and the project's `visible` files."""
     variables = [
         _entry(name, secret.placeholder)
         for name, secret in sorted(redactor.variables.items())

@@ -21,7 +21,8 @@ ASSIGNMENT = re.compile(
 )
 INNER_ASSIGNMENT = re.compile(rb"(?<![\w.?&/-])([A-Za-z_][\w.]{0,200}+)(?:=|(:) +| = )(?=\S)")
 SHELL_LINE = re.compile(
-    rb"(?:source|\.|set|unset|if|then|elif|else|fi|export)(?:[ \t]|$)|\[[\w. -]+\]$|(?:[A-Z][A-Z0-9_]*|[a-z]+_[a-z_]+)$"
+    rb"(?:source|\.|set|unset|if|then|elif|else|fi|export)(?:[ \t]|$)"
+    rb"|\[[\w. -]+\]$|(?:[A-Z][A-Z0-9_]*|[a-z]+_[a-z_]+)$"
 )
 QUOTED = {
     b'"': re.compile(rb'"(?>(?:[^"\\]++|\\.)*)"', re.DOTALL),
@@ -31,8 +32,10 @@ QUOTED = {
 PEM = re.compile(rb"-----BEGIN [A-Z ]+-----(?>(?:[^-]++|-(?!----))*)-----END [A-Z ]+-----")
 # Up to a comment. A backslash joins lines, and a quote in mid-value protects a #.
 UNQUOTED = re.compile(
-    rb"""(?>(?:[\w./:@=+-]++|\\\r?\n|\\[^\r\n]|"[^"\r\n]*+"|'[^'\r\n]*+'|[^ \t\r\n]|[ \t]++(?![#\r\n]|\Z))*)"""
+    rb"""(?>(?:[\w./:@=+-]++|\\\r?\n|\\[^\r\n]|"[^"\r\n]*+"|'[^'\r\n]*+'"""
+    rb"""|[^ \t\r\n]|[ \t]++(?![#\r\n]|\Z))*)"""
 )
+TOKEN = rb"(?<![^\s#])[\w+/-]{20,}+={0,2}(?!\S)"
 WORD = re.compile(rb"""(?>(?:"[^"\r\n]*+"|'[^'\r\n]*+'|[^\s;])+)""")
 
 
@@ -78,7 +81,9 @@ def _in_prose(data: bytes, start: int, end: int) -> Iterator[Field]:
 
 def _passwords(data: bytes, start: int, end: int) -> Iterator[Field]:
     text = data[start:end]
-    for first, last in sorted([*values.passwords_in(text), *(m.span() for m in re.finditer(FORM, text))]):
+    spans = {*values.passwords_in(text), *(found.span() for found in re.finditer(FORM, text))}
+    spans |= {word.span() for word in re.finditer(TOKEN, text) if values.is_distinctive("", word[0])}
+    for first, last in sorted(spans):
         if values.is_plausible(text[first:last]) or text.startswith(b"@", last):
             yield Field(("password",), start + first, start + last, text[first:last], commented=True)
 

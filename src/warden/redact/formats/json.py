@@ -8,7 +8,7 @@ from warden.redact.model import MAX_DEPTH, Field, Malformed
 
 TOKEN = re.compile(
     rb'(?>(?:\s++|//[^\r\n]*+|/\*.*?\*/)*)(?:("(?>(?:[^"\\\r\n]++|\\[^\r\n])*)")'
-    rb"|(-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?|true|false|null)|([][{}:,]|\Z)|(.))",
+    rb"|(-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?|true|false|null|NaN|-?Infinity)|([][{}:,]|\Z)|(.))",
     re.DOTALL,
 )
 STRING, LITERAL = 1, 2

@@ -15,11 +15,15 @@ SHELL = (
     % SHELL_WORD
 )
 CODE = (
-    rb"""(?<![\w-])([A-Za-z_][\w-]{0,200}+)(?:["']\]?[ \t]*+(?:=>|[:=,])|[ \t]*+[:=])[ \t]*+[rbu]?(%s)"""
-    % STRING
+    rb"""(?:(\( ?["'])|(?<![\w-]))([A-Za-z_][\w-]{0,200}+)"""  # In a call, a comma may part name and value.
+    rb"""(?:["']\]?)?[ \t]*+(?:=>|[:=]|(?(1),|(?!)))[ \t]*+[rbu]?(%s)""" % STRING
 )
+HEREDOC = rb"(?<!\w)(\w{1,200}+) *= *<<-?(\w+)\s++([^<]{1,16384}?)\s+\2\b"
 INI_ENTRY = rb"[ \t]*+([#;]++[ \t]*+)?(?:([^=\r\n]{1,500}?)[ \t]*+=|([\w.-]++)[ \t]*+:(?!//))[ \t]*+"
-XML = rb"(?s)<(/?)([\w:.-]++)((?>(?:[^<>\"']++|\"[^\"<]*+\"|'[^'<]*+')*))>\s*+(?:<!\[CDATA\[([^<]*?)\]\]>|([^<]*+))"
+XML = (
+    rb"(?s)<(/?)([\w:.-]++)((?>(?:[^<>\"']++|\"[^\"<]*+\"|'[^'<]*+')*))>"
+    rb"\s*+(?:<!\[CDATA\[([^<]*?)\]\]>|([^<]*+))"
+)
 
 
 def _text(name: bytes) -> str:
@@ -49,7 +53,9 @@ def read_ini(data: bytes) -> Iterator[Field]:
             yield held
         held, held_indent = None, indent
         if header := re.match(rb"\[([^]]*)\][ \t]*(?:[#;]|$)", text):
-            section = (_text(header[1].strip()),)
+            # Git's [url "https://token@host"] has the secret in the header.
+            section = (_text(re.sub(rb"://.*@", b"://", header[1].strip())),)
+            yield Field(("",), start, line.end(), text, commented=True)
         elif found:
             key = found[2] or found[3]
             if colon := re.match(rb"([\w.-]+)[ \t]*:[ \t]*(?!//|\w+$(?<![^a-z]))", key):
@@ -70,12 +76,15 @@ def _continues(field: Field, line: bytes, indented: bool, is_entry: bool) -> boo
 
 
 def read_shell(data: bytes) -> Iterator[Field]:
-    position = 0
-    for found in re.finditer(SHELL, data):
-        start, end = found.span(3)
-        commented = b"#" in data[max(data.rfind(b"\n", position, start), position) : start]
+    assignment, position, commented = re.compile(SHELL), 0, False
+    while found := assignment.search(data, position):
+        _, new_line, lead = data[position : found.start()].rpartition(b"\n")
+        commented = (commented and not new_line) or re.search(rb"(?:^|\s)#", lead) is not None
+        if commented and b"\n" in found[0]:  # An apostrophe in a comment opens no quote.
+            found = assignment.match(data, found.start(), data.index(b"\n", found.start())) or found
+        end = data.index(b"\n", found.start()) if commented and b"\n" in found[0] else found.end()
         yield from _between(data, position, found.start())
-        yield field_of(_text(found[1] or found[2]), data, start, end, commented)
+        yield field_of(_text(found[1] or found[2]), data, found.start(3), end, commented)
         position = end
     yield from _between(data, position, len(data))
 
@@ -90,13 +99,11 @@ def read_text(data: bytes) -> Iterator[Field]:
     return _between(data, 0, len(data))
 
 
-def read_code(data: bytes) -> Iterator[Field]:
+def read_code(data: bytes) -> list[Field]:
     """String literals that are given a name, in Python, PHP, JavaScript or HCL."""
-    for found in re.finditer(CODE + rb"|(?s:(\w{1,200}+) *= *<<-?(\w+)\s++([^<]{1,16384}?)\s+\4\b)", data):
-        if found[1]:
-            yield field_of(_text(found[1]), data, *found.span(2))
-        else:
-            yield Field((_text(found[3]),), *found.span(5), found[5])
+    fields = [field_of(_text(found[2]), data, *found.span(3)) for found in re.finditer(CODE, data)]
+    fields += [Field((_text(found[1]),), *found.span(3), found[3]) for found in re.finditer(HEREDOC, data)]
+    return sorted(fields, key=lambda field: field.start)
 
 
 def read_loose(data: bytes) -> Iterator[Field]:

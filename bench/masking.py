@@ -1,0 +1,41 @@
+"""What masking adds to a cold read of a whole tree, beside the same view with masking taken out."""
+
+import os
+import statistics
+import sys
+
+from bench import measure, trees
+from tests.user import User
+
+# The clock is read inside, so that start-up is left out.
+READ = "s=$EPOCHREALTIME; rg -uuu -c --no-messages REDACTED_API_TOKEN . | wc -l; echo $s $EPOCHREALTIME"
+MAIN = "from warden.cli import main; main()"
+BLIND = """from warden.redact.redactor import Redactor
+Redactor.scan = lambda *arguments, **options: []
+Redactor.rule = lambda *arguments: None
+"""
+KNOWN_VALUES = 40
+
+
+def cold_read(user: User, masking: bool) -> float:
+    python = os.path.join(os.path.dirname(trees.WARDEN), "python")
+    done = user.run(python, "-c", MAIN if masking else BLIND + MAIN, "--", "bash", "-c", READ, timeout=900)
+    assert done.returncode == 0, done.stderr
+    masked, start, end = done.stdout.split()
+    assert (masked != "0") == masking, done.stdout
+    return (float(end) - float(start)) * 1000
+
+
+def main() -> None:
+    for tree in sys.argv[1:] or ["django"]:
+        user = trees.user_with(tree)
+        user.write(".env", "".join(f"API_TOKEN_{n}={os.urandom(16).hex()}\n" for n in range(KNOWN_VALUES)))
+        jobs = {"warden": lambda u=user: cold_read(u, True), "no masking": lambda u=user: cold_read(u, False)}
+        samples = measure.interleave(jobs, rounds=7)
+        measure.report(f"{tree}: cold read, with {KNOWN_VALUES} known values", samples)
+        ratio = statistics.median(samples["warden"]) / statistics.median(samples["no masking"])
+        print(f"masking adds {ratio - 1:.0%}")
+
+
+if __name__ == "__main__":
+    main()

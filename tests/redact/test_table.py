@@ -1,0 +1,91 @@
+import pytest
+
+from tests.redact.credential_files import FILES
+from tests.redact.samples import at, hidden, redactor, token
+from warden.redact import table
+from warden.redact.model import Refused
+
+
+def filled(name):
+    first, *rest = FILES[name].split("§")
+    values = [token(f"{name}{index}") for index in range(len(rest))]
+    return first + "".join(value + piece for value, piece in zip(values, rest, strict=True)), values
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_credential_file_loses_its_secrets_and_nothing_else(name):
+    text, values = filled(name)
+    assert hidden(name, text) == values
+    assert hidden(name, "\ufeff" + text.replace("\n", "\r\n")) == values
+    assert hidden(name + ".bak", text) == values
+    assert hidden("notes.txt", text) == []
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_it_cannot_be_renamed_to_an_ordinary_name(name):
+    using, real = redactor(), filled(name)[0].encode()
+    using.mask(at(name), real)
+    assert not using.stays_hidden(at(name), at("notes.txt"), real)
+    assert using.stays_hidden(at(name), at(name + "~"), real)
+
+
+def test_a_short_password_is_hidden_in_a_credential_file_but_a_word_stays_in_settings():
+    assert hidden("~/.pypirc", "[pypi]\npassword = cat") == ["cat"]
+    assert hidden("~/.pypirc", "[pypi]\npassword = /cat") == ["/cat"]
+    assert hidden("settings.py", "FIELDS = ['password', 'new_password1']") == []
+    assert hidden("settings.py", "SECRET_KEY = 'not-a-secret'\nPASSWORD = 'changeme123'") == []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("# x=don't\nexport TOKEN='a b'", ["a b"]),
+        ("alias a='TOKEN=\"a b\" run'", ["a b"]),
+        ("A=1 B_KEY=b run; setenv C_KEY c", ["b", "c"]),
+    ],
+)
+def test_shell_quoting_hides_no_assignment_from_view(text, expected):
+    assert hidden("~/.zshrc", text) == expected
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "~/.bash_history",
+        "a/b.p12",
+        "A.PFX",
+        "~/.gnupg/private-keys-v1.d/a.key",
+        "gcloud/credentials.db",
+        "x.kdbx.bak",
+    ],
+)
+def test_stores_and_histories_are_absent(name):
+    assert redactor().rule(at(name)).absent
+
+
+@pytest.mark.parametrize(
+    "name", ["config", "src/config.json", "credentials", "app/debug.keystore", "token", "a.key.ts"]
+)
+def test_an_ordinary_name_has_no_rule(name):
+    assert redactor().rule(at(name)) is None
+
+
+def test_each_listed_path_of_the_home_has_a_rule():
+    paths = [glob.replace("*", "x") for glob in table.home_globs() if not glob.startswith(".ssh")]
+    assert [path for path in paths if redactor().rule(at("~/" + path)) is None] == []
+
+
+def test_the_programs_own_login_stays_real_and_nothing_can_be_moved_there():
+    name = "~/.claude/.credentials.json"
+    using = redactor(own_login=[at(name)])
+    text = '{"accessToken": "sk-ant-' + f'oat01-{token(1)}"}}'
+    assert hidden(name, text, using) == hidden(name + ".tmp.1", text, using) == []
+    assert len(hidden("~/.codex/auth.json", text, using)) == 1
+    with pytest.raises(Refused):
+        using.move(at(".env"), b"K=secret", at(name))
+
+
+def test_a_link_lends_its_name():
+    using = redactor()
+    using.alias(at("~/dotfiles/npm"), at("~/.npmrc"))
+    assert (hidden("~/dotfiles/npm", "_auth=a", using), using.generation) == (["a"], 1)
