@@ -110,11 +110,24 @@ def resolve(name: str, cwd: str) -> tuple[str, ...]:
     path = os.path.join(cwd, os.path.expanduser(name) if name.startswith("~/") else name)
     if len(path) > PATH_MAX:
         path = os.path.normpath(path)[:PATH_MAX]
+    if _plainly_below(path, cwd):
+        return (path,)
     parent, last = os.path.split(path)
     if last in ("", ".", ".."):
         return (os.path.realpath(path),)
     path = os.path.join(os.path.realpath(parent), last)
     return (os.path.realpath(path), path) if os.path.islink(path) else (path,)
+
+
+def _plainly_below(path: str, folder: str) -> bool:
+    """Whether no link or dot lies between the two, which spares resolving the folder again."""
+    if folder == "/" or not path.startswith(folder + "/"):
+        return False
+    for name in path[len(folder) + 1 :].split("/"):
+        folder = f"{folder}/{name}"
+        if name in ("", ".", "..") or os.path.islink(folder):
+            return False
+    return True
 
 
 def elsewhere(cwd: str, roots: Roots) -> tuple[str, ...]:

@@ -77,9 +77,11 @@ def _names_a_credential(word: object) -> bool:
 
 
 def loggable(value: object, scrub: Scrub | None, depth: int = 0) -> object:
+    if isinstance(value, str):
+        return _text(value, scrub)
     if value is None or isinstance(value, bool | int | float):
         return value
-    if isinstance(value, str | os.PathLike):
+    if isinstance(value, os.PathLike):
         return _text(os.fsdecode(value), scrub)
     if isinstance(value, bytes | bytearray | memoryview):
         return f"({len(value)} bytes)"

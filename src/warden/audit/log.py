@@ -1,9 +1,7 @@
 """Appends to the audit log. Any number of sessions and threads may do so at once."""
 
-import contextlib
 import os
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -59,38 +57,49 @@ class AuditLog:
         if self._export:
             self._export.close()
 
-    @contextlib.contextmanager
-    def _open(self, name: str, flags: int = 0) -> Iterator[int]:
-        descriptor = os.open(os.path.join(self.folder, name), os.O_RDWR | os.O_CREAT | flags, 0o600)
+    def _open(self, name: str, flags: int = 0) -> int:
+        path, flags = f"{self.folder}/{name}", os.O_RDWR | os.O_CREAT | flags
         try:
-            yield descriptor
-        finally:
-            os.close(descriptor)
+            return os.open(path, flags, 0o600)
+        except FileNotFoundError:
+            folders.private(self.folder)
+            return os.open(path, flags, 0o600)
 
     def _append(self, fields: Entry) -> Entry:
         import fcntl
 
-        folders.private(self.folder)
         # Opened anew each time: a lock belongs to the open file, so this one also keeps threads apart.
-        with self._open(chain.HEAD) as lock, contextlib.ExitStack() as stack:
+        lock = self._open(chain.HEAD)
+        try:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # A child forked meanwhile shares the file.
-            log = stack.enter_context(self._open(chain.CURRENT, os.O_APPEND))
-            head = chain.read_head(lock) or Head()
-            last = None if (head.hash, os.fstat(log).st_size) == self._left else _last_entry(log)
-            # A crash leaves the head behind the log. If it is ahead, lines were removed: the gap must stay.
-            if last and last["seq"] > head.seq:
-                head.seq, head.hash = last["seq"], last["hash"]
-            if os.fstat(log).st_size >= self.file_size:
+            return self._append_locked(lock, chain.read_head(lock) or Head(), fields)
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # A child forked meanwhile shares the file.
+            os.close(lock)
+
+    def _append_locked(self, lock: int, head: Head, fields: Entry) -> Entry:
+        log = self._open(chain.CURRENT, os.O_APPEND)
+        try:
+            size = os.lseek(log, 0, os.SEEK_END)
+            if (head.hash, size) != self._left:
+                last, size = _last_entry(log), os.lseek(log, 0, os.SEEK_END)
+                # A crash leaves the head behind the log. If it is ahead, lines were removed: the gap stays.
+                if last and last["seq"] > head.seq:
+                    head.seq, head.hash = last["seq"], last["hash"]
+            if size >= self.file_size:
                 self._rotate(head, lock)
-                log = stack.enter_context(self._open(chain.CURRENT, os.O_APPEND))
+                full, log, size = log, self._open(chain.CURRENT, os.O_APPEND), 0
+                os.close(full)
             entry = {"v": chain.VERSION, "seq": head.seq + 1, "time": _now(), **fields, "prev": head.hash}
             line, head.hash = chain.seal(entry)
             head.seq += 1
+            size += len(line)
             while line:
                 line = line[os.write(log, line) :]
             _write_head(lock, head)
-            self._left = head.hash, os.fstat(log).st_size
+            self._left = head.hash, size
+        finally:
+            os.close(log)
         return {**entry, "hash": head.hash}
 
     def _rotate(self, head: Head, lock: int) -> None:

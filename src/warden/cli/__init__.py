@@ -1,5 +1,6 @@
 """The command line. Each public module here is the command of its name, and is imported only when run."""
 
+import gc
 import os
 import sys
 
@@ -13,6 +14,7 @@ def command_names() -> list[str]:
 
 
 def main() -> None:
+    gc.set_threshold(30_000)  # Imports make no garbage, and searching them for it slows every start.
     # With a standard stream closed, the next file that Warden opened would take its place.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
