@@ -170,3 +170,9 @@ def test_the_agent_ends_with_warden(user, turn):
     talk.process.terminate()
     assert talk.process.wait(60) == 143
     assert user.run("pgrep", "-f", "^sleep 9876").stdout == ""
+
+
+def test_the_form_that_editors_use_starts_without_click(user):
+    policy = user.write("~/policy.yaml", "scope: session")
+    result = user.warden("acp", "--policy", policy, "--", *PUPPET, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "warden.acp.relay" in result.stderr and " click" not in result.stderr

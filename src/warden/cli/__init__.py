@@ -51,13 +51,13 @@ def _dispatch(arguments: list[str]) -> int:
     if given.keys() - {"help"}:
         hint = f"give a command's options after its name: warden {command[0]} --help" if command else ""
         raise WardenError("these options need a program to run", hint or "for example: warden --debug claude")
-    from warden.cli._root import root
-
     if command[:1] == ["acp"] and not given:
         from warden.cli._acp import quickly
 
         if (code := quickly(command[1:])) is not None:
             return code
+    from warden.cli._root import root
+
     if command and os.name == "posix":
         from warden.changes.recovery import recover
         from warden.project import current_folder, find_project
