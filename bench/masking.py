@@ -31,7 +31,7 @@ def main() -> None:
         user = trees.user_with(tree)
         user.write(".env", "".join(f"API_TOKEN_{n}={os.urandom(16).hex()}\n" for n in range(KNOWN_VALUES)))
         jobs = {"warden": lambda u=user: cold_read(u, True), "no masking": lambda u=user: cold_read(u, False)}
-        samples = measure.interleave(jobs, rounds=7)
+        samples = measure.interleave(jobs, rounds=11)
         measure.report(f"{tree}: cold read, with {KNOWN_VALUES} known values", samples)
         ratio = statistics.median(samples["warden"]) / statistics.median(samples["no masking"])
         print(f"masking adds {ratio - 1:.0%}")

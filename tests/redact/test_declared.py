@@ -37,6 +37,8 @@ def declaring(format, *selectors, path="conf", **options):
         ("ini", "db.pass", "[db]\r\npass = a;b\r\n; pass = old\r\n[x]\r\npass = y", ["a;b", "old"]),
         ("ini", "db.pass", "[DB]\nPass = a", ["a"]),
         ("json", "/a", '{"b": NaN, "a": "x"}', ["x"]),
+        ("ini", "db.pass", "[db]\npass: abc=", ["abc="]),
+        ("ini", "db.pass", "[db]\npass = a\\\nb=c\nuser = u", ["a\\\nb=c"]),
         ("ini", "/db/pass", "[db]\npass: YWI=\nuser: u", ["YWI="]),
         ("ini", "db.pass", "[db]\npass =\n  one\n  two\nuser = u", ["one\n  two"]),
         ("ini", "//host/:_authToken", "//host/:_authToken=x", ["x"]),

@@ -31,6 +31,7 @@ def test_it_cannot_be_renamed_to_an_ordinary_name(name):
 
 def test_a_short_password_is_hidden_in_a_credential_file_but_a_word_stays_in_settings():
     assert hidden("~/.pypirc", "[pypi]\npassword = cat") == ["cat"]
+    assert hidden("~/.pypirc", "a = C:\\\npassword = cat\nb = c\n  token = dog=") == ["cat", "dog="]
     assert hidden("~/.pypirc", "[pypi]\npassword = /cat") == ["/cat"]
     assert hidden("settings.py", "FIELDS = ['password', 'new_password1']") == []
     assert hidden("settings.py", "SECRET_KEY = 'not-a-secret'\nPASSWORD = 'changeme123'") == []

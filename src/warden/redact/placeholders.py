@@ -8,7 +8,7 @@ from warden.redact.model import Secret
 
 MARK = b"REDACTED_"
 SHORTEST = 16  # A placeholder of a given length needs this much room to be told from others.
-FORM = rb"REDACTED_(?:[A-Z0-9]+_)*[0-9a-f]{7,}"
+FORM = rb"REDACTED_(?:[A-Z0-9]{1,40}_){0,20}[0-9a-f]{7,}"
 
 
 class Mint:

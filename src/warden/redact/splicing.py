@@ -12,6 +12,7 @@ from warden.redact.content import overlapping
 from warden.redact.model import BLOCK, Field, Refused, Secret
 from warden.redact.placeholders import FORM, MARK
 
+READINGS = 8  # More than the rules that one file can have, each of which may read a field its own way.
 HINT = "leave each placeholder whole and where it is, or replace it with a new value; see .warden/NOTICE.md"
 
 
@@ -54,7 +55,8 @@ def _outer(field: Field) -> tuple[int, int]:
 def _holder(label: str, secret: Secret, start: int, fields: list[Field], old: Field) -> Field:
     """The edited field that holds the placeholder. The value plays no part, so a refusal tells nothing."""
     end = start + len(secret.placeholder)
-    around = [field for field in fields if field.start <= start and end <= field.end]
+    last = bisect_right(fields, start, key=lambda field: field.start)
+    around = [field for field in fields[max(last - READINGS, 0) : last] if end <= field.end]
     if not around:
         raise refusal(label, f"the placeholder of {secret.field} was moved out of its field")
     if (secret.start, secret.end) != (old.start, old.end):
@@ -72,7 +74,7 @@ def put_back(
     """The real text; where each secret of `original` went; and where the rest of `edited` went."""
     by_path: dict[tuple[str, ...], list[Field]] = {}
     in_keys = {os.fsdecode(s.placeholder): os.fsdecode(s.value) for s in secrets if not s.holder}
-    for field in fields:
+    for field in sorted(fields, key=lambda field: field.start):
         path = field.path
         if in_keys:
             path = tuple(re.sub(FORM.decode(), lambda m: in_keys.get(m[0], m[0]), part) for part in path)

@@ -22,7 +22,7 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     ),
     (
         Rule("key store", absent=True),
-        """*.p12 *.pfx *.jks *.keystore *.kdbx *.keychain-db *.keyring .gnupg/private-keys-v1.d/**
+        """*.p12 *.pfx *.jks *.keystore *.kdbx *.ppk *.keychain-db *.keyring .gnupg/private-keys-v1.d/**
         .gnupg/secring.gpg .mylogin.cnf""",
     ),
     (

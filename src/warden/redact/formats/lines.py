@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from warden.redact.formats.dotenv import field_of, read_dotenv
-from warden.redact.model import Field
+from warden.redact.model import Field, Span
 
 STRING = rb""""(?>(?:[^"\\\r\n]++|\\.)*)"|'(?>(?:[^'\\\r\n]++|\\.)*)'"""
 SHELL_WORD = rb"""(?>(?:"(?>(?:[^"\\]++|\\.)*)"|'[^']*+'|\$\([^()\r\n]*+\)|`[^`\r\n]*+`|\\.|[^\s;&|()])+)"""
@@ -38,41 +38,41 @@ def _lines(data: bytes) -> Iterator[re.Match[bytes]]:
 def read_ini(data: bytes) -> Iterator[Field]:
     """Also git's settings, .npmrc and Java's properties. A value keeps what some would call a comment."""
     section: tuple[str, ...] = ()
-    entry = re.compile(INI_ENTRY)
-    held: Field | None = None
-    held_indent = 0
-    for line in _lines(data):
-        text = line[0].lstrip()
-        indent, start = len(line[0]) - len(text), line.end() - len(text)
-        found = entry.match(data, *line.span())
-        if held and not held.commented and _continues(held, text, indent > held_indent, found is not None):
-            first = held.start if held.value else start
-            held = Field(held.path, first, line.end(), data[first : line.end()])
-            continue
-        if held:
-            yield held
-        held, held_indent = None, indent
+    for start, end in _ini_statements(data):
+        text = data[start:end]
         if header := re.match(rb"\[([^]]*)\][ \t]*(?:[#;]|$)", text):
             # Git's [url "https://token@host"] has the secret in the header.
-            section = (_text(re.sub(rb"://.*@", b"://", header[1].strip())),)
-            yield Field(("",), start, line.end(), text, commented=True)
-        elif found:
-            key = found[2] or found[3]
-            if colon := re.match(rb"([\w.-]+)[ \t]*:[ \t]*(?!//|\w+$(?<![^a-z]))", key):
-                key = colon[1]  # In "token: abc==", the colon is what separates.
-            value_start = found.start(2) + colon.end() if colon else found.end()
-            field = field_of(_text(key), data, value_start, line.end(), bool(found[1]))
-            held = replace(field, path=section + field.path)
-        else:
-            yield Field((*section, ""), start, line.end(), text, commented=True)
-    if held:
-        yield held
+            section = (_text(re.sub(rb"://[^/]*@", b"://", header[1].strip())),)
+        if header or not (found := re.match(INI_ENTRY, text)):
+            yield Field(("",), start, end, text, commented=True)
+            continue
+        key, value_start = found[2] or found[3], found.end()
+        if colon := re.match(
+            rb"([\w.-]+)[ \t]*:[ \t]*(?!//)", key
+        ):  # In "token: abc==", the colon separates.
+            key, value_start = colon[1], found.start(2) + colon.end()
+        field = field_of(_text(key), data, end - len(text[value_start:].lstrip()), end, bool(found[1]))
+        yield replace(field, path=section + field.path)
 
 
-def _continues(field: Field, line: bytes, indented: bool, is_entry: bool) -> bool:
-    if field.value.endswith(b"\\") and not field.quote:
-        return True
-    return indented and not line.startswith((b"#", b";", b"[")) and (not is_entry or line.endswith(b"="))
+def _ini_statements(data: bytes) -> Iterator[Span]:
+    """Lines, with those that continue an entry joined to it."""
+    start = end = first_indent = 0
+    is_open = False
+    for line in _lines(data):
+        text = line[0].lstrip()
+        indent, is_entry = len(line[0]) - len(text), re.match(INI_ENTRY, text) is not None
+        is_plain = not text.startswith((b"#", b";", b"["))
+        # Git indents whole entries, so only a line that is no entry, or is padded base64, continues one.
+        is_rest = not is_entry or re.fullmatch(rb"[A-Za-z0-9+/]+=+", text) is not None
+        is_indented = indent > first_indent and is_plain and is_rest
+        if not (is_open and (is_indented or data[end - 1 : end] == b"\\")):
+            if end:
+                yield start, end
+            start, first_indent, is_open = line.end() - len(text), indent, is_entry and is_plain
+        end = line.end()
+    if end:
+        yield start, end
 
 
 def read_shell(data: bytes) -> Iterator[Field]:
