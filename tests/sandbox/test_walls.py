@@ -150,7 +150,7 @@ def test_programs_planted_on_path_do_not_run_outside(user):
 def test_warden_is_on_path_inside_and_ignores_planted_modules(user):
     user.write("msgspec.py", "raise SystemExit('planted')")
     result = user.inside("PYTHONPATH=. warden approve --list", env={"PATH": "/usr/bin:/bin"})
-    assert "cannot be answered from inside" in result.stderr
+    assert "does not work inside a session" in result.stderr
     control = subprocess.run([sys.executable, "-c", "import msgspec"], cwd=user.project, capture_output=True)
     assert b"planted" in control.stderr
 

@@ -93,7 +93,7 @@ def test_the_program_cannot_answer(terminal, user):
     terminal.run("warden -- bash answer.sh")
     terminal.wait_for(ASKED)
     user.write("tries", "")
-    until(lambda: user.read("tries").count("cannot be answered from inside") > 1)  # The view still serves.
+    until(lambda: user.read("tries").count("does not work inside a session") > 1)  # The view still serves.
     assert ".json" not in user.read("tries") and terminal.screen().endswith("[n]:")
     user.write("enough", "")
     terminal.press("Enter")

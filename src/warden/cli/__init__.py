@@ -51,6 +51,13 @@ def _dispatch(arguments: list[str]) -> int:
     if given.keys() - {"help"}:
         hint = f"give a command's options after its name: warden {command[0]} --help" if command else ""
         raise WardenError("these options need a program to run", hint or "for example: warden --debug claude")
+    from warden.sandbox.description import is_inside
+
+    inside = is_inside()
+    if inside and command and not given:
+        from warden.cli._nested import admit
+
+        admit(command)
     if command[:1] == ["acp"] and not given:
         from warden.cli._acp import quickly
 
@@ -58,7 +65,7 @@ def _dispatch(arguments: list[str]) -> int:
             return code
     from warden.cli._root import root
 
-    if command and os.name == "posix":
+    if command and not inside and os.name == "posix":
         from warden.changes.recovery import recover
         from warden.project import current_folder, find_project
 

@@ -37,13 +37,19 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
 
     require_platform()
     from warden import profiles
-    from warden.session import backend
-    from warden.session.options import Options
+    from warden.sandbox.description import is_inside
 
     if not (
         explicit or given.keys() & {"profile", "allow-unknown-program"} or profiles.for_program(command[0])
     ):
         raise _unknown(command[0], profiles.names())
+    if is_inside():
+        from warden.cli import _nested
+
+        _nested.run(given, command)
+    from warden.session import backend
+    from warden.session.options import Options
+
     options = Options(
         command=command,
         profile=given.get("profile", [None])[-1],

@@ -1,6 +1,5 @@
 """`warden approve`: answer running sessions' questions from another terminal."""
 
-import os
 import time
 from typing import get_args
 
@@ -11,7 +10,6 @@ from warden import folders
 from warden.errors import WardenError
 from warden.messages import printable, say
 from warden.policy.action import Answer
-from warden.sandbox.description import RUN
 from warden.session import dialog, pending
 
 
@@ -30,8 +28,6 @@ def command(question: str | None, answer: Answer | None, only_list: bool) -> Non
 
     While this waits, a session that has no terminal asks here instead of taking no for an answer.
     """
-    if os.path.isdir(f"{RUN}/bin"):
-        raise WardenError("questions cannot be answered from inside", "run this in another terminal")
     if question and not answer:
         raise click.UsageError(f"give an answer too: {', '.join(get_args(Answer))}")
     if question and answer:

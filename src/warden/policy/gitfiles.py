@@ -76,15 +76,16 @@ def concern(
     deleting: bool = False,
     before: bytes | None = None,
     after: bytes | None = None,
+    writable: tuple[str, ...] = (),
 ) -> Concern | None:
-    """Why a change to `path` needs consent on git's account, if it does."""
+    """Why a change to `path` needs consent on git's account, if it does. A worktree may be in `writable`."""
     name = _below(path, git_folders)
     if name is None:
         finding = None if folder or deleting else _in_bare_repository(path.lower())
     elif deleting and (path in git_folders or path == f"{project}/.git" or (folder and not name)):
         finding = "it is a git folder"
     else:
-        finding = _in_git_folder(name, path, project, git_folders, folder, deleting)
+        finding = _in_git_folder(name, path, (project, *writable), git_folders, folder, deleting)
     if finding is None or isinstance(finding, str):
         return Concern(finding) if finding else None
     if after is None:
@@ -115,7 +116,7 @@ def _in_bare_repository(path: str) -> str | _Check | None:
 
 
 def _in_git_folder(
-    name: str, path: str, project: str, git_folders: tuple[str, ...], folder: bool, deleting: bool
+    name: str, path: str, trees: tuple[str, ...], git_folders: tuple[str, ...], folder: bool, deleting: bool
 ) -> str | _Check | None:
     if name.startswith("modules/"):
         if folder and not deleting:
@@ -128,7 +129,9 @@ def _in_git_folder(
         if name == "commondir":
             return lambda _, new: "" if new in (b"", b"../..\n") else "it would point git at other settings"
         if name == "gitdir":
-            return lambda _, new: _leaves(path, new, b"", lambda target: within(target, project))
+            return lambda _, new: _leaves(
+                path, new, b"", lambda target: any(within(target, t) for t in trees)
+            )
     if folder and name in _OWN_FOLDERS:
         return "it holds git's hooks" if deleting and name == "hooks" else None
     if not name:

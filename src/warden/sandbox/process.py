@@ -67,7 +67,7 @@ class Process:
             self._kept.callback(os.close, self._handle)
             kind, number, _ = stub.receive(outcome)  # A successful exec closes the socket.
         if kind:
-            raise _failure(kind, number, command[0], cwd)
+            raise failure(kind, number, command[0], cwd)
 
     def __del__(self) -> None:
         self._kept.close()
@@ -112,7 +112,7 @@ def _describe(command: Sequence[str], cwd: str, env: Mapping[str, str]) -> bytes
     return marshal.dumps(([os.fsencode(word) for word in command], os.fsencode(cwd), encoded))
 
 
-def _failure(kind: int, number: int, program: str, cwd: str) -> WardenError:
+def failure(kind: int, number: int, program: str, cwd: str) -> WardenError:
     if kind == stub.BAD_FOLDER:
         return WardenError(f"cannot enter {tilde(cwd)} inside the sandbox: {os.strerror(number)}")
     if number == errno.ENOENT:

@@ -15,6 +15,10 @@ import os
 import select
 import sys
 
+TYPE_CHECKING = False  # `typing` is slow to import.
+if TYPE_CHECKING:
+    from typing import NoReturn
+
 READY, RUN_MAIN, RUN_MORE, SOCKET, STARTED, BAD_FOLDER, BAD_PROGRAM = b"RMNSPFE"
 MOST_DESCRIPTORS = 253
 PR_SET_DUMPABLE = 4
@@ -101,14 +105,14 @@ def _become(descriptors: list[int], tty: int | None) -> None:
         send(report, STARTED, 0, [_handle(os.getpid())])
         os.chdir(cwd)
         stage = BAD_PROGRAM
-        _execute(command, env)
+        execute(command, env)
     except OSError as error:
         send(report, stage, error.errno or 0)
     finally:
         os._exit(125)
 
 
-def _execute(command: list[bytes], env: dict[bytes, bytes]) -> None:
+def execute(command: list[bytes], env: dict[bytes, bytes]) -> "NoReturn":
     """As execvp does, but `os.execvpe` imports `warnings` and runs no script that lacks a first line."""
     import errno
 

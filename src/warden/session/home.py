@@ -16,7 +16,7 @@ from warden.folders import within
 from warden.profiles import Profile
 from warden.sandbox import installation
 from warden.sandbox.description import RUN, Mount
-from warden.sandbox.system import is_system
+from warden.sandbox.system import is_system, runtime_folder
 from warden.session.reach import Reach, below, outermost
 from warden.view.routes import Route
 
@@ -65,7 +65,8 @@ class Home:
         self._add_shared()
         self.state = self._add_state([*profile.state, *(path for tool in tools for path in tool.state)])
         caches = self._add_caches([*profile.caches, *(path for tool in tools for path in tool.caches)])
-        in_view = (reach.home, *reach.viewed, *self._grants)
+        self.surroundings = _surroundings(project, reach.home)
+        in_view = (reach.home, *reach.viewed, *self._grants, *self.surroundings)
         self.pinned = [
             path for path in (*filter(os.path.isdir, reach.native), *caches) if below(path, in_view)
         ]
@@ -203,3 +204,12 @@ class Home:
                 self._mounts.append(Mount("write", source, f"{RUN}/cache"))
                 self.env["XDG_CACHE_HOME"] = f"{RUN}/cache"
         return paths
+
+
+def _surroundings(project: str, home: str) -> tuple[str, ...]:
+    """The folder around a project that is not in the home. Through the view, it can take a worktree."""
+    above = os.path.dirname(project)
+    if within(above, home) or within(home, above) or is_system(above):
+        return ()
+    private = above in ("/tmp", "/var/tmp", runtime_folder())
+    return (above,) if os.getuid() and not private and os.access(above, os.W_OK) else ()

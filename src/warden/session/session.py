@@ -12,7 +12,7 @@ from warden.changes.keeper import Keeper
 from warden.messages import say
 from warden.policy.action import Action, Asker
 from warden.sandbox import running
-from warden.sandbox.description import Mount, Sandbox
+from warden.sandbox.description import STAGED, UNDER_POLICY, Mount, Sandbox
 from warden.session import descriptors, guards, notice, repositories
 from warden.session.gate import Gate
 from warden.session.login import LoginGuard
@@ -20,7 +20,8 @@ from warden.session.options import Options
 from warden.session.prompts import Prompts
 from warden.session.scratch import Scratch
 from warden.session.setting import Setting
-from warden.session.summary import summarise
+from warden.session.summary import introduce, summarise
+from warden.session.worktrees import Worktrees
 from warden.view import mount
 from warden.view.routes import Route
 
@@ -46,6 +47,8 @@ class Session(Setting):
         self.gate = Gate(self.context, self.policies, self.asker, self.audit.record, options.debug)
         self.routes = list(self.plan.routes)
         self.pinned = list(self.plan.pinned)
+        self.changed: set[str] = set()
+        self._around: tuple[str, ...] = ()
 
     def __enter__(self) -> Self:
         try:
@@ -81,6 +84,7 @@ class Session(Setting):
             folders.private(f"{self.folder}/notice/.warden"), self.redactor, self.env, self._is_visible
         )
         self.routes.append(Route(self.project, ".warden", f"{self.folder}/notice"))
+        introduce(self)
         guards.attach(self)
         self.plan.seed(self.env)
         if mounting is not None:
@@ -96,11 +100,15 @@ class Session(Setting):
     def _serve(self, mounting: mount.Mounting) -> None:
         from warden.view.view import View  # Only Linux can import it.
 
-        view = self.view = View(mounting, self.context, self.gate, self.vault)
+        gate: Gate | Worktrees = self.gate
+        if self.repository and self.options.backend == "live" and not self.policies.closed:
+            gate, self._around = Worktrees(self.gate, self.repository), self.plan.surroundings
+        view = self.view = View(mounting, self.context, gate, self.vault)
+        view.observers.append(self.changed.add)
         for route in self.routes:
             view.add_route(route)
             view.pin(route.folder)
-        for path in (*self.pinned, *self._trees()):
+        for path in (*self.pinned, *self._around, *self._trees()):
             if not os.path.isfile(path):
                 view.pin(path)
         view.frozen = self.plan.frozen
@@ -137,12 +145,16 @@ class Session(Setting):
         apart = [
             tree for tree in self._trees() if tree == self.project or not folders.within(tree, self.home)
         ]
-        mounts += [Mount("write", self.mirror + tree, tree) for tree in apart]
+        mounts += [Mount("write", self.mirror + tree, tree) for tree in (*self._around, *apart)]
         mounts += [Mount("read", real, inside) for inside, real in self.network.files.items()]
         if self.policies.has_rules:
             from warden.session import toolhook
 
             mounts += toolhook.mounts(self)
+        if self.options.backend != "live":
+            mounts.append(Mount("file", "", STAGED))
+        if self.options.policy:
+            mounts.append(Mount("link", os.path.abspath(self.options.policy), UNDER_POLICY))
         resident = bool(self.policies.merged.network.publish)
         return Sandbox(command, self.cwd, dict(self.env), mounts, list(self.network.ports), resident)
 
@@ -174,7 +186,13 @@ class Session(Setting):
         return self.exit_code
 
     def summarise(self) -> None:
-        for message, hint in (*summarise(self.vault, self.project), *self.gate.summary()):
+        left = []
+        if self.changed:
+            from warden.session.leftovers import holding_placeholders
+
+            trees = (self.project, *self.gate.context.writable, *self.policies.merged.filesystem.write)
+            left = holding_placeholders(tuple(self.changed), trees)
+        for message, hint in summarise(self, left):
             say(message, hint)
 
     def run(self) -> int:

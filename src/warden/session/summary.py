@@ -1,26 +1,95 @@
-"""What the user is told, at the end, about the secrets that the program came near."""
+"""What the user is told of a run: once, how it is guarded; at the end, what is new or was stopped."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
 
-from warden import folders
-from warden.view.vault import Vault
+from msgspec import Struct
+
+from warden import folders, profiles
+from warden.errors import WardenError
+from warden.messages import say
+from warden.policy import documents, records
+from warden.policy.wording import short
+
+if TYPE_CHECKING:
+    from warden.session.session import Session
 
 _NAMED = 4
 
 
-def summarise(vault: Vault, project: str) -> Iterator[tuple[str, str]]:
-    """Messages, each with its hint."""
+class Told(Struct):
+    """What was said in earlier runs in one project."""
 
-    def short(path: str) -> str:
-        return path[len(project) + 1 :] if folders.within(path, project) else folders.tilde(path)
+    version: int = records.VERSION
+    introduced: set[str] = set()  # Profiles.
+    hidden: dict[str, set[str]] = {}  # The names of the fields, by path.
 
-    if hidden := dict(vault.hidden):
-        count = sum(map(len, hidden.values()))
-        names = sorted(map(short, hidden))
-        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-        yield f"hid {count} value{'s' * (count != 1)} in {', '.join(names[:_NAMED])}{more}", ""
+
+def introduce(session: "Session") -> None:
+    """Three lines, at an agent's first run in a project."""
+    profile, options = session.profile, session.options
+    if profile.kind != "agent" or profile.name == profiles.GENERIC or options.editor or options.transient:
+        return
+    if not _is_news(session, Told(introduced={profile.name})):
+        return
+    found = sorted(path for path, secrets in session.redactor.first_found.items() if secrets)
+    found.sort(key=lambda path: not folders.within(path, session.project))
+    places = [*(short(path, session.context) for path in found), *sorted(session.redactor.variables)]
+    hosts = (*session.policies.merged.network.allow, *session.network.hosts, *profile.hosts)
+    edits = "reading" if session.policies.read_only else "editing"
+    say(
+        f"hidden from {profile.title}: secrets{f' ({_some(places)})' if places else ''}"
+        " and most of your home folder",
+        f"allowed: {edits} {folders.tilde(session.project)}, package downloads"
+        + (f", and reaching {_some(dict.fromkeys(hosts), 2)}" if hosts else ""),
+        "to change it: answer its questions, see `warden --help`, or edit "
+        + folders.tilde(os.path.join(folders.config(), documents.NAME)),
+    )
+
+
+def summarise(session: "Session", left: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Messages, each with its hint. `left` are the files that were left holding placeholders."""
+    vault, context, stopped = session.vault, session.context, session.gate.summary()
+    hidden = {path: set(fields) for path, fields in dict(vault.hidden).items()}
+    if hidden and (_is_news(session, Told(hidden=hidden)) or stopped):
+        count = sum(len(vault.hidden[path]) for path in hidden)
+        names = sorted(short(path, context) for path in hidden)
+        yield f"hid {count} value{'s' * (count != 1)} in {_some(names)}", ""
     for path, copy in vault.saved:
         yield (
-            f"a secret in {short(path)} was dropped or replaced",
+            f"a secret in {short(path, context)} was dropped or replaced",
             f"the old file is saved as {folders.tilde(copy)}",
         )
+    if left:
+        names = sorted(short(path, context) for path in left)
+        yield (
+            f"left with placeholders in place of values: {_some(names, 20)}",
+            "a copy made inside holds no secret: to use it outside, make it again there",
+        )
+    yield from stopped
+
+
+def _some(names: Collection[str], most: int = _NAMED) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(list(names)[:most]) + more
+
+
+def _is_news(session: "Session", said: Told) -> bool:
+    """Whether any of it is said for the first time. With a damaged record, Warden repeats itself."""
+    if session.options.transient:
+        return True
+    path = os.path.join(folders.project_state(session.project), "told.json")
+    try:
+        told = records.read(path, Told)
+        if said.introduced <= told.introduced and all(
+            fields <= told.hidden.get(name, set()) for name, fields in said.hidden.items()
+        ):
+            return False
+        with records.editing(path, Told) as told:
+            told.introduced |= said.introduced
+            for name, fields in said.hidden.items():
+                told.hidden.setdefault(name, set()).update(fields)
+    except WardenError as error:
+        say(error.message, error.hint)
+    return True
