@@ -17,7 +17,7 @@ def start(user):
         talk.close()
     for talk, valid in talks:
         log = talk.stderr.read_text()
-        assert "Traceback" not in log and "a bug in Warden" not in log
+        assert "Traceback" not in log and "a bug in Warden" not in log, log
         if valid:
             talk.validate()
 

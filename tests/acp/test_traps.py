@@ -1,8 +1,10 @@
 """The places where a relay of ACP can go wrong, each as a transcript."""
 
 import json
+import shlex
 
 from tests.acp.transcript import OPTIONS, PUPPET
+from tests.user import WARDEN
 
 SECRET = "hunter2-" + "Zq81xKw0pLm4"
 NO_DEPLOYS = """
@@ -331,6 +333,11 @@ def test_a_terminal_login_runs_inside_whatever_the_agent_asks_for(user, start):
         user.run(legacy["command"], *legacy["args"], env=legacy["env"]).stdout
         == "logging in to example inside\n"
     )
+
+
+def test_a_login_at_a_terminal_needs_no_variable(user):
+    command = shlex.join([WARDEN, "acp", "--", *PUPPET, "--login", "/nowhere"])
+    assert "logging in to None inside" in user.run("script", "-qec", command, "/dev/null").stdout
 
 
 def test_version_2_and_batches_never_get_through(user, start):

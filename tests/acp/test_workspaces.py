@@ -1,6 +1,9 @@
 import json
 
+import pytest
+
 from tests.acp.transcript import PUPPET
+from tests.changes.work import WITHOUT_FUSE
 
 HOOK = json.dumps({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}})
 
@@ -125,9 +128,16 @@ def test_folder_trust_is_asked_in_the_editor_and_holds_for_new_threads(user, sta
     assert "folders that you trust" in user.warden("uninstall").stdout
 
 
-def test_a_policy_that_wants_review_stages_the_edits(user, turn):
+@pytest.mark.parametrize("cause", ["the policy", "no FUSE"])
+def test_edits_are_staged_where_they_cannot_be_live(user, start, cause):
     user.write("a.txt", "before")
-    talk = turn("agent: {redaction: {apply: review}}")
+    if cause == "no FUSE":
+        talk = start(warden=WITHOUT_FUSE)
+    else:
+        talk = start("--policy", user.write("~/policy.yaml", "agent: {redaction: {apply: review}}"))
+    talk.initialize()
+    talk.new_thread()
+    talk.prompt()
     path = str(user.path("a.txt"))
     assert "result" in talk.agent_calls("fs/write_text_file", path=path, content="after")
     assert talk.agent_calls("fs/read_text_file", path=path)["result"] == {"content": "after"}

@@ -62,11 +62,11 @@ def matches(message, pattern):
 
 
 class Talk:
-    def __init__(self, user, *flags, agent=PUPPET, **options):
+    def __init__(self, user, *flags, agent=PUPPET, warden=(WARDEN,), **options):
         self.user = user
         self.stderr = user.root / f"stderr-{id(self)}"
         with self.stderr.open("wb") as stderr:
-            command = [WARDEN, "acp", *flags, *(["--", *agent] if agent else [])]
+            command = [*warden, "acp", *flags, *(["--", *agent] if agent else [])]
             self.process = user.start(*command, text=False, stderr=stderr, **options)
         self.editor, self.agent = [], []  # What each end has received, in order.
         self.sent_by_editor, self.sent_by_agent = [], []

@@ -21,7 +21,7 @@ from warden.policy.action import Action, Asker, Decision
 from warden.project import current_folder, find_project
 from warden.sandbox.description import Sandbox
 from warden.sandbox.running import Running
-from warden.session import guards
+from warden.session import descriptors, guards
 from warden.session.options import Options
 from warden.session.session import Session
 from warden.session.trust import Off
@@ -173,6 +173,7 @@ def serve(options: Options, workspace: str | None, invocation: list[str] | None)
     if os.isatty(0):
         say("the input is a terminal, not an editor, so the agent runs by itself, as for a login")
         return sessions.log_in()
+    descriptors.reserve()  # Before the relay has threads.
     output = os.dup(1)
     os.dup2(2, 1)  # From here on, nothing but the relay can write to the editor.
     return Relay(sessions.start, output, workspace, invocation).run(0, sessions.first)
