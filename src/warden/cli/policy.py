@@ -32,13 +32,12 @@ def command() -> None:
 
 def _in_force(policy: str | None) -> tuple["Context", "Policies", list[str]]:
     """The project, its policies, and what its own file would add if it were trusted."""
-    from warden import git
     from warden.policy import documents
     from warden.policy.action import Context
+    from warden.project import find_project
     from warden.session.trust import Trust
 
-    home, top = folders.home(), git.top_level(os.getcwd())
-    project = top if top and not folders.within(home, top) else os.getcwd()
+    home, project = folders.home(), find_project(os.getcwd())
     trust = Trust(project, home)
     policies = documents.load(project, home, policy, trusted=trust.digests, checkout=trust.checkout)
     own = documents.project_file(project)

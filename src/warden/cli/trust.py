@@ -9,6 +9,8 @@ from warden import folders
 from warden.errors import WardenError
 from warden.messages import printable
 
+_VERBS = ("change ", "read ", "write ", "delete ", "connect ", "start ", "use ", "tool: ")
+
 
 class NotTrusted(WardenError):
     exit_code = 1
@@ -43,7 +45,7 @@ def command(
     if sum((listing, revoke, allow is not None, forget is not None)) > 1:
         raise click.UsageError("give only one of --list, --revoke, --allow and --forget")
     from warden.policy import answers
-    from warden.session.setting import find_project
+    from warden.project import find_project
 
     cwd = os.path.realpath(folder)
     project = find_project(cwd)
@@ -54,7 +56,7 @@ def command(
     if revoke:
         return _revoke(project)
     if allow is not None:
-        if not allow.startswith(("change ", "read ", "connect ", "write ", "delete ", "tool: ", "start ")):
+        if not allow.startswith(_VERBS):
             raise WardenError("that is not one of Warden's questions", "copy it from the summary of a run")
         answers.store(project, allow, True)
         _record(project, allowed=allow)
@@ -91,9 +93,7 @@ def _trust(project: str, cwd: str, yes: bool) -> None:
     if not offered and trust.digests and trust.contents() <= trust.digests:
         return _echo(f"{name} is trusted, and nothing in it has changed")
     if not offered:
-        _echo(
-            f"Nothing in {name} is off. Trust lets git put back its protected files, as they are now, unasked."
-        )
+        _echo(f"Nothing in {name} is off. Trust lets git put back its protected files unasked.")
     if not yes:
         if not sys.stdin.isatty():
             raise NotTrusted("not trusted: there is no terminal to ask on", "to trust it: warden trust --yes")

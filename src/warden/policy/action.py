@@ -17,6 +17,7 @@ class Action(Struct, frozen=True):
     paths: tuple[str, ...] = ()  # Absolute and normalised.
     folder: bool = False  # The path is a folder.
     look: bool = False  # Only the name and attributes are wanted, not the content.
+    attributes: bool = False  # Only the mode or times of an existing file change.
     before: bytes | None = None  # With `after`: the content, for a file that is judged by what it says.
     after: bytes | None = None
     host: str = ""

@@ -1,4 +1,4 @@
-"""Companions: memory and context servers. What they tell the agent must not come from a repository unasked."""
+"""Companions: memory and context servers. A repository must not plant what they tell the agent."""
 
 import json
 import os

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from warden.policy import hosts, rules
 from warden.policy.action import Action, Context, Decision
 from warden.policy.policies import Policies
+from warden.policy.wording import flag_hint
 
 PROFILE = Decision("allow", "one of the program's own hosts", "profile hosts")
 REGISTRY = Decision("allow", "a download from the user's package registry", "registries")
@@ -44,5 +45,5 @@ def _default(action: Action, context: Context, policies: Policies) -> Decision:
         return REGISTRY
     name = host if port in hosts.WEB_PORTS and ":" not in host else hosts.join(host, port)
     reason = "a package registry is open for downloads only" if registry else "not in network.allow"
-    hint = f"to allow it: warden --allow-host {name} {context.program or '...'}"
+    hint = flag_hint("allow-host", name, context)
     return Decision("ask", reason, "other hosts", hint=hint)

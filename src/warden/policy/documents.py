@@ -44,11 +44,15 @@ def load(
     )
     for path, cap, usual in owned:
         if _exists(path):
-            sources += _with_organization(_sources(_read(path), path, home, cap, usual), home)
+            sources += _with_organization(_sources(_read(path, usual), path, home, cap, usual), home)
             files.append(os.path.realpath(path))
     if policy:
         path = os.path.abspath(policy)
         sources += _unsourced(_sources(_read(path), path, home, "session", "session"))
+        # A read grant of the project itself, in a file given for this run, is a wish to have it inspected.
+        if project in (last := sources[-1]).document.filesystem.read and not last.document.agent.workspace:
+            agent = replace(last.document.agent, workspace=project)
+            sources[-1] = replace(last, document=replace(last.document, agent=agent))
         files += dict.fromkeys((path, os.path.realpath(path)))
     sources.append(_command_line(read, write, allow_hosts, publish))
     for folder in dict.fromkeys((project, _workspace(sources, home) or project)):
@@ -69,16 +73,16 @@ def _exists(path: str) -> bool:
     return True
 
 
-def _read(path: str) -> list[Document]:
+def _read(path: str, usual: Scope = "session") -> list[Document]:
     from warden.policy import yamlfile
 
-    return yamlfile.load(path, Document).flattened()
+    return yamlfile.load(path, Document).flattened(usual)
 
 
 def _sources(documents: list[Document], path: str, home: str, cap: Scope, usual: Scope) -> list[Source]:
     origin = tilde(path)
     sources = []
-    for document in sorted(documents, key=lambda d: SCOPES.index(d.scope or usual)):
+    for document in documents:
         scope = max(document.scope or usual, cap, key=SCOPES.index)
         document = _current(_resolved(document, os.path.dirname(path), home), origin)
         sources.append(Source(document, scope, origin))

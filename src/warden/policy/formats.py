@@ -11,7 +11,7 @@ STRAY = "(unreadable front matter)"
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _COMMENT = rf"({_STRING})|//[^\r\n\u2028\u2029]*+(?=\r?\n|\Z)|/\*.*?\*/|(/.*|\".*)"
 _TRAILING_COMMA = rf'({_STRING}|".*)|,(?=\s*+[]}}])'
-_SHELL = r"!`|(?:```|~~~)[ \t]*+!"
+_SHELL = r"!(?=`)|(?:```|~~~)[ \t]*+!"
 _KEY = r"([A-Za-z_][\w-]*)[ \t]*:(?:\s|$)"
 
 
@@ -116,7 +116,8 @@ def policy_values(document: Any) -> dict[str, Any]:
 
 
 def _has_front_matter(text: str) -> bool:
-    return text.lstrip().startswith("---") and text.count("---") > 1
+    empty = re.match(r"---\s+---", text) and text.count("---") == 2
+    return text.lstrip().startswith("---") and text.count("---") > 1 and not empty
 
 
 def _split(text: str) -> tuple[list[tuple[str, str]], str]:
@@ -172,7 +173,8 @@ def _render_markdown(kept: dict[str, Any], text: str) -> str:
         if key in kept and key not in shown:
             whole = kept[key] == _block_value(key, lines)
             shown[key] = lines if whole else f"{key}: {json.dumps(kept[key])}\n"
-    return f"---\n{''.join(shown.values())}---{body}"
+    front = "".join(shown.values()) or "#\n"  # With no line here, some parsers read on into the body.
+    return f"---\n{front}---{body}"
 
 
 _PARSERS: dict[str, Any] = {

@@ -48,7 +48,7 @@ def documents_at(url: str) -> list[Document]:
 def _parse(data: bytes, url: str) -> list[Document]:
     if not data.strip():
         raise WardenError(f"{url} is empty")
-    return yamlfile.parse(data, Document, url).flattened()
+    return yamlfile.parse(data, Document, url).flattened("organization")
 
 
 def _end(documents: list[Document], fetched: float) -> float:

@@ -1,11 +1,15 @@
 """The package gate: which commands it holds, and what they may read unasked."""
 
-import json
+import contextlib
 import os
+import re
 from collections.abc import Iterator
+from glob import glob
+from typing import Any
 
 from warden import files, profiles
 from warden.folders import within
+from warden.policy import formats, scripts
 from warden.policy.globs import escape
 from warden.profiles import Profile
 
@@ -25,6 +29,9 @@ _SOURCES = tuple(
     for ending in "c cc cpp cxx h hh hpp gyp gypi cmake mk rs py pyi pyx pxd pyc typed".split()  # noqa: SIM905
 )
 _BUILDING = (*_SOURCES, "build", "**/MANIFEST.in", "**/CMakeLists.txt", "**/Cargo.*", "**/meson.build")
+_LIFECYCLE = ("preinstall", "install", "postinstall", "prepare")
+_CODE = (".js", ".cjs", ".mjs", ".ts", ".sh", ".py")
+_LISTS_AND_ARCHIVES = (".txt", ".in", ".toml", ".lock", ".tar.gz", ".zip")
 
 
 def installs(profile: Profile, command: list[str], project: str) -> bool:
@@ -32,40 +39,66 @@ def installs(profile: Profile, command: list[str], project: str) -> bool:
     if profile.kind != "packages" or not command:
         return False
     own = profiles.for_program(command[0])
-    if own is None or own.name != profile.name or "*" in profile.installs:
+    if own is None or own.name != profile.name:
         return True  # The user forced the profile on another program.
-    arguments = command[1 : command.index("--")] if "--" in command else command[1:]
+    arguments = command[1:]
     pairs = zip(["", *arguments], arguments, strict=False)
     words = [word for before, word in pairs if not word.startswith("-") and before not in _WITH_VALUE]
+    if "*" in profile.installs:
+        return not (profile.name == "npx" and _runs_installed_tool(arguments, project))
     if not words:
         return "" in profile.installs and not {"--version", "-v", "--help", "-h"} & set(arguments)
-    if words[0] in _OWN or words[0] in _manifest(project).get("scripts", ()):
+    if arguments[0] in ("exec", "x") and _runs_installed_tool(arguments[1:], project):
+        return False
+    if words[0] in _table(_manifest(project), "scripts"):
         return words[0] in profile.installs
     # An option's value, or `workspace NAME`, may come before the sub-command.
-    for word in words:
-        if word in _OWN or word in profile.installs:
-            return word in profile.installs
-    return False
+    return (
+        next((word for word in words if word in _OWN or word in profile.installs), None) in profile.installs
+    )
+
+
+def _runs_installed_tool(arguments: list[str], project: str) -> bool:
+    """As in `npx tsc`, which fetches nothing if the project has it."""
+    tool = next((word for word in arguments if word not in ("--", "--no", "--no-install")), "-")
+    return tool[:1].isalnum() and "/" not in tool and os.path.isfile(f"{project}/node_modules/.bin/{tool}")
 
 
 def approved(profile: Profile, command: list[str], project: str, cwd: str) -> tuple[str, ...]:
     """Patterns for what an honest install reads."""
-    found = [*profile.approved, *_ALWAYS]
-    manifest = _manifest(cwd)
-    for path in (*_named(command[1:], cwd), *_local_dependencies(manifest, cwd)):
-        if path != project and path != cwd and not within(project, path):
-            found.append(escape(path))
+    trees = [*_named(command[1:], cwd), *_local_dependencies(_manifest(cwd), cwd)]
+    trees += map(os.path.dirname, glob(f"{escape(cwd)}/*/pyvenv.cfg", include_hidden=True))
+    found = [*profile.approved, *_ALWAYS, *(escape(tree) for tree in trees if not within(cwd, tree))]
+    for folder in dict.fromkeys((cwd, *_workspaces(project))):
+        manifest = _manifest(folder)
+        run = scripts.words([_table(manifest, "scripts").get(event) for event in _LIFECYCLE])
+        words = [*scripts.strings(manifest.get("bin")), *(word for word in run if word.endswith(_CODE))]
+        found += map(escape, scripts.named(words, (folder,), project))
     python = profile.name in ("pip", "uv", "uvx")
     if os.path.exists(f"{cwd}/binding.gyp") or (python and _builds_project(command, cwd)):
         found += _BUILDING
     return tuple(found)
 
 
-def _manifest(folder: str) -> dict[str, dict[str, object]]:
+def _table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
+    return manifest[key] if isinstance(manifest.get(key), dict) else {}
+
+
+def _workspaces(project: str) -> Iterator[str]:
+    patterns = list(scripts.strings(_manifest(project).get("workspaces")))
+    with contextlib.suppress(OSError):
+        text = files.read_beneath(project, "pnpm-workspace.yaml", 1 << 20).decode(errors="replace")
+        patterns += re.findall(r"(?m)^ *- *[\"']?([\w@./*-]+)", text)
+    for pattern in patterns[:100]:
+        if "\0" not in pattern:
+            folders = map(os.path.normpath, glob(os.path.join(escape(project), pattern)))
+            yield from (folder for folder in folders if within(folder, project))
+
+
+def _manifest(folder: str) -> dict[str, Any]:
     try:
-        manifest = json.loads(files.read_beneath(folder, "package.json", 4 << 20))
-        return {key: value for key, value in manifest.items() if isinstance(value, dict)}
-    except (OSError, ValueError, AttributeError, RecursionError):
+        return formats.parse("json", files.read_beneath(folder, "package.json", formats.MAX_BYTES))
+    except (OSError, ValueError):
         return {}
 
 
@@ -77,17 +110,14 @@ def _named(arguments: list[str], cwd: str) -> Iterator[str]:
             yield path
 
 
-_LISTS_AND_ARCHIVES = (".txt", ".in", ".toml", ".lock", ".tar.gz", ".zip")
-
-
 def _is_package(path: str) -> bool:
     return any(os.path.isfile(f"{path}/{name}") for name in ("package.json", "pyproject.toml", "setup.py"))
 
 
-def _local_dependencies(manifest: dict[str, dict[str, object]], cwd: str) -> Iterator[str]:
+def _local_dependencies(manifest: dict[str, Any], cwd: str) -> Iterator[str]:
     """A dependency in a folder of the project is read where it lies."""
     for key in ("dependencies", "devDependencies", "optionalDependencies"):
-        for source in manifest.get(key, {}).values():
+        for source in _table(manifest, key).values():
             if isinstance(source, str) and source.startswith(("file:", "link:", "./")) and "\0" not in source:
                 path = os.path.realpath(os.path.join(cwd, source.removeprefix("file:").removeprefix("link:")))
                 if within(path, cwd) and _is_package(path):

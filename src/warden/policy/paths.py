@@ -11,7 +11,7 @@ from warden.policy.action import Action, Context, Decision
 from warden.policy.globs import under
 from warden.policy.policies import Policies
 from warden.policy.schema import Rule
-from warden.policy.wording import allow_hint, short
+from warden.policy.wording import allow_hint, flag_hint, short
 
 GATE = "package gate"
 PROJECT = Decision("allow", "it is in the project", "project")
@@ -53,7 +53,8 @@ def barred(action: Action, path: str, context: Context, policies: Policies) -> D
         if under(path, context.own_code):
             return OWN_CODE
         if policies.read_only and within(path, context.project):
-            return None if under(path, policies.merged.filesystem.write) else READ_ONLY
+            inner = tuple(t for t in policies.merged.filesystem.write if not within(context.project, t))
+            return None if under(path, inner) else READ_ONLY
     return None
 
 
@@ -163,7 +164,7 @@ def _elsewhere(action: Action, path: str, context: Context, policies: Policies) 
         return seen
     folder = short(path if action.folder else os.path.dirname(path), context)
     folder = short(path, context) if folder in ("~", "/") else folder
-    hint = f"to allow it: warden --{'read' if reading else 'write'} {folder} {context.program or '...'}"
+    hint = flag_hint("read" if reading else "write", folder, context)
     if seen:
         return Decision("deny", "it is outside the project", "other writes", hint=hint)
     return Decision("deny", "Warden does not offer it", "unlisted paths", hint=hint, absent=True)
@@ -191,5 +192,5 @@ def _first_read(action: Action, path: str, context: Context) -> Decision:
     while os.path.dirname(path) not in parents:
         path = os.path.dirname(path)
     name = short(path, context)
-    hint = f"to allow it: warden --read {name} {context.program or '...'}"
+    hint = flag_hint("read", name, context)
     return Decision("ask", "it is outside the project", "home folder", hint=hint, subject=f"read {name}")

@@ -133,5 +133,4 @@ def merge(workspace: str, sources: Iterable[Source] = (), files: Iterable[str] =
 
 
 def _inspects_only(document: Document, workspace: str) -> bool:
-    named = document.agent.workspace == workspace or workspace in document.filesystem.read
-    return named and not under(workspace, document.filesystem.write)
+    return document.agent.workspace == workspace and not under(workspace, document.filesystem.write)

@@ -12,7 +12,7 @@ FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "profiles", "p
 
 class Kind(msgspec.Struct, frozen=True, forbid_unknown_fields=True, eq=False):
     """One sort of file. A key is written `a/*/b`, with `[]` for the items of a list. A value is a list of
-    choices, a number (at most that), a mapping of values, or one of text, flag, version and any.
+    choices, a number (at most that), a mapping of values, or one of text, flag, version, relative and any.
     Every key and value that is not listed loosens."""
 
     paths: tuple[str, ...]  # In lower case, below any folder. `*` crosses `/`.
@@ -86,8 +86,9 @@ def kind_below(path: str) -> Kind | None:
         return None
     for start in reversed(range(len(parts))):
         for pattern, kind in by_name.get(parts[start], ()):
-            folders = pattern.split("/")[:-1]
+            head, deep, _ = pattern.partition("/*")
+            folders = head.split("/") if deep else head.split("/")[:-1]
             given = parts[start:]
-            if len(given) <= len(folders) and all(map(fnmatchcase, given, folders)):
+            if (deep or len(given) <= len(folders)) and all(map(fnmatchcase, given, folders)):
                 return kind
     return None

@@ -10,27 +10,37 @@ from warden.policy.projectfiles import Kind
 from warden.policy.wording import allow_hint, short
 
 RULE = "protected paths"
+Links = tuple[tuple[str, str], ...]  # A real path, and a protected name that links to it.
+_STEERING = Kind((), "git runs or obeys it")
+_SHARED = Kind((), "links make it the settings of several tools")
+_SHARED_FILTERED = Kind((), _SHARED.why, filtered=True)
 _SHOWN = 4  # Reasons in one question.
 
 
-def name_in_record(path: str, context: Context) -> str:
+def name_in_record(path: str, checkout: str) -> str:
     """The same in every worktree of a repository."""
-    top = context.checkout or context.project
-    return path[len(top) + 1 :] if within(path, top) else path
+    return path[len(checkout) + 1 :] if within(path, checkout) else path
 
 
-def known_as(path: str, context: Context) -> str:
-    """The name by which tools reach the file: a link may lead there from a protected one."""
-    for target, link in context.links:
-        if within(path, target) and projectfiles.kind_of(link + path[len(target) :]):
-            return link + path[len(target) :]
-    return path
+def names_of(path: str, links: Links) -> list[str]:
+    """The names by which tools reach a file: those that link to it, then its own."""
+    return [*(link + path[len(target) :] for target, link in links if within(path, target)), path]
 
 
-def kind_of(path: str, context: Context) -> Kind | None:
-    # Only the part below the project counts, so that a project kept in `~/.config/goose` is no setting.
-    path = known_as(path, context)
-    return projectfiles.kind_of(path[len(context.project) :] if within(path, context.project) else path)
+def below_project(path: str, project: str) -> str:
+    """Only this part counts, so that a project kept in `~/.config/goose` is no setting."""
+    return path[len(project) :] if path.startswith(project + "/") else path
+
+
+def identify(path: str, project: str, links: Links) -> tuple[str, Kind | None]:
+    """The protected name that a file goes by, and its kind."""
+    if not links:
+        return path, projectfiles.kind_of(below_project(path, project))
+    kinds = {name: projectfiles.kind_of(below_project(name, project)) for name in names_of(path, links)}
+    found = {kind: name for name, kind in kinds.items() if kind}
+    if len(found) > 1:  # What is harmless to one reader may be a hook to the other.
+        return path, _SHARED_FILTERED if any(kind.filtered for kind in found) else _SHARED
+    return next(((name, kind) for kind, name in found.items()), (path, None))
 
 
 def concern(action: Action, path: str, context: Context) -> Decision | None:
@@ -49,33 +59,33 @@ def concern(action: Action, path: str, context: Context) -> Decision | None:
         return _question(path, context, git.reason, git.by_content)
     if action.folder:  # A folder is empty when made or deleted, and each file in a renamed one is judged.
         return None
-    if kind := kind_of(path, context):
-        return _by_content(action, path, kind, context)
+    name, kind = identify(path, context.project, context.links)
+    if kind:
+        return _by_content(action, path, name, kind, context)
     if under(path, context.steering) or any(within(tree, path) for tree in context.steering):
-        return _by_content(action, path, _STEERING, context)
+        return _by_content(action, path, path, _STEERING, context)
     if under(path, context.settings):
         return _question(path, context, "it is one of your own settings for the program")
-    if action.after is None and not deleting and (kind := _kind_below(path, context)):
+    if action.after is None and not (deleting or action.attributes) and (kind := _kind_below(path, context)):
         return _question(path, context, f"it would stand in for a protected folder: {kind.why}", True)
     return None
 
 
-_STEERING = Kind((), "git runs or obeys it")
-
-
 def _kind_below(path: str, context: Context) -> Kind | None:
-    for target, link in context.links:
-        if within(target, path):
-            return projectfiles.kind_below(link) or projectfiles.kind_of(link)
-    return projectfiles.kind_below(path[len(context.project) :] if within(path, context.project) else path)
+    if not context.links:
+        return projectfiles.kind_below(below_project(path, context.project))
+    if any(within(target, path) for target, _ in context.links):
+        return _SHARED
+    names = (below_project(name, context.project) for name in names_of(path, context.links))
+    return next(filter(None, map(projectfiles.kind_below, names)), None)
 
 
-def _by_content(action: Action, path: str, kind: Kind, context: Context) -> Decision | None:
+def _by_content(action: Action, path: str, known_as: str, kind: Kind, context: Context) -> Decision | None:
     if action.before is None and action.after is None:
         return _question(path, context, kind.why, by_content=True)
     from warden.policy import settings
 
-    name = name_in_record(known_as(path, context), context)
+    name = name_in_record(known_as, context.checkout or context.project)
     ways = list(dict.fromkeys(settings.loosenings(kind, name, action.before, action.after, context.trusted)))
     if not ways:
         return None

@@ -20,7 +20,17 @@ _FILES = (
     *("~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "~/.bunfig.toml", "~/.pip/pip.conf", "~/.cargo/config.toml"),
     *("$/pnpm/rc", "$/pip/pip.conf", "$/uv/uv.toml", "/etc/npmrc", "/etc/pip.conf", "/etc/uv/uv.toml"),
 )
-_KEYS = ("registry", "registryserver", "index-url", "index_url", "index", "url", "find-links", "disturl")
+_KEYS = (
+    "registry",
+    "registryserver",
+    "index-url",
+    "index_url",
+    "index",
+    "{ url",
+    "{url",
+    "find-links",
+    "disturl",
+)
 _URL = r"(?i)(https?)://(?:[^\s/@]*@)?(\[[0-9a-f:]+\]|[\w.-]+)(?::(\d{1,5}))?"
 
 
@@ -57,7 +67,7 @@ def _settings(path: str) -> list[str]:
         if not line.lstrip("\"'").lower().startswith("http") or line.lower().startswith(("https-", "http-")):
             key = line.partition("http:")[0].partition("https:")[0].lower().rstrip(" \t=:\"'[{")
             key = key.removesuffix("sparse+").rstrip(" \t=\"'")
-        wanted = key.endswith(_KEYS) or key.startswith(("@", '"@'))
+        wanted = key.endswith(_KEYS) or key == "url" or key.startswith(("@", '"@'))
         if wanted and "publish" not in key and "proxy" not in key:
             found.append(re.split(r"\s[#;]", line)[0])
     return found

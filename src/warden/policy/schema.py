@@ -227,5 +227,7 @@ class Document(Part, frozen=True):
                 raise ValueError(f"two rules are named `{rule.name}`")
             seen.add(rule.name)
 
-    def flattened(self) -> list["Document"]:
-        return [self, *(inner for document in self.policies for inner in document.flattened())]
+    def flattened(self, usual: Scope = "session") -> list["Document"]:
+        """The file's documents, in the order of their scopes. `usual` is that of one that names none."""
+        found = [self, *(inner for document in self.policies for inner in document.flattened(usual))]
+        return sorted(found, key=lambda document: SCOPES.index(document.scope or usual))

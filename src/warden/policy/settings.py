@@ -18,6 +18,7 @@ from warden.policy.schema import Document
 Effect = Literal["neutral", "restricts", "asks", "loosens", "grants", "guards", "never"]
 ITEM = "[]"
 _DROPPED = object()
+_FORMS = {"version": r"[~^]?\d+\.\d+\.\d+", "relative": r"(?!/|.*\.\.)[\w./* -]+"}
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -46,8 +47,8 @@ def _fits(value: Any, wanted: Any) -> bool:
         return isinstance(value, dict) and all(_fits(value.get(key), inner) for key, inner in wanted.items())
     if isinstance(wanted, int):
         return isinstance(value, int) and value <= wanted
-    if wanted == "version":
-        return isinstance(value, str) and re.fullmatch(r"[~^]?\d+\.\d+\.\d+", value) is not None
+    if wanted in _FORMS:
+        return isinstance(value, str) and re.fullmatch(_FORMS[wanted], value) is not None
     return isinstance(value, {"text": str, "flag": bool, "any": object}[wanted])
 
 
@@ -84,12 +85,12 @@ def _reduce(kind: Kind, name: str, key: tuple[str, ...], value: Any, keep: Calla
     deeper = [row[0][len(key)] for row in _table(kind) if len(row[0]) > len(key) and _starts(key, row[0])]
     if isinstance(value, list) and ITEM in deeper:
         items = (_reduce(kind, name, (*key, ITEM), item, keep) for item in value)
-        return [item for item in items if item is not _DROPPED]
+        return [item for item in items if item is not _DROPPED] or (_DROPPED if value else [])
     if isinstance(value, dict) and (not key or set(deeper) - {ITEM}):
         pairs = ((inner, _reduce(kind, name, (*key, inner), value[inner], keep)) for inner in value)
         kept = {inner: rest for inner, rest in pairs if rest is not _DROPPED}
-        # An empty `mcpServers` is valid, and an agent may insist on it; an emptied deeper key may not be.
-        return kept if kept or len(key) < 2 else _DROPPED
+        # An agent may insist on a key such as `mcpServers`, even empty.
+        return kept if kept or not value or not key or f"{key[0]}/*" in kind.each else _DROPPED
     return value if keep(_entry(kind, name, key, value)) else _DROPPED
 
 

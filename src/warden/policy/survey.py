@@ -1,5 +1,6 @@
 """Finds the protected files of a project: a few fixed names at a start, the whole tree for `warden trust`."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 
@@ -11,11 +12,18 @@ _SKIPPED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
 
 def around(project: str, cwd: str, home: str) -> Iterator[str]:
     """Where an agent that starts in `cwd` looks: there, and in each visible folder above."""
+    for name in sorted(projectfiles.names() - projectfiles.filtered_names()):
+        path = os.path.join(project, name)  # These matter here only as links, whose targets need protecting.
+        if os.path.islink(path):
+            yield path
+        elif os.path.isdir(path):
+            with contextlib.suppress(OSError):
+                yield from (entry.path for entry in list(os.scandir(path)) if entry.is_symlink())
     folder = cwd
     while within(folder, project) or within(folder, home):
         for name in sorted(projectfiles.filtered_names()):
             if not (folder == home and name.startswith(".")):  # Those are the user's own.
-                yield from _tree(os.path.join(folder, name), nested_repositories=True)
+                yield from _tree(os.path.join(folder, name))
         if folder == "/":
             return
         folder = os.path.dirname(folder)
@@ -29,9 +37,9 @@ def throughout(project: str) -> Iterator[str]:
             yield path
 
 
-def _tree(path: str, nested_repositories: bool) -> Iterator[str]:
+def _tree(path: str) -> Iterator[str]:
     if os.path.isdir(path) and not os.path.islink(path):
-        yield from below(path, nested_repositories)
+        yield from below(path)
     elif os.path.lexists(path):
         yield path
 

@@ -7,13 +7,29 @@ from warden.policy.hosts import join
 
 def short(path: str, context: Context) -> str:
     if path.startswith(context.project + "/"):
-        return path[len(context.project) + 1 :]
+        name = path[len(context.project) + 1 :]
+        return f"./{name}" if name.startswith("~") else name
     return "~" + path[len(context.home) :] if within(path, context.home) else path
 
 
+def _quoted(word: str) -> str:
+    """For the person's shell: the program chose this name, and the hint may be pasted."""
+    if word.startswith("~/"):
+        return "~/" + _quoted(word[2:])
+    plain = word.isascii() and all(letter.isalnum() or letter in "_-./:@+" for letter in word)
+    return word if plain else "'" + word.replace("'", "'\\''") + "'"
+
+
 def allow_hint(subject: str) -> str:
-    quoted = subject.replace("'", "'\\''")
-    return f"to allow it in this project: warden trust --allow '{quoted}'"
+    return f"to allow it in this project: warden trust --allow {_quoted(subject)}"
+
+
+def forget_hint(subject: str) -> str:
+    return f"to be asked again: warden trust --forget {_quoted(subject)}"
+
+
+def flag_hint(flag: str, value: str, context: Context) -> str:
+    return f"to allow it: warden --{flag} {_quoted(value)} -- {context.program or '...'}"
 
 
 def deed(action: Action, context: Context) -> tuple[str, str]:

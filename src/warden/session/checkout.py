@@ -38,7 +38,9 @@ class Checkouts:
         from warden.policy.settings import content_digest
 
         context, path = self._gate.context, action.paths[0]
-        name = protected.name_in_record(protected.known_as(path, context), context)
+        name = protected.name_in_record(
+            protected.identify(path, context.project, context.links)[0], context.checkout
+        )
         known = action.before is not None and content_digest(name, action.before) in context.trusted
         if not (known and within(path, self._repository.top) and self._git_is_writing()):
             return None

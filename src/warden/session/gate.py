@@ -49,6 +49,7 @@ class Gate:
         self.on_consent: list[
             Callable[[Action, Decision], None]
         ] = []  # For each change that the person let pass.
+        self.finishers: list[Callable[[], None]] = []  # Settle what is still open before the summary.
         self.hides: Callable[[str], bool] = lambda path: False  # Whether trust makes this name absent.
         self._lock = threading.Lock()
         self._answers = answers.stored(context.project)
@@ -114,13 +115,15 @@ class Gate:
         """For a door that put the question by itself."""
         self._keep(action, decide(action, self.context, self.policies), answer)
 
-    def confirm(self, text: str, reason: str = "", subject: str = "") -> bool:
-        """Any other question. With a subject, its answer can be kept."""
+    def confirm(
+        self, text: str, reason: str = "", subject: str = "", offered: tuple[Answer, ...] = ()
+    ) -> bool:
+        """Any other question. With a subject its answer can be kept, and among `offered` ones a no is too."""
         if subject in self._answers:
             return self._answers[subject]
         question = Question(text, reason) if subject else Question(text, reason, ("run", "no"))
-        answer = self._ask(question, subject or text)
-        if subject and answer in ("run", "always", "never"):
+        answer = self._ask(replace(question, answers=offered or question.answers), subject or text)
+        if subject and answer and (answer in ("run", "always", "never") or (offered and answer == "no")):
             self._store(subject, answer)
         verdict = "allow" if answer in YES else "deny"
         self.record("decision", verdict=verdict, reason=reason, question=text, answer=answer or "nobody")
@@ -157,6 +160,8 @@ class Gate:
 
     def summary(self) -> list[tuple[str, str]]:
         """Each thing worth telling at exit, with its hint."""
+        for finish in self.finishers:
+            finish()
         with self._lock:
             lines = list(self._summary.items())
         if len(lines) <= SUMMARY_LINES:
@@ -178,8 +183,8 @@ class Gate:
         if allowed is None or decision.by_content:
             return decision
         if decision.subject not in self._kept:
-            return _answered(decision, "run" if allowed else "no", earlier=True)
-        return _answered(decision, "always" if allowed else "never", earlier=True)
+            return _answered(decision, "run" if allowed else "no")
+        return _answered(decision, "always" if allowed else "never")
 
     def _watch_install(self, action: Action, decision: Decision) -> None:
         if action.effect == "write" and action.paths and not action.folder:
@@ -257,13 +262,10 @@ def _content(action: Action) -> int:
     return 0 if action.before is None and action.after is None else hash((action.effect, action.after))
 
 
-def _answered(decision: Decision, answer: Answer | None, earlier: bool = False) -> Decision:
+def _answered(decision: Decision, answer: Answer | None) -> Decision:
     if answer is None:
         return replace(decision, verdict="deny")
     if answer in YES:
         return replace(decision, verdict="allow", scope="person", hint="")
-    hint = decision.hint
-    if answer == "never" and earlier:
-        hint = wording.allow_hint(decision.subject).replace("allow it", "be asked again", 1)
-        hint = hint.replace("--allow", "--forget", 1)
+    hint = wording.forget_hint(decision.subject) if answer == "never" else decision.hint
     return replace(decision, verdict="deny", scope="person", hint=hint)

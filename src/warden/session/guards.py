@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from warden import folders
 from warden.messages import say
-from warden.policy import documents, globs, packages, protected
+from warden.policy import documents, globs, protected, registries
 from warden.policy import trust as store
 from warden.policy.action import Action, Context, Decision, Question
 from warden.policy.documents import PROJECT_NAMES
@@ -111,20 +111,24 @@ def completed(
     context: Context, trust: Trust, profile: Profile, command: list[str], cwd: str, environ: Mapping[str, str]
 ) -> Context:
     """The context, with what trust and the package gate add to it."""
-    from warden.policy import registries
-
     trust.exempt = lambda path: (
         globs.under(path, context.settings) or globs.matcher(context.state, "/", context.home)(path)
     )
-    installing = packages.installs(profile, command, context.project)
+    if profile.kind == "packages":
+        from warden.policy import packages
+
+        if packages.installs(profile, command, context.project):
+            approved = packages.approved(profile, command, context.project, cwd)
+            context = replace(context, installing=True, approved=approved)
+    if (own := documents.project_file(context.project)) and not own.endswith(f"/{documents.NAME}"):
+        # An empty warden.yaml would look harmless, yet switch off the rules in agent-shield.yaml.
+        context = replace(context, own_code=(*context.own_code, f"{context.project}/{documents.NAME}"))
     return replace(
         context,
         trusted=trust.digests,
         checkout=trust.checkout,
-        links=tuple(trust.links.items()),
+        links=trust.links,
         registries=registries.configured(context.home, environ),
-        installing=installing,
-        approved=packages.approved(profile, command, context.project, cwd) if installing else (),
     )
 
 
@@ -143,13 +147,13 @@ def attach(session: "Session") -> None:
     def on_filter(path: str, off: list[Off]) -> None:
         if path not in told:
             told.add(path)
-            hint = (
-                _HINT if any(item.digests for item in off) else "a project's sub-agent cannot raise its mode"
-            )
+            hint = _HINT if any(item.digests for item in off) else "no trust turns that on"
             gate.note("trust", message=f"kept off in {names(off, session.project)[0]}", hint=hint)
 
     def hides(path: str) -> bool:
         hidden = trust.hides(path)
+        if trust.links is not gate.context.links:
+            gate.context = replace(gate.context, links=trust.links)
         for listener in session.vault.on_hide if hidden else ():
             listener(path)
         return hidden
@@ -166,6 +170,7 @@ def attach(session: "Session") -> None:
 
         checkouts = Checkouts(gate, session.repository, lambda path: session.view.real_path(path))
         gate.waivers.append(checkouts.waive)
+        gate.finishers.append(checkouts.close)
         session.cleanup.callback(checkouts.close)
     if session.policies.has_rules and not options.editor:
         from warden.session import toolhook

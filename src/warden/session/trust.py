@@ -5,14 +5,14 @@ Trust is read once, at the start. Only a change that the person approves adds to
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from warden import files
+from warden import files, git
 from warden.folders import within
-from warden.policy import documents, projectfiles, survey
+from warden.policy import documents, projectfiles, protected, survey
 from warden.policy import trust as store
 from warden.policy.projectfiles import Kind
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from warden.policy.settings import Entry
 
 LARGEST = 16 << 20
+MOST_LINKS = 500  # Any more stay absent until they are trusted.
 
 
 class Off(Struct, frozen=True):
@@ -39,15 +40,15 @@ class Trust:
         record = store.read(self.folder)
         self.digests = frozenset(record.trusted)
         self.declined = frozenset(record.declined)
-        self.links: dict[str, str] = {}  # A real path, and the protected name that links to it.
+        self.links: protected.Links = ()
         self.exempt: Callable[[str], bool] = lambda path: False  # The user's own settings.
         self.on_filter: Callable[[str, list[Off]], None] = lambda path, off: None
-        self._fair_links: set[str] = set()
+        self._followed: set[str] = set()  # Links whose targets are in `links`.
+        self._consented: set[str] = set()  # Links that the person let the program make.
         self._planted: dict[str, Off] = {}
         self._companions = self._find_companions(profile)
-        self._found = list(
-            self._follow(survey.around(project, cwd if cwd and within(cwd, project) else project, home))
-        )
+        start = cwd if cwd and within(cwd, project) else project
+        self._found = dict.fromkeys(self._follow(survey.around(project, start, home)))
 
     def claims(self, path: str) -> bool:
         kind = self._kind(path)
@@ -69,6 +70,8 @@ class Trust:
 
     def hides(self, path: str) -> bool:
         """Whether this is a link by a filtered name that could lead an agent to an unfiltered file."""
+        if not self.links and projectfiles.filtered_names().isdisjoint(path.lower().split("/")):
+            return False
         off = self._link(path)
         if off:
             self.on_filter(path, [off])
@@ -81,11 +84,7 @@ class Trust:
             paths += self._follow(survey.throughout(self.project))
         found = [plant for plant in self._planted.values() if not plant.digests <= self.digests]
         for path in dict.fromkeys(paths):
-            kind = self._kind(path)
-            if link := self._link(path):
-                found.append(link)
-            elif kind and (kind.format == "policy" or (kind.filtered and not os.path.islink(path))):
-                found += (item for item, _ in self._off(path, kind, _read(path)))
+            found += [link] if (link := self._link(path)) else self._in_file(path)
         return found
 
     def filtered(self) -> list[str]:
@@ -99,6 +98,12 @@ class Trust:
 
         paths = (*self._found, *self._follow(survey.throughout(self.project)))
         found = set()
+        repository = git.at(self.project)
+        for tree in git.steering_paths(repository) if repository else ():
+            hooks = (
+                (survey.below(tree) if os.path.isdir(tree) else [tree]) if within(tree, self.project) else ()
+            )
+            found |= {content_digest(self._name(path), _read(path)) for path in hooks}
         for path in paths:
             if (kind := self._kind(path)) and not os.path.islink(path):
                 data = _read(path)
@@ -110,8 +115,19 @@ class Trust:
     def grant(self, shown: list[Off]) -> None:
         """Trust what the person was shown, and nothing that has come since."""
         wanted = {digest for off in shown for digest in off.digests}
+        wanted |= {f"shown {digest}" for digest in wanted}
         self.digests |= wanted
         self._add(wanted | self.contents() | {"folder"})
+
+    def was_shown(self, path: str, data: bytes, key: tuple[str, ...], scripts: Mapping[str, bytes]) -> bool:
+        """Whether the person trusted this entry, and these scripts, with its values before their eyes."""
+        from warden.policy import settings
+
+        kind = self._kind(path)
+        found = settings.entries(kind, self._name(path), data) if kind else []
+        own = [entry.digest for entry in found if entry.key == key]
+        named = [settings.content_digest(*script) for script in scripts.items()]
+        return bool(own) and all(f"shown {digest}" in self.digests for digest in (*own, *named))
 
     def approve(self, path: str, before: bytes | None, after: bytes | None) -> None:
         """The person has agreed to this change, so what it adds is trusted."""
@@ -120,7 +136,7 @@ class Trust:
         kind, name = self._kind(path), self._name(path)
         if after is None:
             if before is None and not os.path.lexists(path):  # It is about to be made a link.
-                self._fair_links.add(path)
+                self._consented.add(path)
         elif kind is not None:
             old = {entry.digest for entry in settings.entries(kind, name, before)}
             off = list(self._off(path, kind, after))
@@ -134,23 +150,11 @@ class Trust:
         self.digests |= digests
         store.add(self.folder, digests)
 
-    def _known_as(self, path: str) -> str:
-        for target, link in list(self.links.items()):
-            if within(path, target):
-                name = link + path[len(target) :]
-                if projectfiles.kind_of(name) or projectfiles.kind_below(name):
-                    return name
-        return path
-
     def _name(self, path: str) -> str:
-        path = self._known_as(path)
-        return path[len(self.checkout) + 1 :] if within(path, self.checkout) else path
+        return protected.name_in_record(protected.identify(path, self.project, self.links)[0], self.checkout)
 
     def _kind(self, path: str) -> Kind | None:
-        name = self._known_as(path) if self.links else path
-        if name.startswith(self.project + "/"):
-            return projectfiles.kind_of(name[len(self.project) :])
-        kind = projectfiles.kind_of(name)
+        name, kind = protected.identify(path, self.project, self.links)
         return None if kind is None or self._users_own(name) else kind
 
     def _users_own(self, path: str) -> bool:
@@ -189,7 +193,7 @@ class Trust:
 
     def _bases(self, path: str) -> tuple[str, ...]:
         """The folders against which a path in this file might be meant."""
-        folder = os.path.dirname(self._known_as(path))
+        folder = os.path.dirname(protected.identify(path, self.project, self.links)[0])
         owner = folder
         while within(owner, self.checkout) and not projectfiles.names().isdisjoint(
             self._name(owner).split("/")
@@ -197,49 +201,64 @@ class Trust:
             owner = os.path.dirname(owner)
         return tuple(dict.fromkeys((owner, folder, self.project)))
 
-    def _follow(self, paths: Iterator[str]) -> Iterator[str]:
-        """The paths, and the files behind each plain link among them, which count by the link's name."""
-        for path in paths:
-            yield path
-            if not self._is_link(path) or path in self._fair_links:
+    def _follow(self, paths: Iterable[str]) -> list[str]:
+        """The paths, and the files behind each link among them, which count by the link's name."""
+        found = list(paths)
+        for path in found:
+            if len(self.links) >= MOST_LINKS or not (names := self._link_names(path)):
                 continue
             target = os.path.realpath(path)
-            # With another link on the way, the program could change where this one leads.
-            direct = os.path.join(os.path.dirname(path), os.readlink(path))
-            plain = os.path.normpath(direct) == target and ".." not in os.readlink(path).lstrip("./").split(
-                "/"
-            )
-            if plain and within(target, self.project) and os.path.exists(target) and self._lend(target, path):
-                self._fair_links.add(path)
-                yield from self._follow(survey.below(target)) if os.path.isdir(target) else [target]
+            if path not in self._followed and within(target, self.project) and not within(path, target):
+                self._followed.add(path)
+                self.links += tuple((target, name) for name in names)
+                found += survey.below(target) if os.path.isdir(target) else [target]
+        return found
 
-    def _lend(self, target: str, link: str) -> bool:
-        """Judge the target by the link's name. It can have but one such name."""
-        if within(link, target) or any(within(target, t) or within(t, target) for t in self.links):
-            return self.links.get(target) == self._known_as(link)
-        self.links[target] = self._known_as(link)
-        return True
+    def _link_names(self, path: str) -> list[str]:
+        """The protected names that a link goes by. None, if it is no link."""
+        names = []
+        for name in protected.names_of(path, self.links):
+            below = protected.below_project(name, self.project)
+            guarded = projectfiles.kind_below(below) or projectfiles.kind_of(below)
+            if guarded and "/node_modules/" not in below and not self._users_own(name):
+                names.append(name)
+        return names if names and os.path.islink(path) else []
 
-    def _is_link(self, path: str) -> bool:
-        name = self._known_as(path) if self.links else path
-        if projectfiles.filtered_names().isdisjoint(name.lower().split("/")) or self._users_own(name):
-            return False
-        below = name[len(self.project) :] if within(name, self.project) else name
-        kind = projectfiles.kind_of(below)
-        inside = kind.filtered if kind else projectfiles.kind_below(below) is not None
-        return inside and "/node_modules/" not in below and os.path.islink(path)
+    def _is_plain(self, link: str) -> bool:
+        """Whether the link leads straight to what is judged by its name, and will go on doing so."""
+        text, target = os.readlink(link), os.path.realpath(link)
+        straight = os.path.normpath(os.path.join(os.path.dirname(link), text)) == target
+        nested = any(within(link, other) for other, _ in self.links)
+        detour = ".." in text.lstrip("./").split("/")
+        return link in self._followed and straight and not (nested or detour) and os.path.exists(target)
 
     def _link(self, path: str) -> Off | None:
-        if path in self._fair_links or not self._is_link(path):
+        """What keeps a link absent."""
+        names = self._link_names(path)
+        filtered = projectfiles.filtered_names()
+        if path in self._consented or all(filtered.isdisjoint(name.lower().split("/")) for name in names):
             return None
         from warden.policy.settings import content_digest
 
-        target, text = os.path.realpath(path), os.readlink(path)
-        digests = {content_digest(self._name(path), os.fsencode(f"-> {text}"))}
-        if within(target, self.checkout):  # What lies behind it is shown unfiltered, so it is trusted whole.
+        digests = set()
+        if path not in self._found:  # Met late: the kernel may hold what is behind it, unfiltered.
+            target = os.path.realpath(path)
+            self._follow([path])
             behind = survey.below(target) if os.path.isdir(target) else [target]
-            digests |= {content_digest(file[len(self.checkout) + 1 :], _read(file)) for file in behind}
-        return None if digests <= self.digests else Off(path, "a link to", text, frozenset(digests))
+            if path in self._followed:
+                digests = {digest for file in behind for off in self._in_file(file) for digest in off.digests}
+        if not self._is_plain(path):
+            name = protected.name_in_record(path, self.checkout)
+            digests.add(content_digest(name, os.fsencode(f"-> {os.readlink(path)}")))
+        return (
+            None if digests <= self.digests else Off(path, "a link to", os.readlink(path), frozenset(digests))
+        )
+
+    def _in_file(self, path: str) -> list[Off]:
+        kind = self._kind(path)
+        if kind and (kind.format == "policy" or (kind.filtered and not os.path.islink(path))):
+            return [item for item, _ in self._off(path, kind, _read(path))]
+        return []
 
     def _find_companions(self, profile: str) -> dict[str, object]:
         if not profile or profile == "agent":
