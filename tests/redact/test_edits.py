@@ -9,7 +9,7 @@ import pytest
 from tests.redact.credential_files import FILES
 from tests.redact.samples import at, github, key_lines, pem, redactor, token
 from warden.redact import formats
-from warden.redact.model import Declared, Malformed, Refused, Unreadable
+from warden.redact.model import Declared, Malformed, Refused, Restored, Unreadable
 
 A, B = token("a"), "two #words\\n"
 ENV = f"PORT=3000\nA={A}\nB='{B}' # note\nDB=postgres://u:hunter2@localhost/shop\n"
@@ -119,6 +119,21 @@ def test_another_files_placeholder_never_takes_a_values_place():
     with pytest.raises(Refused, match="take the place"):
         using.restore(at(".env"), b"K=real\n", other)
     assert using.restore(at(".env.bak"), b"", other).data == other
+
+
+def test_a_disclosed_value_shows_in_its_field_alone_and_survives_edits():
+    using, real = redactor(), ENV.encode()
+    earlier = using.mask(at(".env"), real)
+    generation = using.generation
+    using.disclose(at(".env"), earlier.secrets[0])
+    text = using.mask(at(".env"), real).text
+    assert (A.encode() in text, b"hunter2" in text, using.generation) == (True, False, generation + 1)
+    assert using.scan(A.encode()) and using.scrub(A.encode())[1] == [".env#A"]
+    assert b"other" not in using.mask(at(".env"), b"A=other").text
+    for draft in (earlier.text, text):
+        assert using.restore(at(".env"), real, draft) == Restored(real, [])
+        assert using.move(at("sedX1"), draft, at(".env"), real) == Restored(real, [])
+    assert using.restore(at(".env"), real, text.replace(A.encode(), b"new")).dropped == earlier.secrets[:1]
 
 
 def test_write_then_rename_keeps_old_values_and_new_ones():

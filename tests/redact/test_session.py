@@ -163,6 +163,17 @@ def test_a_copy_stays_hidden_in_the_next_session_whatever_became_of_the_original
     assert result.stdout.startswith("REDACTED_") or "chmod u+r" in result.stderr
 
 
+@pytest.mark.parametrize(("content", "message"), [('{"version": 2, "values": 0}', "newer"), ("{", "damaged")])
+def test_a_record_of_dropped_values_that_cannot_be_used_stops_the_session(user, content, message):
+    user.write(".env", f"K={token(1)}\n")
+    user.inside("rm .env")
+    (record,) = user.home.glob(".local/state/warden/projects/*/dropped.json")
+    assert record.stat().st_mode & 0o077 == 0
+    record.write_text(content)
+    result = user.inside("true")
+    assert result.returncode == 125 and message in result.stderr
+
+
 def test_the_notice_names_the_placeholders_and_exists_only_inside(user):
     user.write(".env", f"STRIPE_KEY={token(1)}\n")
     user.write(".env.denied", "UNSEEN=a\n")

@@ -82,6 +82,9 @@ class Edits:
             self._check_hidden(path, original, path, result, [move for _, move in restored], shapes)
         present = {secret.placeholder for secret, _ in restored}
         dropped = [secret for secret in before if secret.placeholder not in present]
+        # A disclosed value was edited in the clear, so it needs no placeholder to stay.
+        stayed = {(s.field, s.value) for s in after if self._finder.is_disclosed(path, s)}
+        dropped = [secret for secret in dropped if (secret.field, secret.value) not in stayed]
         splicing.check_leftovers(label, original, result, dropped)
         holds_real = any(secret.holder and secret.value not in self._finder.typed for secret in before)
         if holds_real and placeholders_in(result) - placeholders_in(original):

@@ -15,6 +15,7 @@ class Finder:
         self.rules = rules
         self.known = Known()
         self.typed: set[bytes] = set()  # Values that the program wrote itself, which are no secret from it.
+        self.disclosed: set[tuple[str, str, bytes]] = set()  # Path, field, value: shown by consent.
 
     def scan(self, data: bytes, shapes: bool) -> list[Secret]:
         if not self.known.file_sieve.may_match(data):
@@ -43,6 +44,14 @@ class Finder:
             if not (in_field and found.kind == "copy"):
                 content.add(secrets, found, data, self.mint)
         return secrets
+
+    def is_disclosed(self, path: str, secret: Secret) -> bool:
+        return (path, secret.field, secret.value) in self.disclosed
+
+    def hidden(self, path: str, data: bytes, shapes: bool, learn: bool = False) -> list[Secret]:
+        """What `find` gives, less what the user has disclosed."""
+        secrets = self.find(path, data, shapes, learn)
+        return [s for s in secrets if not self.is_disclosed(path, s)] if self.disclosed else secrets
 
     def learn(self, value: bytes, name: str, placeholder: bytes = b"", force: bool = False) -> None:
         if not value or holds_placeholder(value):

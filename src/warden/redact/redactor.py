@@ -43,7 +43,7 @@ class Redactor:
     @property
     def generation(self) -> int:
         """Grows whenever a file that was masked before might now be masked differently."""
-        return self._known.generation + self._aliases
+        return self._known.generation + self._aliases + len(self._finder.disclosed)
 
     def fingerprints(self) -> frozenset[bytes]:
         """A keyed digest of each value whose copies are hidden, to tell if an earlier search still holds."""
@@ -69,13 +69,17 @@ class Redactor:
         """The link `as_path` leads to `path`, so that name protects it too."""
         self._aliases += self._rules.alias(path, as_path)
 
+    def disclose(self, path: str, secret: Secret) -> None:
+        """Show this one value in this one field. Its copies stay hidden, and it is still scrubbed."""
+        self._finder.disclosed.add((path, secret.field, secret.value))
+
     def scan(self, window: bytes, shapes: bool = True) -> list[Secret]:
         """What a part of a file hides by its content alone."""
         return self._finder.scan(window, shapes)
 
     def mask(self, path: str, data: bytes, shapes: bool = True, learn: bool = True) -> Masked:
         """Raises Unreadable."""
-        secrets = self._finder.find(path, data, shapes, learn)
+        secrets = self._finder.hidden(path, data, shapes, learn)
         if secrets and not self._known.running:
             self.first_found[path] = secrets
         return Masked(splice(data, secrets), secrets)

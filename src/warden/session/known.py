@@ -17,10 +17,13 @@ from warden.redact.redactor import Redactor
 VERSION = 1
 
 
-class Dropped(msgspec.Struct):
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Dropped(_Versioned):
     """Values that left their files inside a session. Their copies elsewhere must stay hidden."""
 
-    version: int
     values: list[tuple[str, bytes]] = []
 
 
@@ -119,16 +122,16 @@ def _load(redactor: Redactor) -> Dropped:
     path = _store(redactor)
     try:
         with open(path, "rb") as file:
-            dropped = msgspec.json.decode(file.read(), type=Dropped)
+            data = file.read()
+        if msgspec.json.decode(data, type=_Versioned).version > VERSION:
+            raise WardenError(f"{path} was written by a newer Warden", "upgrade Warden")
+        return msgspec.json.decode(data, type=Dropped)
     except FileNotFoundError:
         return Dropped(VERSION)
     except (OSError, msgspec.DecodeError):
         raise WardenError(
             f"{path} is damaged", "delete it; copies of secrets dropped earlier will then show"
         ) from None
-    if dropped.version > VERSION:
-        raise WardenError(f"{path} was written by a newer Warden", "upgrade Warden")
-    return dropped
 
 
 def remember(redactor: Redactor, secrets: Iterable[Secret]) -> None:
