@@ -60,13 +60,13 @@ class Guards:
         use = Use(
             verb, parent.prefix + name, self._tree.real_path(parent, name), self._server.caller(), source
         )
+        results = self._server.results
         for guard in self.others:
-            key = id(guard), verb, use.path
-            if key in self._server.results:
-                if objection := self._server.results[key]:
+            if results and (id(guard), verb, use.path) in results:
+                if objection := results[id(guard), verb, use.path]:
                     raise objection
             elif guard.claims(use):
-                raise Wait(key, partial(_objection, guard, use))
+                raise Wait((id(guard), verb, use.path), partial(_objection, guard, use))
 
     def is_free(self, path: str) -> bool:
         """Whether the program may write whatever it likes there, with nobody looking."""
@@ -142,10 +142,15 @@ class Guards:
 
     def done(self, parent: Folder | None, name: str) -> None:
         if parent is not None:
-            if keeper := self.keeper_for(parent, name):
-                keeper.after(parent.prefix + name)
-            for observer in self.observers:
-                observer(parent.prefix + name)
+            self._server.afterwards.append(
+                partial(self._tell, self.keeper_for(parent, name), parent.prefix + name)
+            )
+
+    def _tell(self, keeper: Keeper | None, path: str) -> None:
+        if keeper is not None:
+            keeper.after(path)
+        for observer in self.observers:
+            observer(path)
 
 
 def _objection(guard: Guard, use: Use) -> WardenError | None:

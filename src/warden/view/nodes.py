@@ -84,7 +84,7 @@ class Folder(Node):
         super().__init__(number, parent, name, path, seen)
         self.prefix = path.rstrip("/") + "/"
         self.children: dict[str, Node] = {}
-        self.real = path
+        self.real = path.rstrip("/")
         self.watch = -1
 
 
@@ -171,14 +171,14 @@ class Tree:
         if source is not None:
             return self._trusted(folders.private(source))
         descriptor = self.descriptor(parent)
-        if path_of(descriptor) != parent.real:
+        if path_of(descriptor) != (parent.real or "/"):
             self.detach(parent)
             raise stale()
         return descriptor
 
     def real_path(self, parent: Folder, name: str) -> str:
-        source = self.source(parent, name)
-        return f"{source or parent.real.rstrip('/')}/{name}"
+        source = self._source(parent.path, name) if parent.path in self.routes else None
+        return f"{source or parent.real}/{name}"
 
     def descriptor(self, folder: Folder) -> int:
         descriptor = self._descriptors.get(folder.id)

@@ -38,6 +38,7 @@ class Server:
         self.handlers: dict[int, Handler] = {wire.INIT: self._init, wire.INTERRUPT: self._interrupt}
         self.results: dict[object, Any] = {}
         self.waiting: dict[int, tuple[memoryview, Wait]] = {}
+        self.afterwards: list[Callable[[], None]] = []  # Done once the caller has its answer and can go on.
         self._report = report
         self._request = memoryview(b"")
         self._wake, self._waker = os.pipe()
@@ -111,6 +112,15 @@ class Server:
         else:
             if answer is not None:
                 self._answer(unique, answer)
+        if self.afterwards:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        while self.afterwards:
+            try:
+                self.afterwards.pop(0)()
+            except Exception as error:
+                self._report(error)
 
     def _answer(self, unique: int, body: bytes, error: int = 0) -> None:
         try:  # noqa: SIM105 - this is the hottest line, and suppress() is slow

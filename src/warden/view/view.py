@@ -134,6 +134,7 @@ class View:
                 except (OSError, WardenError, Wait):
                     if handle.descriptor in self._handles:
                         self._opening.discard(handle)
+            self._server.catch_up()
             self._tree.close()
             os.close(self._server.device)
         self._events.close()
