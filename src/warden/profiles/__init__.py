@@ -76,6 +76,8 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     caches: tuple[str, ...] = ()
     state: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    lent: dict[str, str] = {}  # A variable, and programs in a real cache that it is to name, read-only.
+    telemetry: tuple[str, ...] = ()  # Hosts that it calls by itself. Refused without a word.
 
 
 class HomeTable(Struct, frozen=True, forbid_unknown_fields=True):

@@ -62,6 +62,8 @@ class Home:
         tools = [tool for tool in table.tools if not tool.commands or self._installed(tool.commands)]
         variables = (*(tool.env for tool in tools), profile.env)
         self.env = {name: reach.expand(value) for part in variables for name, value in part.items()}
+        self.telemetry = (*profile.telemetry, *(host for tool in tools for host in tool.telemetry))
+        self._lend({name: path for tool in tools for name, path in tool.lent.items() if name not in environ})
         self._add_shared()
         self.state = self._add_state([*profile.state, *(path for tool in tools for path in tool.state)])
         caches = self._add_caches([*profile.caches, *(path for tool in tools for path in tool.caches)])
@@ -109,6 +111,13 @@ class Home:
 
     def _installed(self, commands: Iterable[str]) -> bool:
         return any(installation.which(command, self._reach.search, "/") for command in commands)
+
+    def _lend(self, places: Mapping[str, str]) -> None:
+        """Not at their own paths: a cache with a mount point in it could not be kept between runs."""
+        for name, path in places.items():
+            if way := installation.trail(self._reach.expand(path), self._reach.shaped):
+                self.env[name] = f"{RUN}/lent/{os.path.basename(path)}"
+                self._mounts.append(Mount("read", way[1], self.env[name]))
 
     def _stored_variables(self) -> dict[str, str]:
         """Keys in the user's settings are masked inside, so the proxy has to know them."""

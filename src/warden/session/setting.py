@@ -106,7 +106,7 @@ class Setting:
             own_code=(*self.plan.own_code, *self.policies.files),
             own_data=(*own_data, *self.options.absent),
             hosts=(*self.profile.hosts, *self.network.hosts),
-            telemetry=self.profile.telemetry,
+            telemetry=self.plan.telemetry,
             steering=git.steering_paths(self.repository) if self.repository else (),
             editor=self.options.editor,
         )
