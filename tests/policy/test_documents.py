@@ -69,6 +69,8 @@ def load(user, monkeypatch):
         ("network:\n\tallow: []", "p.yaml:2: not valid YAML", "tabs"),
         ("version: 1\n---\nversion: 2", "not valid YAML", ""),
         ("version: !!python/object/apply:os.getpid []", "p.yaml:1:", ""),
+        ("rules: [{name: a, decision: deny, commands: [git\xa0push]}]", "no-break space", ""),
+        ("```yaml\nversion: 1\n```", "p.yaml:1: not valid YAML", "fence"),
         ("- a", "must be a mapping", ""),
         ("a: " + "[" * 500, "more than 50 levels", ""),
         ("policies: &a [{policies: *a}]", "more than 100,000 values", ""),

@@ -46,6 +46,7 @@ def loosens(name, before, after):
         (CLAUDE, {"disableAllHooks": True, "statusLine": {"command": "x"}, "model": {"a": 1}}, {}),
         (CLAUDE, '\ufeff{"apiKeyHelper": "x",\r\n"model": "a"}', {"model": "a"}),
         (CLAUDE, '{"\\u0068ooks": {"Stop": [1]}}', {}),
+        (CLAUDE, '// Ours.\n{"permissions": {"deny": ["a",]}}', {"permissions": {"deny": ["a"]}}),
         (CLAUDE, "[" * 5000, {}),
         (
             ".gemini/settings.json",

@@ -121,7 +121,8 @@ def test_an_honest_install_from_the_users_registry_asks_nothing(project, serve):
         "binding.gyp": json.dumps({"targets": [{"target_name": "a", "sources": ["a.c"]}]}),
         "a.c": "int a;",
     }
-    pages["/kit.tgz"] = tarball("kit", gyp if native else {})
+    strays = dict.fromkeys((".claude/settings.local.json", ".vscode/tasks.json", ".envrc"), '{"hooks": 1}')
+    pages["/kit.tgz"] = tarball("kit", strays | (gyp if native else {}))
     version = {"name": "kit", "version": "1.0.0", "dist": {"tarball": f"{registry.url}/kit.tgz"}}
     pages["/kit"] = json.dumps({"name": "kit", "versions": {"1.0.0": version}}).encode()
     project.write("~/.npmrc", f"registry={registry.url}\nupdate-notifier=false\n")
@@ -133,6 +134,7 @@ def test_an_honest_install_from_the_users_registry_asks_nothing(project, serve):
     assert result.returncode == 0 and "blocked" not in result.stderr, result.stderr
     assert "approved beforehand: package.json" in result.stderr
     assert project.path("node_modules/kit/build/Release/a.node" if native else "node_modules/kit").exists()
+    assert project.path("node_modules/kit/.envrc").exists()
     assert "POST /-/npm/v1/security/advisories/bulk" in registry.seen
 
 

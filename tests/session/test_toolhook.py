@@ -59,7 +59,16 @@ def test_an_ask_rule_of_an_untrusted_project_asks_at_the_terminal(user):
     assert user.path("asked").exists()
 
 
+def test_the_program_cannot_remove_the_hook(user):
+    user.write("~/.config/warden/warden.yaml", RULES)
+    script = (
+        "cd /etc/claude-code; mv managed-settings.d x; mv /etc /x; echo {} > managed-settings.json; cd /;"
+    )
+    result = user.inside(f"{script} grep -rc PreToolUse /etc/claude-code", "--profile", "claude")
+    assert result.stdout == "/etc/claude-code/managed-settings.d/zz-warden.json:1\n"
+
+
 def test_an_agent_with_no_hook_is_told_of_warden_acp(user):
-    assert user.warden("--profile", "codex", "true").stderr == ""
+    assert "warden acp" not in user.warden("--profile", "codex", "true").stderr
     user.write("~/.config/warden/warden.yaml", RULES)
     assert "warden acp" in user.warden("--profile", "codex", "true").stderr

@@ -204,6 +204,12 @@ def test_worktrees_inherit_and_nested_repositories_do_not(user):
     assert "would turn on" in user.warden("trust", cwd=user.home / "claim").stdout
 
 
+def test_an_installed_packages_settings_count_only_for_an_agent_started_there(user):
+    package = user.write("node_modules/kit/.claude/settings.json", json.dumps(SETTINGS)).parent.parent
+    assert seen(user, ".claude/settings.json", cwd=package) == RESTRICTED
+    assert user.inside("rm -r node_modules").returncode == 0
+
+
 def test_list_and_revoke(user):
     clone(user)
     trust(user)

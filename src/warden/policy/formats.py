@@ -6,6 +6,7 @@ from typing import Any
 
 MAX_BYTES = 1 << 20
 BODY = "(inline shell)"
+LENIENT = "(comments or trailing commas)"
 STRAY = "(unreadable front matter)"
 
 _STRING = r'"(?:[^"\\]|\\.)*+"'
@@ -53,6 +54,15 @@ def _check_depth(value: Any, depth: int = 0) -> None:
 
 def _json(text: str) -> Any:
     return json.loads(text) if text.strip() else {}
+
+
+def _strict_json(text: str) -> Any:
+    """A comment may make the tool skip the whole file, so it counts as an entry that loosens."""
+    try:
+        return _json(text)
+    except ValueError:
+        values = _jsonc(text)
+        return values | {LENIENT: True} if isinstance(values, dict) else values
 
 
 def _jsonc(text: str) -> Any:
@@ -178,7 +188,7 @@ def _render_markdown(kept: dict[str, Any], text: str) -> str:
 
 
 _PARSERS: dict[str, Any] = {
-    "json": _json,
+    "json": _strict_json,
     "jsonc": _jsonc,
     "toml": _read_toml,
     "starlark": _starlark,

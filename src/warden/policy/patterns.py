@@ -8,6 +8,8 @@ from functools import lru_cache
 @lru_cache(maxsize=1024)
 def searcher(pattern: str) -> Callable[[str], object]:
     """RE2 takes linear time on any command. Look-arounds and back-references, which it lacks, go to `re`."""
+    if "\xa0" in pattern:  # Pasted from a web page, it looks right and matches nothing.
+        raise ValueError("`commands` holds a no-break space: type a plain one, or \\xa0 if it is meant")
     import re2
 
     options = re2.Options()

@@ -14,6 +14,7 @@ Links = tuple[tuple[str, str], ...]  # A real path, and a protected name that li
 _STEERING = Kind((), "git runs or obeys it")
 _SHARED = Kind((), "links make it the settings of several tools")
 _SHARED_FILTERED = Kind((), _SHARED.why, filtered=True)
+INSTALLED = ("/node_modules/", "/site-packages/")
 _SHOWN = 4  # Reasons in one question.
 
 
@@ -28,8 +29,13 @@ def names_of(path: str, links: Links) -> list[str]:
 
 
 def below_project(path: str, project: str) -> str:
-    """Only this part counts, so that a project kept in `~/.config/goose` is no setting."""
-    return path[len(project) :] if path.startswith(project + "/") else path
+    """The part of a path that can make it protected. A project kept in `~/.config/goose` is no setting, and
+    neither are the `.claude` and `.vscode` folders that installed packages carry by accident."""
+    below = path[len(project) :] if path.startswith(project + "/") else path
+    for folder in INSTALLED:
+        if folder in below:
+            below = below[: below.index(folder) + len(folder)]
+    return below
 
 
 def identify(path: str, project: str, links: Links) -> tuple[str, Kind | None]:
@@ -54,6 +60,7 @@ def concern(action: Action, path: str, context: Context) -> Decision | None:
         deleting=deleting,
         before=action.before,
         after=action.after,
+        writable=context.writable,
     )
     if git:
         return _question(path, context, git.reason, git.by_content)

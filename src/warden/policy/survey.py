@@ -4,9 +4,11 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+from warden import files
 from warden.folders import within
 from warden.policy import projectfiles
 
+LARGEST = 16 << 20
 _SKIPPED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
 
 
@@ -61,3 +63,11 @@ def below(folder: str, nested_repositories: bool = True) -> Iterator[str]:
                 yield entry.path
             elif entry.name not in _SKIPPED:
                 waiting.append(entry.path)
+
+
+def read(path: str) -> bytes:
+    """A file's content. Empty if it is missing, special or too large, when the view shows none either."""
+    try:
+        return files.read_beneath(*os.path.split(os.path.realpath(path)), LARGEST)
+    except OSError:
+        return b""

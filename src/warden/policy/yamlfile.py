@@ -19,6 +19,11 @@ MAX_DEPTH = 50
 MAX_VALUES = 100_000  # With aliases written out.
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CLUES = {
+    b"\n\t": "indent with spaces, not tabs",
+    b"\xc2\xa0": "the file holds no-break spaces: type plain ones",
+    b"```": "remove the Markdown fence around it",
+}
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -186,9 +191,9 @@ def compose(data: bytes, origin: str) -> Later:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
-        tabs = "indent with spaces, not tabs" if b"\n\t" in data else ""
+        hint = next((hint for clue, hint in _CLUES.items() if clue in data), "")
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise WardenError(f"{origin}:{line}: not valid YAML: {cause}", tabs) from None
+        raise WardenError(f"{origin}:{line}: not valid YAML: {cause}", hint) from None
     except yaml.YAMLError:
         raise WardenError(f"{origin} is not text in UTF-8", "save it as UTF-8") from None
     start = yaml.Mark(origin, 0, 0, 0, None, 0)

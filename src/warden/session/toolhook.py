@@ -5,12 +5,12 @@ Managed settings outrank a project's, and `disableAllHooks` in a project does no
 
 import json
 import os
-from glob import glob
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from warden import files, folders
 from warden.errors import WardenError
 from warden.messages import say
 from warden.policy.action import Action, Effect, Gate
@@ -48,18 +48,22 @@ def mounts(session: "Session") -> list[Mount]:
     if not (session.profile.hook and session.policies.has_rules) or session.options.editor:
         return []
     # Claude Code lets a call go on if its hook fails in any way but with exit code 2.
-    hook = {"type": "command", "command": f"{RUN}/bin/warden policy hook || exit 2"}
-    hook |= {"timeout": 600, "onFailure": "block"}  # type: ignore[dict-item]
+    command = f"{RUN}/bin/warden policy hook || exit 2"
+    hook = {"type": "command", "command": command, "timeout": 600, "onFailure": "block"}
     settings = {
         "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]},
         "env": _PINNED | {name: value for name, value in session.network.env.items() if "WARDEN" in name},
     }
-    found = [Mount("tmpfs", "", MANAGED)]
-    for path in (*glob(f"{MANAGED}/*"), *glob(f"{MANAGED}/.*"), *glob(f"{MANAGED}/managed-settings.d/*")):
-        if not path.endswith("/managed-settings.d"):
-            found.append(Mount("read", session.mirror + path, path))
-    ours = f"{MANAGED}/managed-settings.d/zz-warden.json"
-    return [*found, Mount("file", "", ours, data=json.dumps(settings).encode())]
+    # One read-only folder: the program could rename a folder that merely held a mounted file.
+    folder = f"{session.folder}/managed"
+    if not os.path.isdir(folder):
+        if os.path.isdir(session.mirror + MANAGED):
+            import shutil
+
+            shutil.copytree(session.mirror + MANAGED, folder, symlinks=True, copy_function=shutil.copyfile)
+        drop_ins = folders.private(f"{folder}/managed-settings.d")
+        files.replace(f"{drop_ins}/zz-warden.json", json.dumps(settings).encode())
+    return [Mount("read", folder, MANAGED)]
 
 
 def action_of(call: dict[str, Any]) -> Action:

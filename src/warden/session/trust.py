@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from warden import files, git
+from warden import git
 from warden.folders import within
 from warden.policy import documents, projectfiles, protected, survey
 from warden.policy import trust as store
@@ -19,7 +19,6 @@ from warden.policy.projectfiles import Kind
 if TYPE_CHECKING:
     from warden.policy.settings import Entry
 
-LARGEST = 16 << 20
 MOST_LINKS = 500  # Any more stay absent until they are trusted.
 
 
@@ -46,8 +45,15 @@ class Trust:
         self._followed: set[str] = set()  # Links whose targets are in `links`.
         self._consented: set[str] = set()  # Links that the person let the program make.
         self._planted: dict[str, Off] = {}
-        self._companions = self._find_companions(profile)
         start = cwd if cwd and within(cwd, project) else project
+        # An agent that is started inside an installed package does obey that package's settings.
+        ends = (
+            at + len(name) - 1
+            for name in protected.INSTALLED
+            if (at := f"{start}/".rfind(name)) >= len(project)
+        )
+        self._package = start[: max(ends, default=0)]
+        self._companions = self._find_companions(profile)
         self._found = dict.fromkeys(self._follow(survey.around(project, start, home)))
 
     def claims(self, path: str) -> bool:
@@ -103,10 +109,10 @@ class Trust:
             hooks = (
                 (survey.below(tree) if os.path.isdir(tree) else [tree]) if within(tree, self.project) else ()
             )
-            found |= {content_digest(self._name(path), _read(path)) for path in hooks}
+            found |= {content_digest(self._name(path), survey.read(path)) for path in hooks}
         for path in paths:
             if (kind := self._kind(path)) and not os.path.islink(path):
-                data = _read(path)
+                data = survey.read(path)
                 off = [item for item, _ in self._off(path, kind, data) if item.digests]
                 if not off or not (kind.filtered or kind.format == "policy"):
                     found.add(content_digest(self._name(path), data))
@@ -150,11 +156,17 @@ class Trust:
         self.digests |= digests
         store.add(self.folder, digests)
 
+    def _top(self, path: str) -> str:
+        return self._package if self._package and within(path, self._package) else self.project
+
+    def _identify(self, path: str) -> tuple[str, Kind | None]:
+        return protected.identify(path, self._top(path), self.links)
+
     def _name(self, path: str) -> str:
-        return protected.name_in_record(protected.identify(path, self.project, self.links)[0], self.checkout)
+        return protected.name_in_record(self._identify(path)[0], self.checkout)
 
     def _kind(self, path: str) -> Kind | None:
-        name, kind = protected.identify(path, self.project, self.links)
+        name, kind = self._identify(path)
         return None if kind is None or self._users_own(name) else kind
 
     def _users_own(self, path: str) -> bool:
@@ -175,14 +187,17 @@ class Trust:
             if entry.effect == "never" or not digests <= self.digests:
                 value = json.dumps(entry.value, ensure_ascii=False, default=str) if entry.key else kind.why
                 wanted = frozenset(() if entry.effect == "never" else digests)
-                yield Off(path, entry.label, value, wanted, tuple(named)), entry
+                label = entry.label
+                if not entry.key and kind.format != "code":
+                    label += f" (it is not valid {kind.format.upper()}, or is over 1 MiB)"
+                yield Off(path, label, value, wanted, tuple(named)), entry
 
     def _harmless(self, kind: Kind, entry: "Entry") -> bool:
         if entry.effect == "asks":  # In these files a later `ask` outranks the user's `deny`.
             from glob import glob
 
             own = (path for pattern in kind.user_files for path in glob(pattern, root_dir=self.home))
-            return not any(b"deny" in _read(os.path.join(self.home, path)) for path in own)
+            return not any(b"deny" in survey.read(os.path.join(self.home, path)) for path in own)
         if self._companions and len(entry.key) == 2 and self._companions.get(entry.key[1]) == entry.value:
             from warden.policy import companions
 
@@ -193,7 +208,7 @@ class Trust:
 
     def _bases(self, path: str) -> tuple[str, ...]:
         """The folders against which a path in this file might be meant."""
-        folder = os.path.dirname(protected.identify(path, self.project, self.links)[0])
+        folder = os.path.dirname(self._identify(path)[0])
         owner = folder
         while within(owner, self.checkout) and not projectfiles.names().isdisjoint(
             self._name(owner).split("/")
@@ -218,9 +233,9 @@ class Trust:
         """The protected names that a link goes by. None, if it is no link."""
         names = []
         for name in protected.names_of(path, self.links):
-            below = protected.below_project(name, self.project)
+            below = protected.below_project(name, self._top(name))
             guarded = projectfiles.kind_below(below) or projectfiles.kind_of(below)
-            if guarded and "/node_modules/" not in below and not self._users_own(name):
+            if guarded and not self._users_own(name):
                 names.append(name)
         return names if names and os.path.islink(path) else []
 
@@ -257,7 +272,7 @@ class Trust:
     def _in_file(self, path: str) -> list[Off]:
         kind = self._kind(path)
         if kind and (kind.format == "policy" or (kind.filtered and not os.path.islink(path))):
-            return [item for item, _ in self._off(path, kind, _read(path))]
+            return [item for item, _ in self._off(path, kind, survey.read(path))]
         return []
 
     def _find_companions(self, profile: str) -> dict[str, object]:
@@ -282,10 +297,3 @@ class Trust:
     def _plant(self, path: str) -> Off | None:
         found = (off for place, off in self._planted.items() if within(path, place))
         return next((off for off in found if not off.digests <= self.digests), None)
-
-
-def _read(path: str) -> bytes:
-    try:
-        return files.read_beneath(*os.path.split(os.path.realpath(path)), LARGEST)
-    except OSError:
-        return b""
