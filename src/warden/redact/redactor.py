@@ -73,6 +73,10 @@ class Redactor:
         """Show this one value in this one field. Its copies stay hidden, and it is still scrubbed."""
         self._finder.disclosed.add((path, secret.field, secret.value))
 
+    def aliased(self) -> list[str]:
+        """The paths that a link's name protects."""
+        return self._rules.aliased()
+
     def scan(self, window: bytes, shapes: bool = True) -> list[Secret]:
         """What a part of a file hides by its content alone."""
         return self._finder.scan(window, shapes)

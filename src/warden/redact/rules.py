@@ -144,6 +144,9 @@ class Rules:
             self._aliases[path] = known + added
         return bool(added)
 
+    def aliased(self) -> list[str]:
+        return list(self._aliases)
+
     def of(self, path: str) -> tuple[Rule, ...]:
         rules: tuple[Rule, ...] = ()
         automatic = None

@@ -34,9 +34,15 @@ def sight(session: "Session") -> "Sight":
     def visible(path: str) -> bool:
         return session.gate.decide(Action("view", "read", (path,))).verdict != "deny"
 
+    filtered = session.trust.filtered()
+
+    def extra() -> tuple[object, ...]:
+        inside = (path for path in session.context.own_data if folders.within(path, session.project))
+        return (*session.trust.links, *filtered, *inside)
+
     merged = session.policies.merged
     policy = merged.filesystem, merged.agent.redaction, merged.rules, session.options.absent
-    return Sight(session.vault, visible, session.options.shown, repr(policy))
+    return Sight(session.vault, visible, session.options.shown, repr(policy), extra)
 
 
 def guard(session: "Session") -> None:

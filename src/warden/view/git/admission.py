@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-import tempfile
 import zlib
 from collections.abc import Iterable, Set
+from contextlib import AbstractContextManager
 from typing import BinaryIO
 
 from warden import files, folders, git
@@ -149,5 +149,7 @@ class Admission:
             self.check_placeholders(self._repository, found)
 
 
-def scratch() -> "tempfile.TemporaryDirectory[str]":
+def scratch() -> AbstractContextManager[str]:
+    import tempfile
+
     return tempfile.TemporaryDirectory(dir=folders.private(f"{folders.cache()}/git"))

@@ -49,7 +49,6 @@ class Checkout:
         self._base: index.Entries | None = None  # The real index, as the private one last agreed with it.
         self._marks: set[str] = set()
         self._real: object = None  # The real index's signature when it was copied.
-        self._known: object = None  # And when the survey read it.
         self._writers: set[int] = set()
         self._switch: tuple[int, int] | None = None  # A command that may check files out, and when it began.
         self._notice: bytes | None = None
@@ -78,19 +77,15 @@ class Checkout:
     def _catch_up(self, thorough: bool) -> None:
         survey, store = self._survey, self.store
         suspects, self.suspects = self.suspects, set()
-        signature = objects.signature(f"{self.repository.folder}/index")
         if store.is_behind() or not self._named or len(suspects) > _MOST_SUSPECTS:
             survey.by_name()
-            self._named, self.surveyed, self._known, suspects = True, False, signature, set()
+            self._named, self.surveyed, suspects = True, False, set()
         if thorough and not self.surveyed:
             survey.differing()
             self.surveyed = True
         survey.examine(os.path.relpath(path, self.repository.top) for path in suspects)
         store.catch_up()  # Last, since the survey learns values.
-        if signature != self._known and (survey.altered or survey.copies or store.history.hidden):
-            survey.use(index.read(self.repository, f"{self.repository.folder}/index"))
-            self._known = signature
-        survey.examine(store.history.paths() & survey.tracked.keys() - survey.altered)
+        survey.examine(survey.tracked.among(store.history.paths() - survey.altered))
 
     def _derive(self, marks: set[str], replaceable: set[str]) -> None:
         signature = objects.signature(f"{self.repository.folder}/index")
@@ -102,7 +97,7 @@ class Checkout:
         first = self._base is None
         folders.private(self._folder)
         self._base = index.derive(self.repository, f"{self._folder}/next", marks)
-        clean = {name: self._survey.tracked[name] for name in replaceable}
+        clean = self._survey.tracked.among(replaceable)
         switching.show_as_unchanged(self.repository, f"{self._folder}/next", clean, self._sight)
         os.replace(f"{self._folder}/next", self.index)
         self._real, self._marks = signature, marks

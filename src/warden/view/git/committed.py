@@ -4,7 +4,7 @@ import os
 
 from warden import git
 from warden.git import GitError
-from warden.view.git import objects
+from warden.view.git import names, objects
 from warden.view.git.history import uncommitted_keys
 
 
@@ -27,10 +27,7 @@ class Committed:
             return False
 
     def _blobs(self, repository: git.Repository) -> dict[bytes, bytes]:
-        head = git.read(f"{repository.folder}/HEAD")
-        branch = os.fsdecode(head.removeprefix(b"ref: ").strip().replace(b"\0", b""))
-        holders = [f"{repository.common}/{name}" for name in (branch, "packed-refs", "reftable/tables.list")]
-        state = head, list(map(objects.signature, [*holders, f"{repository.folder}/reftable/tables.list"]))
+        state = names.head_state(repository)
         if repository.top not in self._trees or self._trees[repository.top][0] != state:
             listing = git.run(repository, "ls-tree", "-rz", "HEAD", ok=(0, 128), timeout=20)
             rows = (row.partition(b"\t") for row in listing.split(b"\0")[:-1])

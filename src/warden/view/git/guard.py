@@ -61,6 +61,19 @@ class GitGuard:
         trees = (each for each in self._trees if folders.within(path, each.repository.top))
         return [version for checkout in trees for version in checkout.versions(path, text)]
 
+    def relocated(self, path: str, text: bytes) -> bytes | None:
+        """The real bytes for a file that git checks out in another worktree, if they stay hidden there.
+
+        History's placeholders are those of the project's own paths, so they fit no file of that worktree.
+        """
+        for checkout in self._trees:
+            top, named = checkout.repository.top, checkout.store.history.repository.top
+            if top != named and folders.within(path, top):
+                for version in checkout.versions(path, text):
+                    if self._sight().redactor.stays_hidden(named + path[len(top) :], path, version):
+                        return version
+        return None
+
     def claims(self, use: Use) -> bool:
         real = use.real
         if "/objects" in real and (match := re.fullmatch(_OBJECTS, real)):
@@ -193,7 +206,7 @@ class GitGuard:
 
     def close(self) -> None:
         for store in set(self._stores.values()):
-            store.keep_exclude()
+            store.close()
 
 
 class FirstUse:

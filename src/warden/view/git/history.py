@@ -7,22 +7,20 @@ never changes, so the record of what was searched is kept, and only new files ar
 import os
 import re
 from collections.abc import Set
-from hashlib import blake2s
 
 import msgspec
 from msgspec import Struct
 
-from warden import files, folders, git
-from warden.git import GitError, Repository
+from warden.git import Repository
 from warden.redact.redactor import Redactor
-from warden.view.git import names, objects
+from warden.view.git import memory, names, objects, tracked
 from warden.view.git.objects import Header
 from warden.view.git.sight import Sight
 from warden.view.vault import Vault
 
-VERSION = 1
 LARGEST_BLOB = 64 << 20  # A larger one is hidden whole if its name is protected, and otherwise not searched.
 SEARCHED_BYTES = 128 << 20  # Of older versions of unprotected files, searched by content at one time.
+_MOST_VALUES = 10_000
 _LARGEST_DOTENV = 1 << 16
 _DOTENV = rb"(?:\xef\xbb\xbf)?(?:[ \t]*+(?:(?:export +)?\w+ *=.*|#.*|\r)?(?:\n|\Z))+"
 
@@ -33,63 +31,48 @@ class Hidden(Struct, frozen=True):
     places: list[tuple[str, str]]  # Path and field. The path is empty if the object has no known name.
 
 
-class _Versioned(Struct):
-    version: int
-
-
-class _Record(_Versioned):
-    """Names and ids, never a value."""
+class _Record(memory.Record, Struct):
+    """Searches are numbered. What came up to a value's number has been searched for that value."""
 
     rules: bytes = b""
-    values: frozenset[bytes] = frozenset()  # Fingerprints of the values that were searched for.
-    covered: set[str] = set()
+    searches: int = 0
+    values: dict[bytes, int] = {}  # By fingerprint.
+    covered: dict[str, int] = {}  # Files of objects.
     suspects: dict[str, set[bytes]] = {}  # Objects to be masked, with the paths that they are known by.
-    searched: set[str] | None = None  # If the budget ran out: the current blobs, which were searched anyway.
+    searched: dict[int, bytes] | None = None  # If the budget ran out: the current blobs, searched anyway.
+    checkout: bytes = b""  # The state of HEAD and the index at the last search.
     uncommitted: set[str] = set()  # Blobs with a vendor's key that are not known to be committed.
-
-
-def _record_path(common: str, purpose: str) -> str:
-    digest = blake2s(os.fsencode(common), digest_size=10).hexdigest()
-    return f"{folders.state()}/git/{digest}/{purpose}"
-
-
-def _load(path: str) -> _Record:
-    data = git.read(path, 1 << 30)
-    try:
-        if msgspec.msgpack.decode(data, type=_Versioned).version > VERSION:
-            raise GitError(f"{folders.tilde(path)} was written by a newer Warden", "upgrade, or delete it")
-        return msgspec.msgpack.decode(data, type=_Record)
-    except msgspec.DecodeError:
-        return _Record(VERSION)
+    cleared: set[bytes] = set()  # Suspects in which there was nothing to hide,
+    cleared_on: frozenset[bytes] = frozenset()  # for all that was known then.
 
 
 def uncommitted_keys(common: str) -> set[str]:
-    return _load(_record_path(common, "history")).uncommitted
+    return memory.load(memory.path(common, "history"), _Record).uncommitted
 
 
 def places(repository: Repository, redactor: Redactor) -> list[tuple[str, str]]:
     """The path and field of each secret in the repository's objects."""
-    history = History(repository, Sight(Vault(redactor, repository.top)), "report")
+    history = History(repository, Sight(Vault(redactor, repository.top), purpose="report"))
     history.update()
     return sorted({place for hidden in history.hidden.values() for place in hidden.places})
 
 
 class History:
-    def __init__(self, repository: Repository, sight: Sight, purpose: str = "history") -> None:
+    def __init__(self, repository: Repository, sight: Sight) -> None:
         self.repository = repository
         self.hidden: dict[str, Hidden] = {}
         self._sight = sight
-        self._path = _record_path(repository.common, purpose)
-        self._record = record = _load(self._path)
+        self._path = memory.path(repository.common, sight.purpose)
+        self._record = record = memory.load(self._path, _Record)
         self._masked_at: object = None
-        rules = blake2s(os.fsencode(sight.rules + repository.top)).digest()
+        rules = memory.digest(sight.rules, repository.top)
         if record.rules != rules:
             uncommitted = {id: record.suspects.get(id, set()) for id in record.uncommitted}
-            self._record = _Record(VERSION, rules, suspects=uncommitted, uncommitted=record.uncommitted)
+            self._record = _Record(memory.VERSION, rules, suspects=uncommitted, uncommitted=set(uncommitted))
 
     @property
     def covered(self) -> Set[str]:
-        return self._record.covered
+        return self._record.covered.keys()
 
     @property
     def folder(self) -> str:
@@ -102,30 +85,36 @@ class History:
 
     def update(self, harmless: Set[str] = frozenset()) -> None:
         """Search what is new. `harmless` are files of objects that the program made itself."""
-        record, redactor = self._record, self._sight.redactor
+        record, repository = self._record, self.repository
         before = msgspec.msgpack.encode(record)
-        present = objects.listing(self.repository.common) - harmless
-        fresh = present - record.covered
+        checkout = memory.digest(
+            objects.signature(f"{repository.folder}/index"), names.head_state(repository)
+        )
+        present = objects.listing(repository.common) - harmless
+        fresh = present - record.covered.keys()
         new = self._headers(fresh)
-        current = names.current(self.repository) if new else None
+        current = names.current(repository) if new else None
         if current is not None:
             self._name(new, current)
         self.mask()  # First, since it learns the values whose copies are to be found.
-        values = redactor.fingerprints()
-        if not values <= record.values and record.covered:
-            new, record.searched = self._headers(present), None
-        if new or record.searched is not None:
-            self._search(new, current or names.current(self.repository))
-            record.values = values if new else record.values
+        values = self._sight.redactor.fingerprints()
+        since = min((record.values.get(value, 0) for value in values), default=record.searches)
+        stale = {name for name in present if record.covered.get(name, 0) > since}
+        unsure = record.searched is not None and (
+            checkout != record.checkout or max(record.searched, default=0) > since
+        )
+        if fresh or stale or unsure:
+            record.searches += 1
+            searched = self._search(new + self._headers(stale), current or names.current(repository), since)
             self.mask()
-        # Listed again, which fails if the folder was made unreadable while git was looking for things in it.
-        record.covered = present & objects.listing(self.repository.common) if fresh else present
+            # Listed again, which fails if the folder was made unreadable while git was looking in it.
+            present &= objects.listing(repository.common)
+            others = [entry for entry in record.values.items() if entry[0] not in values][-_MOST_VALUES:]
+            record.values = dict(others) | dict.fromkeys(values, record.searches)
+            record.searched, record.checkout = searched, checkout
+        record.covered = {name: record.covered.get(name, record.searches) for name in sorted(present)}
         if msgspec.msgpack.encode(record) != before:
-            self._save()
-
-    def _save(self) -> None:
-        folders.private(self.folder)
-        files.replace(self._path, msgspec.msgpack.encode(self._record))
+            memory.save(self._path, record)
 
     def _headers(self, listed: Set[str]) -> list[Header]:
         # Git packs the newest objects first, and loose ones are newer still.
@@ -135,7 +124,8 @@ class History:
     def _name(self, new: list[Header], current: names.Current) -> None:
         """Note the blobs at protected paths, and judge those that no commit has."""
         record = self._record
-        verdicts: dict[bytes, bool] = {}
+        paths = {path for _, path in (*current.staged, *current.committed)}
+        verdicts = dict.fromkeys(paths - tracked.notable(self.repository, self._sight, paths), False)
         nameless = {header.id for header in new if header.kind == "blob" and header.size <= LARGEST_BLOB}
         uncommitted: dict[str, set[bytes]] = {id: set() for id in nameless}
         commits = [header.id for header in new if header.kind == "commit"]
@@ -167,22 +157,31 @@ class History:
     def _absolute(self, path: str) -> str:
         return os.path.normpath(f"{self.repository.top}/{path}")
 
-    def _search(self, new: list[Header], now: names.Current) -> None:
+    def _search(self, new: list[Header], now: names.Current, since: int) -> dict[int, bytes] | None:
+        """Search by content. Gives the record's next `searched`."""
         record, budget, wanted = self._record, SEARCHED_BYTES, []
-        current: dict[str, set[bytes]] = {}
-        for id, path in (*now.staged, *now.committed):
-            current.setdefault(id, set()).add(path)
+        current = {id for id, _ in (*now.staged, *now.committed)}
+        earlier = {
+            n: current.intersection(ids.decode().split()) for n, ids in (record.searched or {}).items()
+        }
         if record.searched is not None:
-            new = objects.headers(self.repository, current.keys() - record.searched) + new
+            wanted_now = current.difference(*(ids for number, ids in earlier.items() if number <= since))
+            new = objects.headers(self.repository, wanted_now - {header.id for header in new}) + new
         for header in new:
             if header.size <= LARGEST_BLOB:
                 budget -= 0 if header.id in current else header.size
                 wanted += [header.id] * (budget >= 0 or header.id in current)
-        for header, data in objects.contents(self.repository, dict.fromkeys(wanted)):
-            if self._sight.redactor.scan(data, shapes=False):
-                record.suspects.setdefault(header.id, set()).update(current.get(header.id, ()))
-        if budget < 0 or record.searched is not None:
-            record.searched = set(current)
+        contents = objects.contents(self.repository, dict.fromkeys(wanted))
+        found = {header.id for header, data in contents if self._sight.redactor.scan(data, shapes=False)}
+        for id in found:
+            record.suspects.setdefault(id, set())
+        for id, path in (*now.staged, *now.committed) if found else ():
+            if id in found:
+                record.suspects[id].add(path)
+        if budget >= 0 and record.searched is None:
+            return None
+        groups = earlier | {record.searches: current.difference(*earlier.values())}
+        return {number: objects.lines(ids) for number, ids in groups.items() if ids}
 
     def mask(self, again: bool = False) -> None:
         record, sight = self._record, self._sight
@@ -190,7 +189,11 @@ class History:
         if state == self._masked_at and not again:
             return
         hidden = {}
-        found = objects.headers(self.repository, record.suspects)
+        basis = sight.basis(self.repository.top) | sight.redactor.fingerprints()
+        cleared = record.cleared if basis <= record.cleared_on else set()
+        found = objects.headers(
+            self.repository, (id for id in record.suspects if self._case(id) not in cleared)
+        )
         for header in found:
             if header.size > LARGEST_BLOB:
                 paths = [os.fsdecode(path) for path in record.suspects[header.id]]
@@ -203,10 +206,18 @@ class History:
                 (name, *sight.version(self._absolute(name or "?"), data, header.id in record.uncommitted))
                 for name in sorted(map(os.fsdecode, record.suspects[header.id])) or [""]
             ]
-            if versions := [version for version in versions if version[1] != data]:
+            # The hash is checked, since the program could have put other bytes under the object's name.
+            if not any(fields for _, _, fields in versions):
+                if objects.id_of(header.kind, data, header.id) == header.id:
+                    cleared.add(self._case(header.id))
+                    record.cleared, record.cleared_on = cleared, basis
+            elif versions := [version for version in versions if version[1] != data]:
                 _, text, _ = max(versions, key=lambda version: ("all of it" in version[2], len(version[2])))
                 where = [(name, field) for name, _, fields in versions for field in fields]
                 hidden[header.id] = Hidden(header.kind, text, where)
         self.hidden, self._masked_at = hidden, state
         if sight.redactor.generation != state[0]:  # One blob may hold a copy of what a later one taught.
             self.mask()
+
+    def _case(self, id: str) -> bytes:
+        return memory.digest(id, sorted(self._record.suspects[id]), id in self._record.uncommitted)

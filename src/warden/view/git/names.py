@@ -1,5 +1,7 @@
 """The paths at which blobs are, now and in commits."""
 
+import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,14 +20,31 @@ class Current(NamedTuple):
 
 
 def current(repository: Repository) -> Current:
-    staged = git.run(repository, "ls-files", "-z", "--stage")
     committed = git.run(repository, "ls-tree", "-rz", "--full-tree", "HEAD", ok=(0, 128))
-    return Current(_files(staged, 1), _files(committed, 2))
+    return Current(_files(_index(repository)), _files(committed))
 
 
-def _files(listing: bytes, column: int) -> list[File]:
-    rows = (row.partition(b"\t") for row in listing.split(b"\0") if row.startswith(b"100"))
-    return [(facts.split()[column].decode(), path) for facts, _, path in rows]
+def _index(repository: Repository) -> bytes:
+    return git.run(repository, "ls-files", "-z", "--stage")
+
+
+def staged(repository: Repository) -> dict[bytes, bytes]:
+    """The id at each path of the index."""
+    return {path: id for id, path in re.findall(rb"\d+ (\w+) \d\t([^\0]*)\0", _index(repository))}
+
+
+def _files(listing: bytes) -> list[File]:
+    """The regular files that `ls-files` or `ls-tree` lists."""
+    rows = re.findall(rb"\x00100\d+ (?:blob )?(\w+)(?: \d)?\t([^\0]*)", b"\0" + listing)
+    return [(id.decode(), path) for id, path in rows]
+
+
+def head_state(repository: Repository) -> object:
+    """Differs once HEAD may be another commit."""
+    head = git.read(f"{repository.folder}/HEAD")
+    branch = os.fsdecode(head.removeprefix(b"ref: ").strip().replace(b"\0", b""))
+    holders = [f"{repository.common}/{name}" for name in (branch, "packed-refs", "reftable/tables.list")]
+    return head, list(map(objects.signature, [*holders, f"{repository.folder}/reftable/tables.list"]))
 
 
 def stashes(repository: Repository) -> set[str]:
@@ -64,6 +83,6 @@ def changes(
                 raise
             # Pruning can leave a commit without its parent or tree. Take what it has, and go on.
             for commit in commits[max(begun - 1, 0) : begun + 1]:
-                yield from _files(git.run(repository, "ls-tree", "-rz", commit, ok=(0, 1, 128)), 2)
+                yield from _files(git.run(repository, "ls-tree", "-rz", commit, ok=(0, 1, 128)))
             commits = commits[begun + 1 :]
     raise GitError(f"{folders.tilde(repository.top)} has too many broken commits", "run `git gc` there")

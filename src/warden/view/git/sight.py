@@ -1,10 +1,11 @@
 """How the view would show a file, for questions about files that the program has not opened."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from warden.redact import table
 from warden.redact.model import Unreadable
+from warden.view.git import memory
 from warden.view.vault import Vault
 
 
@@ -15,8 +16,13 @@ class Sight:
         visible: Callable[[str], bool] = lambda path: True,
         replaced: dict[str, bytes] | None = None,
         policy: str = "",
+        extra: Callable[[], Iterable[object]] = tuple,
+        purpose: str = "history",
     ) -> None:
+        """`extra` is whatever else makes more names special. Each `purpose` has records of its own."""
         self.vault = vault
+        self.purpose = purpose
+        self._extra = extra
         self.redactor = vault.redactor
         self.visible = visible
         self._replaced = replaced or {}
@@ -24,6 +30,15 @@ class Sight:
         self.rules = repr(
             (policy, self.redactor.declared, sorted(self._replaced), os.stat(table.__file__)[8])
         )
+
+    def basis(self, top: str) -> frozenset[bytes]:
+        """What verdicts on names rest on. A name that says nothing also says nothing on a part of this."""
+        facts = (self.rules, top, self.redactor.project), *self.redactor.aliased(), *self._extra()
+        return frozenset(map(memory.digest, facts))
+
+    def is_notable(self, top: str, name: bytes) -> bool:
+        path = os.path.normpath(f"{top}/{os.fsdecode(name)}")
+        return self.vault.is_special(path) or self.goes_by_name(path)
 
     def conceals(self, path: str) -> bytes | None:
         """What is shown for every version of a file whose own content is not shown at all."""

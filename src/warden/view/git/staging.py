@@ -135,7 +135,7 @@ def _fill(repository: Repository, target: str, lent: str, first_index: str, sigh
     files.by_name()
     files.differing()
     history.update()
-    files.examine(history.paths() & files.tracked.keys())
+    files.examine(files.tracked.among(history.paths()))
     substitutes = Substitutes(history, lent)
     substitutes.update()
     folders.private(f"{lent}/objects/pack")

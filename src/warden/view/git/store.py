@@ -98,6 +98,7 @@ class Store:
         objects.listing(common)
         self.history.mask(again=True)
         self.route(f"{common}/warden/objects/pack", "multi-pack-index*", self._nowhere())
+        self.route(f"{common}/warden/masked", "pack", self._substitutes.keep_packs_apart())
         self.route(f"{common}/warden", "objects", common)
         self.route(common, "warden", self.folder)
         for name in ("replace", "worktree"):
@@ -180,6 +181,10 @@ class Store:
                     self.route(f"{self.common}/info", "exclude", self.folder)
             self._view.refresh(f"{self.common}/info/exclude")
             self._exclude = text
+
+    def close(self) -> None:
+        self._substitutes.close()
+        self.keep_exclude()
 
     def keep_exclude(self) -> None:
         """Carry the program's own additions over to the real file."""

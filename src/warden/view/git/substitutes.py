@@ -6,6 +6,7 @@ from that id to the same text under its own.
 """
 
 import contextlib
+import fcntl
 import os
 from hashlib import blake2s
 
@@ -23,12 +24,34 @@ class Substitutes:
     def __init__(self, history: History, folder: str) -> None:
         self._history = history
         self._folder = folder
+        self._offered = f"{folder}/masked/pack"
+        self._holding: int | None = None
         self._texts: dict[str, bytes] = {}
         self._dirty: dict[str, list[str]] = {}  # For each pack, the hidden objects in it.
         self.withheld: set[str] = set()  # Files of the real object folder.
         self.masks: set[str] = set()  # The masked texts' own ids.
         for name in ("masked/pack", "pointers/replace", "pointers/worktree"):
             folders.private(f"{folder}/{name}")
+
+    def keep_packs_apart(self) -> str:
+        """Offer packs from `pack` in the folder returned, where a link does for a copy of gigabytes."""
+        held = folders.private(f"{self._history.folder}/held")
+        with files.folder_beneath(held, "") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            for name in os.listdir(held):  # What killed sessions have left.
+                with contextlib.suppress(OSError), files.folder_beneath(held, name) as other:
+                    fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _remove(f"{held}/{name}")
+            own = folders.private(f"{held}/{os.urandom(8).hex()}")
+            self._holding = os.open(own, os.O_RDONLY)
+            fcntl.flock(self._holding, fcntl.LOCK_EX)
+        self._offered = folders.private(f"{own}/pack")
+        return own
+
+    def close(self) -> None:
+        if self._holding is not None:
+            _remove(os.path.dirname(self._offered))
+            os.close(self._holding)
 
     def update(self) -> None:
         hidden = self._history.hidden
@@ -70,7 +93,7 @@ class Substitutes:
             )
             for ending in ("pack", "idx"):
                 os.replace(f"{base}-{made.decode().strip()}.{ending}", f"{kept}/{stem}.{digest}.{ending}")
-        offered = f"{self._folder}/masked/pack"
+        offered = self._offered
         for old in os.listdir(offered):
             if old.startswith(f"{stem}."):
                 os.unlink(f"{offered}/{old}")
@@ -85,3 +108,9 @@ class Substitutes:
             if name.startswith("pack-") and (old == stem or f"pack/{old}.pack" not in self._history.covered):
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(f"{kept}/{name}")
+
+
+def _remove(folder: str) -> None:
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)

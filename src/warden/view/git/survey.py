@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from warden import files, git
 from warden.git import Repository
 from warden.redact.placeholders import holds_placeholder
-from warden.view.git import index, objects
+from warden.view.git import objects
 from warden.view.git.sight import Sight
+from warden.view.git.tracked import Tracked
 from warden.view.vault import MAX_PROTECTED
 
 
@@ -16,7 +17,7 @@ class Survey:
         self._repository = repository
         self._sight = sight
         self._plain: dict[str, object] = {}  # Files found to be shown as they are, and in which state.
-        self.tracked: dict[str, str] = {}  # Path and blob, as in the index.
+        self.tracked = Tracked(repository, sight)
         self.altered: set[str] = set()  # Tracked or not.
         self.copies: set[str] = set()  # Not altered, but with a placeholder written in them.
 
@@ -28,19 +29,14 @@ class Survey:
 
     def by_name(self) -> None:
         """The tracked files that their names protect. History tells of those that hold a secret otherwise."""
-        self.use(index.read(self._repository, f"{self._repository.folder}/index"))
         is_special, top = self._sight.vault.is_special, self._repository.top
-        self.examine(
-            {name for name in self.tracked if is_special(f"{top}/{name}")} | self.altered | self.copies
-        )
+        special = {name for name in self.tracked.notable() if is_special(f"{top}/{name}")}
+        self.examine(special | self.altered | self.copies)
 
     def differing(self) -> None:
         """The files that `git add -A` would take."""
         listing = git.run(self._repository, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
         self.examine(os.fsdecode(listing).split("\0")[:-1])
-
-    def use(self, entries: index.Entries) -> None:
-        self.tracked = {os.fsdecode(index.path_of(row)): index.id_of(row) for row in entries.rows}
 
     def examine(self, names: Iterable[str]) -> None:
         for name in names:
@@ -67,16 +63,17 @@ class Survey:
         return shown is not None and shown != data and objects.id_of("blob", shown, id) == id
 
     def marks(self) -> set[str]:
-        return self.altered & self.tracked.keys()
+        return set(self.tracked.among(self.altered))
 
     def untracked(self) -> set[str]:
-        return (self.altered | self.copies) - self.tracked.keys()
+        names = self.altered | self.copies
+        return names - self.tracked.among(names).keys()
 
     def edited(self) -> set[str]:
         """The masked files that differ from the index, which `git status` outside would list."""
         found = set()
-        for name in self.marks():
-            path, data, id = f"{self._repository.top}/{name}", self.read(name), self.tracked[name]
+        for name, id in self.tracked.among(self.altered).items():
+            path, data = f"{self._repository.top}/{name}", self.read(name)
             if self._sight.conceals(path) is not None:
                 continue
             if data is None or id not in (
