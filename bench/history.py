@@ -1,4 +1,4 @@
-"""A synthetic history of the current folder, for `git fast-import`.
+"""A synthetic history of the folder that is named, for `git fast-import`.
 
 Each commit finishes the drafts of the one before, and adds the first halves of a few more files.
 """
@@ -23,9 +23,11 @@ def change(path: bytes, draft: bool) -> bytes:
 
 
 def main() -> None:
+    os.chdir(sys.argv[1])
     paths = []
     for folder, inner, names in os.walk(b"."):
         inner[:] = sorted(name for name in inner if name != b".git")
+        names += [name for name in inner if os.path.islink(os.path.join(folder, name))]
         paths += [os.path.join(folder, name)[2:] for name in sorted(names)]
     drafts: list[bytes] = []
     for number in range(1, COMMITS + 1):
