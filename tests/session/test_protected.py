@@ -112,6 +112,7 @@ def test_an_approved_change_updates_the_trust_record(user):
         assert f"bash wants to change {NAME}" in screen and "it sets permissions.allow" in screen
         terminal.answer("y")
         assert terminal.exit_code() == 0
+    assert "only changes that you approved" in user.warden("trust", "--list").stdout
     result = user.warden("--", "cat", NAME)
     assert (result.stdout, result.stderr) == (user.read("new.json"), "")
 

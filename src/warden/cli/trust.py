@@ -122,7 +122,8 @@ def _list(project: str) -> None:
     trusted = trust.every()
     _echo("Trusted folders:" if trusted else "No folder is trusted.")
     for record in trusted:
-        _echo(f"  {folders.tilde(record.folder)}")
+        partly = "" if trust.GRANTED in record.trusted else " (only changes that you approved)"
+        _echo(f"  {folders.tilde(record.folder)}{partly}")
     if kept := answers.stored(project):
         _echo(f"Answers kept for {folders.tilde(project)}:")
     for subject, allowed in kept.items():

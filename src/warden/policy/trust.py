@@ -8,6 +8,8 @@ from msgspec import Struct
 from warden import folders, git
 from warden.policy import records
 
+GRANTED = "folder"  # Among the digests once the folder itself is trusted, not just an approved change.
+
 
 class Record(Struct):
     version: int = records.VERSION

@@ -115,6 +115,10 @@ class Gate:
         """For a door that put the question by itself."""
         self._keep(action, decide(action, self.context, self.policies), answer)
 
+    def answered(self, subject: str) -> bool | None:
+        """The answer that holds for a subject, if there is one."""
+        return self._answers.get(subject)
+
     def confirm(
         self, text: str, reason: str = "", subject: str = "", offered: tuple[Answer, ...] = ()
     ) -> bool:

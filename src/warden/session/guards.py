@@ -28,14 +28,14 @@ _HINT = "`warden trust` shows it and can turn it on"
 
 def lines(withheld: list[Off], project: str) -> Iterator[str]:
     """What is off, entry by entry."""
-    from warden.audit.fields import loggable
+    from warden.audit.fields import HIDDEN, loggable
 
     context = Context(project, folders.home())
     for off in withheld:
         value = off.value
-        if off.label.startswith("env."):  # A command is always shown whole: a mask could hide part of it.
-            name = off.label.removeprefix("env.")
-            value = str(loggable(f"{name}={value}", None)).removeprefix(f"{name}=")
+        # Only a variable that is named as a secret: a mask found by content could cover part of a command.
+        if off.label.startswith("env.") and loggable({off.label: ""}, None) == {off.label: HIDDEN}:
+            value = HIDDEN
         runs = f" (runs {', '.join(off.scripts)})" if off.scripts else ""
         yield f"{short(off.path, context)}: {off.label}: {value}{runs}"
 

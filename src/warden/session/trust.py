@@ -123,7 +123,7 @@ class Trust:
         wanted = {digest for off in shown for digest in off.digests}
         wanted |= {f"shown {digest}" for digest in wanted}
         self.digests |= wanted
-        self._add(wanted | self.contents() | {"folder"})
+        self._add(wanted | self.contents() | {store.GRANTED})
 
     def was_shown(self, path: str, data: bytes, key: tuple[str, ...], scripts: Mapping[str, bytes]) -> bool:
         """Whether the person trusted this entry, and these scripts, with its values before their eyes."""
