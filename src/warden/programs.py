@@ -1,5 +1,6 @@
 """Starting the system's own programs. PATH plays no part, since a guarded program may have shaped it."""
 
+import _thread
 import os
 
 from warden.errors import WardenError
@@ -34,6 +35,17 @@ def spawn(command: list[str], env: dict[str, str], descriptors: dict[int, int]) 
     finally:
         for copy in copies.values():
             os.close(copy)
+
+
+def close_elsewhere(descriptor: int) -> None:
+    """For a file whose last close is slow: leave that one to a process for which nobody waits."""
+    theirs, ours = os.pipe()
+    try:
+        process = spawn(["/bin/sh", "-c", "read -r _"], {}, {0: theirs, 3: descriptor})
+        _thread.start_new_thread(os.waitpid, (process, 0))
+    finally:
+        for each in (descriptor, theirs, ours):
+            os.close(each)
 
 
 def require_platform() -> None:

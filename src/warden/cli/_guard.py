@@ -1,5 +1,6 @@
 """`warden [options] PROGRAM ...`. The parser here is getopt, since importing click would delay every run."""
 
+import gc
 import os
 from getopt import GetoptError, getopt
 
@@ -60,6 +61,7 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
         publish=tuple(map(_port, given.get("publish", ()))),
         debug="debug" in given,
     )
+    gc.freeze()  # What was imported stays, so no collection need look through it, even at exit.
     return backend.run(options)
 
 

@@ -9,8 +9,9 @@ from warden.programs import SYSTEM_FOLDERS, spawn
 # Waits for the end of its input, which is also what a killed Warden leaves it. While the mount point
 # cannot be removed something may still be mounted there, and then nothing is deleted.
 _JANITOR = """read -r _
-rmdir "$1/view" || { fusermount3 -quz -- "$1/view"; rmdir "$1/view"; } || exit
-rmdir "$1" || rm -rf -- "$1" || { chmod -R u+rwX "$1"; rm -rf -- "$1"; }"""
+fusermount3 -quz -- "$1/view"
+rmdir "$1/view" || exit
+rm -rf -- "$1" || { chmod -R u+rwX "$1"; rm -rf -- "$1"; }"""
 
 
 def parent() -> str:
