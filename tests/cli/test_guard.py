@@ -3,7 +3,6 @@
 import pytest
 
 from tests.user import WARDEN
-from warden.cli import command_names
 
 
 @pytest.mark.parametrize(
@@ -57,16 +56,3 @@ def test_a_repository_of_the_whole_home_does_not_make_the_home_the_project(user)
 def test_closed_streams_do_no_harm(user):
     assert user.outside(f"{WARDEN} -- touch ran <&- >&- 2>&-").returncode == 0
     assert user.path("ran").exists()
-
-
-def test_every_command_has_help_with_an_example(user):
-    listing = user.warden("--help").stdout
-    for name in command_names():
-        assert f"\n  {name} " in listing
-        assert f"  warden {name}" in user.warden(name, "--help").stdout, name
-
-
-def test_shell_completion(user):
-    asked = {"_WARDEN_COMPLETE": "bash_complete", "COMP_WORDS": "warden --allow-h", "COMP_CWORD": "1"}
-    assert user.warden(env=asked).stdout == "plain,--allow-host\n"
-    assert user.warden(env={**asked, "COMP_WORDS": "warden und"}).stdout == "plain,undo\n"

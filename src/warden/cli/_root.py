@@ -1,8 +1,10 @@
 """The command line as click knows it: for help, shell completion and Warden's own commands."""
 
+import os
 from importlib import import_module
 
 import click
+from click.shell_completion import CompletionItem
 
 from warden.cli import command_names
 from warden.cli._guard import OPTIONS
@@ -17,6 +19,15 @@ Examples:
   warden agent -- codex        edits wait for your review
 """
 
+# For completion alone: a guarded program's arguments are taken to be files.
+_PROGRAM = click.Command(
+    None,
+    params=[click.Argument(["arguments"], nargs=-1, type=click.Path())],
+    add_help_option=False,
+    context_settings={"ignore_unknown_options": True},
+)
+_PLAIN = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+
 
 class _Root(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -24,14 +35,31 @@ class _Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in command_names():
-            return None
+            return _PROGRAM if ctx.resilient_parsing else None
         command: click.Command = import_module(f"warden.cli.{cmd_name}").command
         return command
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        programs = [item for item in _profiles(incomplete) if item.value != "agent"]
+        return [*super().shell_complete(ctx, incomplete), *programs]
+
+
+def _profiles(start: str) -> list[CompletionItem]:
+    from warden import profiles
+
+    return [CompletionItem(name) for name in profiles.names() if name.startswith(start)]
+
 
 def _option(name: str, takes: str, text: str) -> click.Option:
-    kind = click.Path() if takes in ("FILE", "DIR") else None
-    return click.Option([f"--{name}"], metavar=takes or None, is_flag=not takes or None, type=kind, help=text)
+    return click.Option(
+        [f"--{name}"],
+        metavar=takes or None,
+        is_flag=not takes or None,
+        multiple=bool(takes),
+        type=click.Path(file_okay=takes == "FILE") if takes in ("FILE", "DIR") else None,
+        shell_complete=(lambda _context, _option, start: _profiles(start)) if name == "profile" else None,
+        help=text,
+    )
 
 
 root = _Root(
@@ -39,5 +67,5 @@ root = _Root(
     params=[_option(*option) for option in OPTIONS if option[0] != "help"],
     help=_HELP,
     subcommand_metavar="PROGRAM [ARGS]... | -- COMMAND [ARGS]... | COMMAND [ARGS]...",
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "color": False if _PLAIN else None},
 )

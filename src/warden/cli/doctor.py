@@ -1,6 +1,5 @@
 """`warden doctor`: what this machine lacks, and the command that fixes it."""
 
-import os
 import sys
 
 import click
@@ -25,8 +24,7 @@ def command() -> None:
 
     failed = False
     for finding in findings():
-        mark = f"{finding.state:<4}"
-        mark = mark if os.environ.get("NO_COLOR") else click.style(mark, COLOURS[finding.state])
+        mark = click.style(f"{finding.state:<4}", COLOURS[finding.state])
         click.echo(f"{mark}  {finding.subject}: {printable(finding.text)}")
         if finding.fix:
             click.echo(f"      {finding.fix}")
