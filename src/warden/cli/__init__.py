@@ -7,6 +7,9 @@ import sys
 from warden.errors import WardenError
 from warden.messages import say
 
+# The commands that can do without a sandbox.
+PORTABLE = ("doctor", "harnesses", "hook", "init", "run", "types", "verify")
+
 
 def command_names() -> list[str]:
     files = os.listdir(os.path.dirname(__file__))
@@ -51,8 +54,11 @@ def _dispatch(arguments: list[str]) -> int:
     if given.keys() - {"help"}:
         hint = f"give a command's options after its name: warden {command[0]} --help" if command else ""
         raise WardenError("these options need a program to run", hint or "for example: warden --debug claude")
+    from warden.programs import require_platform
     from warden.sandbox.description import is_inside
 
+    if command and not given and command[0] not in PORTABLE:
+        require_platform()
     inside = is_inside()
     if inside and command and not given:
         from warden.cli._nested import admit

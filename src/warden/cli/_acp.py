@@ -5,7 +5,6 @@ import signal
 import sys
 from getopt import GetoptError, getopt
 
-from warden.programs import require_platform
 from warden.session.options import Options
 
 
@@ -43,7 +42,6 @@ def exit_on_signals() -> None:
 
 
 def relay(options: Options, workspace: str | None, remote: bool) -> int:
-    require_platform()
     from warden.session import editor
 
     exit_on_signals()

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warden.programs import require_platform
 from warden.project import current_folder, find_project
 
 if TYPE_CHECKING:
@@ -16,7 +15,6 @@ session_id = click.argument("session", metavar="[ID]", required=False)
 
 
 def this_project() -> str:
-    require_platform()
     return find_project(current_folder())
 
 

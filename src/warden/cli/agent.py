@@ -4,8 +4,6 @@ import os
 
 import click
 
-from warden.programs import require_platform
-
 
 class _Agent(click.Command):
     """`exec` is the one sub-command. After `--`, it is a program's name like any other."""
@@ -55,7 +53,6 @@ def command(
       warden agent --policy policy.yaml -- codex exec "Fix the build"
       warden agent exec --profile whoami      inside: a fixed request with a credential
     """
-    require_platform()
     from warden.session.options import Options
     from warden.session.staged import Staging
 

@@ -10,7 +10,7 @@ from warden import folders
 from warden.errors import WardenError
 from warden.messages import printable, say
 from warden.policy.action import Answer
-from warden.session import dialog, pending
+from warden.session import pending
 
 
 @click.command(
@@ -48,6 +48,8 @@ def _answer(name: str, answer: Answer) -> None:
 
 
 def _wait() -> None:
+    from warden.session import dialog
+
     terminal = dialog.own_terminal()
     if terminal is None:
         raise WardenError("there is no terminal to ask on", "use --list, then: warden approve ID ANSWER")
@@ -63,6 +65,8 @@ def _wait() -> None:
 
 
 def _ask(terminal: int, entry: pending.Pending) -> None:
+    from warden.session import dialog
+
     reason = f"{entry.question.reason}\nsession {entry.session} in {folders.tilde(entry.project)}"
     question = msgspec.structs.replace(entry.question, reason=reason)
     answer = dialog.ask(terminal, question, "", lambda: not pending.is_open(entry))
