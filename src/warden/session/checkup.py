@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,7 +20,7 @@ from warden.session.scratch import Scratch
 from warden.view import mount
 
 # The view takes a watch for each folder that the program visits, and an instance for each session.
-INOTIFY = {"fs.inotify.max_user_watches": (65536, 524288), "fs.inotify.max_user_instances": (128, 1024)}
+INOTIFY = {"watches": (65536, 524288), "instances": (128, 1024)}
 
 
 class Finding(Struct):
@@ -43,23 +44,32 @@ def findings() -> Iterator[Finding]:
     yield _trial("/dev/fuse", _mount)
     if not mount.available():
         yield Finding("note", "/dev/fuse", "until then every run is staged, on a copy of the project")
-    for name, (enough, plenty) in INOTIFY.items():
-        value = diagnosis.setting(name) or 0
-        if value >= enough:
-            yield Finding("ok", "inotify", f"{name} is {value}")
-        else:
-            text = f"{name} is only {value}, and folders that cannot be watched are slower"
-            yield Finding("note", "inotify", text, f"run: {diagnosis.set_command(name, plenty)}")
+    for kind, (enough, plenty) in INOTIFY.items():
+        yield _inotify(kind, enough, plenty)
+
+
+def _inotify(kind: str, enough: int, plenty: int) -> Finding:
+    names = (f"fs.inotify.max_user_{kind}", f"user.max_inotify_{kind}")  # The second is a container's own.
+    values = {name: value for name in names if (value := diagnosis.setting(name)) is not None}
+    if not values:
+        return Finding("note", "inotify", f"the limit on {kind} cannot be read")
+    name = min(values, key=values.__getitem__)
+    if values[name] >= enough:
+        return Finding("ok", "inotify", f"{name} is {values[name]}")
+    text = f"{name} is only {values[name]}, and folders that cannot be watched are slower"
+    return Finding("note", "inotify", text, f"run: {diagnosis.set_command(name, plenty)}")
 
 
 def _other_system(platform: str) -> Finding:
     if platform == "darwin" and os.path.exists("/usr/bin/sandbox-exec"):
-        return Finding("note", "system", "macOS has no view, so only staged runs work", "use: warden agent")
-    return Finding("fail", "system", f"there is no sandbox for {platform}", "on Windows, use WSL 2")
+        return Finding("note", "system", "macOS has no view, so every run is staged, on a copy")
+    return Finding(
+        "fail", "system", f"there is no sandbox for {platform}", "on Windows, use WSL2: wsl --install"
+    )
 
 
 def _place() -> Finding:
-    if diagnosis.wsl_version() and os.getcwd().startswith("/mnt/"):
+    if diagnosis.wsl_version() and re.match("/mnt/[a-z](/|$)", os.getcwd()):
         text = "WSL, on a Windows drive, where edits made in Windows are not announced"
         return Finding("note", "system", text, "keep the project in your Linux home")
     place = f"WSL {diagnosis.wsl_version()}" if diagnosis.wsl_version() else "Linux"
