@@ -50,8 +50,8 @@ system_packages() {
 apparmor_rule() {
   profile=/etc/apparmor.d/warden-bwrap
   [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ] || return 0
-  # A container shows its host's setting, and only the host can change the rule.
-  [ ! -e /.dockerenv ] && [ ! -e /run/.containerenv ] || return 0
+  # A container shows its host's setting, but has no AppArmor of its own to change.
+  has apparmor_parser || [ -x /sbin/apparmor_parser ] || return 0
   # Root is exempt from the restriction, so its trial says nothing about other users.
   if [ "$(id -u)" = 0 ]; then
     [ ! -e $profile ] || return 0

@@ -73,7 +73,7 @@ class Export:
         try:
             self._export()
         except ImportError:
-            self._problem = "install Warden with its extra: uv tool install 'warden-guard[otel]'"
+            self._problem = "install Warden with its `otel` extra: ./install.sh --otel"
         except (ValueError, OSError) as error:
             self._problem = f"an OTEL_ variable is wrong: {error}"
         finally:
