@@ -58,6 +58,7 @@ def guard(session: "Session") -> None:
     view.observers.append(watcher.suspect)
     session.vault.on_hide.append(watcher.suspect)
     session.vault.committed_versions = watcher.versions
+    session.vault.relocated = watcher.relocated
     session.cleanup.callback(watcher.close)
     if repository := git.find(session.project):
         # One variable, since agents drop any with KEY in its name, and git then fails on GIT_CONFIG_COUNT.

@@ -5,7 +5,7 @@ import os
 from warden import git
 from warden.git import GitError
 from warden.view.git import names, objects
-from warden.view.git.history import uncommitted_keys
+from warden.view.git.history import is_uncommitted
 
 
 class Committed:
@@ -22,7 +22,7 @@ class Committed:
             name = os.fsencode(os.path.relpath(path, repository.top))
             id = self._blobs(repository).get(name, b"").decode()
             # The index gives away the id of a staged file, which the program could then commit.
-            return id == objects.id_of("blob", data, id) and id not in uncommitted_keys(repository.common)
+            return id == objects.id_of("blob", data, id) and not is_uncommitted(id)
         except GitError:
             return False
 

@@ -46,8 +46,13 @@ class _Record(memory.Record, Struct):
     cleared_on: frozenset[bytes] = frozenset()  # for all that was known then.
 
 
-def uncommitted_keys(common: str) -> set[str]:
-    return memory.load(memory.path(common, "history"), _Record).uncommitted
+class _Keys(memory.Record, Struct):
+    uncommitted: set[str] = set()
+
+
+def is_uncommitted(id: str) -> bool:
+    """In any repository: an id that was read in one can be committed in another."""
+    return any(id in memory.load(path, _Keys).uncommitted for path in memory.everywhere("history"))
 
 
 def places(repository: Repository, redactor: Redactor) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """What is remembered of a repository between sessions: names and ids, never a value."""
 
+import glob
 import os
 from hashlib import blake2s
 from typing import TypeVar
@@ -23,6 +24,11 @@ R = TypeVar("R", bound=Record)
 def path(git_folder: str, name: str) -> str:
     digest = blake2s(os.fsencode(git_folder), digest_size=10).hexdigest()
     return f"{folders.state()}/git/{digest}/{name}"
+
+
+def everywhere(name: str) -> list[str]:
+    """The paths of all repositories' records by this name."""
+    return glob.glob(f"{glob.escape(folders.state())}/git/*/{name}")
 
 
 def digest(*facts: object) -> bytes:
