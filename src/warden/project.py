@@ -17,3 +17,13 @@ def current_folder() -> str:
         return os.getcwd()
     except FileNotFoundError:
         raise WardenError("the current folder no longer exists", "change to the project's folder") from None
+
+
+def guarded_around(path: str) -> list[str]:
+    """The folders at and above `path` that have been a session's project, innermost first."""
+    found = []
+    while path != os.path.dirname(path):
+        if os.path.isdir(folders.project_state(path)):
+            found.append(path)
+        path = os.path.dirname(path)
+    return found

@@ -7,6 +7,7 @@ from warden.acp import adapters, harnesses, setup
 from warden.acp.harnesses import Harness
 from warden.errors import WardenError
 from warden.folders import tilde
+from warden.loading import tool_path
 
 
 class TurnedDown(WardenError):
@@ -28,6 +29,7 @@ def command(names: tuple[str, ...], more: tuple[str, ...]) -> None:
       warden setup
       warden setup codex gemini-cli
     """
+    os.environ["PATH"] = tool_path()
     chosen = [harnesses.named(name) for name in (*names, *more)] or [setup.likeliest()]
     found = [harness.id for harness in harnesses.every() if setup.agent_program(harness)]
     click.echo(f"node         {adapters.node_version() or 'not found'}")

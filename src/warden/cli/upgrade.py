@@ -1,3 +1,4 @@
+import os
 from importlib import metadata
 
 import click
@@ -5,6 +6,7 @@ import click
 from warden.acp import adapters, harnesses, releases
 from warden.acp.harnesses import Harness
 from warden.errors import WardenError
+from warden.loading import tool_path
 from warden.messages import printable
 
 DISTRIBUTION = "warden-guard"
@@ -20,6 +22,7 @@ def command(check: bool) -> None:
       warden upgrade --check
       warden upgrade
     """
+    os.environ["PATH"] = tool_path()
     click.echo(printable(_warden()))
     for harness in harnesses.every():
         if not (present := adapters.installed(harness)):

@@ -49,7 +49,10 @@ def find(data: bytes, known: Known | None, with_shapes: bool, mint: Mint) -> lis
     secrets = [_key(data, runs, mint) for runs in keys.find(data)]
     for start, end, name in shapes.find(data) if with_shapes else ():
         add(secrets, _secret(data, start, end, "shape", name, f"has the shape of a {name}", mint), data, mint)
+    users: list[Secret] | None = None
     for start, end, value in known.copies_in(data) if known else ():
+        if value.planted and users is None:
+            users = list(secrets)
         copy = _secret(data, start, end, "copy", value.name, f"copy of {value.name}", mint)
         others = overlapping(secrets, start, end)
         if others and (others[0].start, others[0].end) == (start, end):
@@ -57,7 +60,7 @@ def find(data: bytes, known: Known | None, with_shapes: bool, mint: Mint) -> lis
             secrets[index] = (
                 replace(copy, placeholder=others[0].placeholder) if others[0].kind == "shape" else others[0]
             )
-        elif not (others and value.late):
+        elif not (others and (value.late or (users and overlapping(users, start, end)))):
             # The program can get a value learned: some visible text, then a guess at how a hidden neighbour
             # starts. Were that masked, it would confirm the guess.
             add(secrets, copy, data, mint)

@@ -5,6 +5,7 @@ from the kind of edit: the result is masked afresh and compared.
 """
 
 import re
+from collections.abc import Callable
 
 from warden.redact import fields, splicing
 from warden.redact.finder import Finder
@@ -20,6 +21,7 @@ class Edits:
         self._label = finder.rules.label
         # After `mv .env .env~`, each placeholder of the backup also stands for its value in the old place.
         self._carried: dict[bytes, tuple[str, bytes]] = {}
+        self.on_move: list[Callable[[list[Secret]], None]] = []
 
     def write(self, path: str, original: bytes, edited: bytes, shapes: bool) -> Restored:
         result, _, new_values = self._restore(path, original, edited, shapes)
@@ -42,6 +44,8 @@ class Edits:
         except Unreadable:
             reason = f"the secrets of {self._label(old_path)} cannot be masked under that name"
             raise refusal(self._label(path), reason) from None
+        for listener in self.on_move:
+            listener(before)
         for old, new in zip(before, after, strict=False):
             if old.holder and (old.field, old.value) == (new.field, new.value):
                 self._carried[new.placeholder] = old_path, old.placeholder
@@ -95,11 +99,12 @@ class Edits:
         # Only now may the new text be compared with hidden values: a refusal must not confirm a guess.
         remaining = {secret.value for secret in after}
         places = {move.to for _, move in restored}
-        new_values = {secret.value for secret in after if secret.holder and secret.start not in places}
+        new = [secret for secret in after if secret.holder and secret.start not in places]
+        self._finder.note_planted(new, result)
         return (
             Restored(result, [secret for secret in dropped if secret.value not in remaining]),
             kept,
-            new_values,
+            {secret.value for secret in new},
         )
 
     def _original_placeholder(self, path: str, placeholder: bytes) -> bytes:

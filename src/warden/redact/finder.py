@@ -1,6 +1,7 @@
 """Every secret of one file, by its name and by its content, and what there is to learn from them."""
 
 import re
+from collections.abc import Callable, Iterable
 
 from warden.redact import content, fields, names, values
 from warden.redact.known import Known
@@ -16,11 +17,22 @@ class Finder:
         self.known = Known()
         self.typed: set[bytes] = set()  # Values that the program wrote itself, which are no secret from it.
         self.disclosed: set[tuple[str, str, bytes]] = set()  # Path, field, value: shown by consent.
+        self.planted: set[bytes] = set()  # Digests of the values that a program chose, in any session.
+        self.on_plant: list[Callable[[set[bytes]], None]] = []
 
-    def scan(self, data: bytes, shapes: bool) -> list[Secret]:
+    def scan(self, data: bytes, shapes: bool, memory: bool = True) -> list[Secret]:
         if not self.known.file_sieve.may_match(data):
             return []
-        return content.find(data, self.known, shapes, self.mint)
+        return content.find(data, self.known if memory else None, shapes, self.mint)
+
+    def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
+        """These fields of `data` may be the program's guesses at a secret."""
+        found = (value for s in secrets if s.holder for value in readings(s, data[s.start : s.end]))
+        fresh = (v for v in found if len(v) >= SHORTEST and not self.known.is_from_the_start(v))
+        if digests := set(map(self.mint.digest, fresh)) - self.planted:
+            for listener in self.on_plant:
+                listener(digests)
+            self.planted |= digests
 
     def find(
         self, path: str, data: bytes, shapes: bool, learn: bool = False, memory: bool = True
@@ -34,7 +46,7 @@ class Finder:
                 self._learn_field(secret, path, data)
         if self.rules.exempt(path):
             return secrets
-        for found in self.scan(data, shapes) if memory else content.find(data, None, shapes, self.mint):
+        for found in self.scan(data, shapes, memory):
             if any(start <= found.start and found.end <= end for start, end in revealed):
                 continue
             if found.kind == "key" and learn:
@@ -59,7 +71,9 @@ class Finder:
         distinctive = values.is_distinctive("secret", value)
         # A word stays in requests: a visible file may hold it too, and the model must see that file.
         if distinctive or force or (len(value) < SHORTEST and values.looks_random(value)):
-            self.known.add(value, name, placeholder or self.mint.for_place("", name), in_files=distinctive)
+            placeholder = placeholder or self.mint.for_place("", name)
+            planted = bool(self.planted) and self.mint.digest(value) in self.planted
+            self.known.add(value, name, placeholder, in_files=distinctive, planted=planted)
 
     def _learn_field(self, secret: Secret, path: str, data: bytes) -> None:
         if secret.value not in self.typed:

@@ -49,7 +49,8 @@ def find(data: bytes) -> Iterator[list[Span]]:
     if ANCHOR not in data:
         return
     for begin in re.finditer(BEGIN + ARMOR, data):
-        limit = min(len(data), begin.end() + REACH - 1024)
+        # Counted from the BEGIN line, headers included: a read of one part of the file sees no farther back.
+        limit = min(len(data), begin.start() + REACH - 1024)
         after = re.compile(rb"-----(?:(END)|BEGIN) ").search(data, begin.end(), limit)
         if body := _body(data, begin.end(), after.start() if after else limit, bool(after and after[1])):
             yield body

@@ -19,6 +19,7 @@ class Value(Struct, frozen=True):
     name: str
     placeholder: bytes
     late: bool  # Learned while the program ran.
+    planted: bool  # The program may have chosen it, in an earlier session.
 
 
 class Known:
@@ -35,17 +36,23 @@ class Known:
         self.file_sieve = Sieve(self._file_patterns)
         self._request_sieve = Sieve(self._request_patterns)
 
-    def add(self, value: bytes, name: str, placeholder: bytes, *, in_files: bool) -> None:
+    def add(
+        self, value: bytes, name: str, placeholder: bytes, *, in_files: bool, planted: bool = False
+    ) -> None:
+        known = Value(name, placeholder, self.running, planted)
         with self._lock:
             if value not in self._values and (len(self._values) < MAX_KNOWN or not self.running):
-                self._values[value] = Value(name, placeholder, self.running)
+                self._values[value] = known
                 self._replacements = None
                 self._request_sieve = Sieve(self._request_patterns)
             if in_files and value in self._values and value not in self._distinctive:
-                self._distinctive[value] = Value(name, placeholder, self.running)
+                self._distinctive[value] = known
                 self._copies = None
                 self.file_sieve = Sieve(self._file_patterns)
                 self.generation += 1
+
+    def is_from_the_start(self, value: bytes) -> bool:
+        return value in self._values and not self._values[value].late
 
     def distinctive(self) -> list[bytes]:
         with self._lock:
@@ -55,7 +62,8 @@ class Known:
         with self._lock:
             if self._copies is None:
                 self._copies = {}
-                for value, known in self._distinctive.items():
+                ranked = sorted(self._distinctive.items(), key=lambda item: (item[1].late, item[1].planted))
+                for value, known in ranked:
                     for spelling in (*sorted(spellings.escaped(value)), spellings.base64_core(value, 0)):
                         self._copies.setdefault(spelling, known)
             return self._copies
@@ -64,7 +72,7 @@ class Known:
         return [keys.BEGIN, shapes.any_shape(), *literals(copy[-SHORTEST:] for copy in self._copy_table())]
 
     def copies_in(self, data: bytes) -> Iterator[tuple[int, int, Value]]:
-        """In the order in which the values were learned."""
+        """In the order in which the values were learned, with planted ones after the user's."""
         for spelling, known in self._copy_table().items():
             start = data.find(spelling)
             while start >= 0:

@@ -1,7 +1,7 @@
 """One session's knowledge of secrets, behind the one pair of `mask` and `restore`."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -39,6 +39,10 @@ class Redactor:
         self._known = self._finder.known
         self._edits = Edits(self._finder)
         self._aliases = 0
+        # What the next session must be told of: links, guesses, and values that leave their path.
+        self.on_alias: list[Callable[[str, str], None]] = []
+        self.on_plant, self.planted = self._finder.on_plant, self._finder.planted
+        self.on_move = self._edits.on_move
 
     @property
     def generation(self) -> int:
@@ -67,7 +71,14 @@ class Redactor:
 
     def alias(self, path: str, as_path: str) -> None:
         """The link `as_path` leads to `path`, so that name protects it too."""
-        self._aliases += self._rules.alias(path, as_path)
+        if self._rules.alias(path, as_path):
+            self._aliases += 1
+            for listener in self.on_alias:
+                listener(path, as_path)
+
+    def note_planted(self, path: str, data: bytes) -> None:
+        """The program may have chosen the values in this file. Raises Unreadable."""
+        self._finder.note_planted(self._finder.find(path, data, shapes=False), data)
 
     def disclose(self, path: str, secret: Secret) -> None:
         """Show this one value in this one field. Its copies stay hidden, and it is still scrubbed."""
@@ -77,9 +88,9 @@ class Redactor:
         """The paths that a link's name protects."""
         return self._rules.aliased()
 
-    def scan(self, window: bytes, shapes: bool = True) -> list[Secret]:
-        """What a part of a file hides by its content alone."""
-        return self._finder.scan(window, shapes)
+    def scan(self, window: bytes, shapes: bool = True, memory: bool = True) -> list[Secret]:
+        """What a part of a file hides by its content alone. Without `memory`, were no value known."""
+        return self._finder.scan(window, shapes, memory)
 
     def mask(self, path: str, data: bytes, shapes: bool = True, learn: bool = True) -> Masked:
         """Raises Unreadable."""

@@ -1,30 +1,20 @@
 """What the redactor must know before the program's first read."""
 
+import contextlib
 import glob
 import os
 from collections.abc import Iterable, Iterator
 
-import msgspec
-
 from warden import files, folders
 from warden.errors import WardenError
 from warden.messages import printable
+from warden.project import guarded_around
 from warden.redact import table
 from warden.redact.finder import readings
 from warden.redact.model import MAX_PARSED, Declared, Secret, Unreadable
 from warden.redact.redactor import Redactor
-
-VERSION = 1
-
-
-class _Versioned(msgspec.Struct):
-    version: int
-
-
-class Dropped(_Versioned):
-    """Values that left their files inside a session. Their copies elsewhere must stay hidden."""
-
-    values: list[tuple[str, bytes]] = []
+from warden.session import traces
+from warden.session.traces import Dropped, Traces
 
 
 def _expand(start: str, pattern: str) -> list[str]:
@@ -55,8 +45,7 @@ def declared_files(redactor: Redactor, entry: Declared) -> dict[str, bytes]:
         ) from None
 
 
-def usual_paths(redactor: Redactor) -> Iterator[str]:
-    """The home folder's credential files, and the protected files at the project's root."""
+def _home_paths(redactor: Redactor) -> Iterator[str]:
     present = set(_names(redactor.home))
     for pattern in table.home_globs():
         first = pattern.partition("/")[0]
@@ -64,10 +53,16 @@ def usual_paths(redactor: Redactor) -> Iterator[str]:
             yield from _expand(
                 *((redactor.home, pattern) if "*" in pattern else (f"{redactor.home}/{pattern}", ""))
             )
-    for name in sorted(_names(redactor.project)):
-        path = f"{redactor.project}/{name}"
-        if redactor.rule(path) and os.path.isfile(path):
-            yield path
+
+
+def _root_paths(redactor: Redactor, project: str) -> list[str]:
+    return [path for name in sorted(_names(project)) if redactor.rule(path := f"{project}/{name}")]
+
+
+def usual_paths(redactor: Redactor) -> Iterator[str]:
+    """The home folder's credential files, and the protected files at the project's root."""
+    yield from _home_paths(redactor)
+    yield from filter(os.path.isfile, _root_paths(redactor, redactor.project))
 
 
 def _names(folder: str) -> list[str]:
@@ -77,77 +72,97 @@ def _names(folder: str) -> list[str]:
         return []
 
 
-def _learn(redactor: Redactor, path: str, data: bytes) -> None:
-    target = os.path.realpath(path)
-    if target != path:
-        redactor.alias(target, path)
-    redactor.mask(target, data, shapes=False)
-
-
-def _refuse_locked(redactor: Redactor, path: str) -> None:
+def _refuse_locked(path: str, project: str) -> None:
     """A program could lock a file of the project in one session, to read its copies in the next."""
-    if folders.within(path, redactor.project) and os.stat(path).st_uid == os.getuid():
-        name = printable(folders.tilde(path))
+    locked = path
+    while not os.path.exists(locked):
+        locked = os.path.dirname(locked)
+    if folders.within(path, project) and os.stat(locked).st_uid == os.getuid():
+        name, rights = printable(folders.tilde(path)), "u+rx" if os.path.isdir(locked) else "u+r"
         raise WardenError(
-            f"cannot read {name}, so copies of its secrets could not be hidden", f"chmod u+r {name}"
+            f"cannot read {name}, so copies of its secrets could not be hidden",
+            f"chmod {rights} {printable(folders.tilde(locked))}",
         )
+
+
+def _learn(redactor: Redactor, real: str, name: str, project: str, *, planted: bool = False) -> None:
+    if real != name:
+        redactor.alias(real, name)
+    try:
+        data = _read(real)
+        if planted:
+            redactor.note_planted(real, data)
+        redactor.mask(real, data, shapes=False)
+    except PermissionError:
+        _refuse_locked(real, project)
+    except (OSError, Unreadable):
+        return  # The view gives the reason, if the program ever asks for the file.
+
+
+def _learn_project(redactor: Redactor, project: str, record: Traces, declared: list[str]) -> None:
+    if not os.access(project, os.R_OK):
+        _refuse_locked(project, project)
+    places = [(os.path.realpath(path), path) for path in (*declared, *_root_paths(redactor, project))]
+    places = [place for place in places if not os.path.isdir(place[0])]
+    # A listing of the root shows the others again, whatever the program has done.
+    lasting = [(real, name) for real, name in places if os.path.dirname(real) != project or real != name]
+    if record.first < 0 or not set(lasting) <= set(record.files):
+        record = _record(project, lasting)
+    for real, name in dict.fromkeys([*places, *record.files]):
+        # A link can lend its name to text that the program wrote unwatched.
+        planted = real != name and (real, name) not in record.files[: record.first]
+        _learn(redactor, real, name, project, planted=planted)
+    for name, value in traces.load(project, Dropped).values:
+        redactor.learn(value, name)
+
+
+def _record(project: str, places: list[tuple[str, str]]) -> Traces:
+    with traces.changing(project, Traces) as record:
+        record.files = list(dict.fromkeys([*record.files, *places]))
+        record.first = len(record.files) if record.first < 0 else record.first
+    return record
 
 
 def learn_at_start(redactor: Redactor) -> None:
     """Raises WardenError if a declared selector names nothing."""
+    project = redactor.project
+
+    def on_plant(digests: set[bytes]) -> None:
+        with traces.changing(project, Traces) as record:
+            record.planted |= digests
+
+    def on_alias(real: str, link: str) -> None:
+        if folders.within(link, project) and not os.path.isdir(real):
+            with contextlib.suppress(OSError):  # On a full disk the link must still be found.
+                _record(project, [(real, link)])
+
+    redactor.on_plant.append(on_plant)
+    # `git init` in a subfolder makes a project of it, with the outer one's secrets still lying about.
+    outer = guarded_around(os.path.dirname(project))
+    records = {folder: traces.load(folder, Traces) for folder in (project, *outer)}
+    redactor.planted.update(*(record.planted for record in records.values()))
+    declared: list[str] = []
     for entry in redactor.declared:
         contents = declared_files(redactor, entry)
         redactor.check_declared(entry, contents)
-        for path, data in contents.items():
-            _learn(redactor, path, data)
-    if not os.access(redactor.project, os.R_OK):
-        _refuse_locked(redactor, redactor.project)
-    for path in usual_paths(redactor):
-        try:
-            _learn(redactor, path, _read(path))
-        except PermissionError:
-            _refuse_locked(redactor, path)
-        except (OSError, Unreadable):
-            continue  # The view gives the reason, if the program ever asks for the file.
-    for name, value in _load(redactor).values:
-        redactor.learn(value, name)
+        declared += contents
+    for path in _home_paths(redactor):
+        _learn(redactor, os.path.realpath(path), path, project)
+    for folder, record in records.items():
+        _learn_project(redactor, folder, record, declared if folder == project else [])
+    redactor.on_alias.append(on_alias)
+    redactor.on_move.append(lambda secrets: remember(redactor, secrets))
     redactor.begin()
 
 
-def _store(redactor: Redactor) -> str:
-    return os.path.join(folders.project_state(redactor.project), "dropped.json")
-
-
-def _load(redactor: Redactor) -> Dropped:
-    path = _store(redactor)
-    try:
-        with open(path, "rb") as file:
-            data = file.read()
-        if msgspec.json.decode(data, type=_Versioned).version > VERSION:
-            raise WardenError(f"{path} was written by a newer Warden", "upgrade Warden")
-        return msgspec.json.decode(data, type=Dropped)
-    except FileNotFoundError:
-        return Dropped(VERSION)
-    except (OSError, msgspec.DecodeError):
-        raise WardenError(
-            f"{path} is damaged", "delete it; copies of secrets dropped earlier will then show"
-        ) from None
-
-
 def remember(redactor: Redactor, secrets: Iterable[Secret]) -> None:
-    """Keep the values of fields that are about to be dropped, replaced or deleted."""
+    """Keep the values of fields that are about to be dropped, replaced, moved or deleted."""
     values = [
         (f"an earlier {secret.field}", value)
         for secret in secrets
         if secret.holder
         for value in readings(secret, secret.value)
     ]
-    if not values:
-        return
-    import fcntl
-
-    path = _store(redactor)
-    with files.folder_beneath(folders.private(os.path.dirname(path)), "") as folder:
-        fcntl.flock(folder, fcntl.LOCK_EX)  # Two sessions may share the project.
-        merged = list(dict.fromkeys([*_load(redactor).values, *values]))
-        files.replace(path, msgspec.json.encode(Dropped(VERSION, merged)))
+    if values:
+        with traces.changing(redactor.project, Dropped) as record:
+            record.values = list(dict.fromkeys([*record.values, *values]))

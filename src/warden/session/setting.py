@@ -2,7 +2,7 @@
 
 import os
 
-from warden import folders, git, profiles
+from warden import folders, git, loading, profiles
 from warden.errors import WardenError
 from warden.policy import registries
 from warden.policy.action import Context
@@ -50,6 +50,7 @@ class Setting:
             self.cwd = self.project
         self.repository = git.at(self.project)
         merged = self.policies.merged
+        loading.forget_imports_from((self.project, *merged.filesystem.write))
         self.git_folders = self.repository.folders if self.repository else ()
         self.plan = Home(
             *(self.profile, self.project, self.cwd, options.command, os.environ),

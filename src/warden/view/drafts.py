@@ -69,13 +69,13 @@ class Drafts:
         if draft.refused:
             raise OSError(errno.EPERM, "refused earlier")
         before, result = self._restored(node, bytes(draft.data))
-        if result.data != before and draft.accepted != (before, result.data):
+        if result.data != before and draft.accepted != (node.path, before, result.data):
             try:
                 self._guards.permit_content(node.path, before, result.data)
             except (PermissionError, WardenError):
                 draft.refused = True  # So that the person is not asked again at the last close.
                 raise
-            draft.accepted = before, result.data
+            draft.accepted = node.path, before, result.data
         return before, result
 
     def commit(self, node: Node) -> None:

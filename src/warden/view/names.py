@@ -75,10 +75,13 @@ class Names:
     def require_safe_link(self, path: str, target: str) -> None:
         """The user's next edit of a protected name would go wherever a link by that name leads."""
         redactor = self._vault.redactor
-        leads_to = os.path.realpath(os.path.join(os.path.dirname(path), target))
-        rule, target_rule = redactor.rule(path), redactor.rule(leads_to)
-        if rule is not None and (target_rule is None or target_rule.format != rule.format):
-            raise Refused(f"{folders.tilde(path)} cannot be a link to a file whose values are not hidden")
+        if (rule := redactor.rule(path)) is None:
+            return
+        named = os.path.join(os.path.dirname(path), target)
+        # A link on the way that has no such name could be turned elsewhere later.
+        for step in map(redactor.rule, (os.path.normpath(named), os.path.realpath(named))):
+            if step is None or step.format != rule.format:
+                raise Refused(f"{folders.tilde(path)} cannot be a link to a file whose values are not hidden")
 
     def require_no_lender(self, path: str, folder: int, name: str) -> None:
         """A link that lends its protected name to another file is all that hides that file's values."""

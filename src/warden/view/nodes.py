@@ -37,7 +37,7 @@ class Draft:
         self.created = created
         self.dirty = created
         self.refused = False
-        self.accepted: tuple[bytes | None, bytes] | None = None  # The change that the guards have passed.
+        self.accepted: tuple[str, bytes | None, bytes] | None = None  # The change that the guards passed.
         self.times: tuple[int, int] | None = None
 
 

@@ -6,6 +6,8 @@ import stat
 from collections.abc import Iterator
 
 from warden import files, folders
+from warden.policy.action import Action
+from warden.policy.projectfiles import kind_below
 from warden.redact.model import Refused
 from warden.view import protocol as wire
 from warden.view.drafts import Drafts, follow
@@ -154,7 +156,8 @@ class Renames:
         if secret is not None:
             vault.move_away(old.path, real)
         # A fresh inode has no other name and no other writer, so it holds what was judged.
-        fresh = judged_new or crosses or (guarded and status.st_nlink > 1)
+        linked = status.st_nlink > 1 or status.st_ino in self._tree.shared
+        fresh = judged_new or crosses or (guarded and linked)
         return result.data if fresh or result.data != real else None
 
     def _judge_link(self, old: str, new: str, folder: int, name: str) -> None:
@@ -166,6 +169,8 @@ class Renames:
         guards.permit_change("delete", old.path, folder=True)
         guards.permit_change("write", new.path, folder=True)
         guards.require_not_gits(new.path)
+        if kind_below(new.path) and not kind_below(old.path):  # Another session may be adding to it.
+            raise _by_copying()
         for relative, folder, name, status in _walk(old.folder, old.name, ""):
             before, after = old.path + relative, new.path + relative
             is_folder, regular = stat.S_ISDIR(status.st_mode), stat.S_ISREG(status.st_mode)
@@ -181,7 +186,8 @@ class Renames:
             if status.st_nlink > 1 and not guards.is_free(after):
                 raise OSError(errno.EXDEV, "a guarded file cannot have two names")
             redactor = self._vault.redactor
-            by_name = self._vault.is_special(before) or redactor.exempt(after) > redactor.exempt(before)
+            special = self._vault.is_special(before)
+            by_name = special or redactor.exempt(after) > redactor.exempt(before)
             if judged_old or judged_new or by_name:
                 real = guards.read_whole(folder, name, before) or b""
                 guards.require_unfiltered(before, real)
@@ -196,6 +202,18 @@ class Renames:
                     guards.permit_content(before, real, None)
                 if judged_new:
                     guards.permit_content(after, None, real)
+            if (judged_new and not self._is_judged(before)) or (
+                self._vault.is_special(after) and not special
+            ):
+                raise _by_copying()
+
+    def _is_judged(self, path: str) -> bool:
+        return self._guards.gate.decide(Action("view", "write", (path,))).by_content
+
+
+def _by_copying() -> OSError:
+    """A file that nobody judged so far may be open for writing, here or in another session. `mv` copies."""
+    return OSError(errno.EXDEV, "files come under a guard by copying")
 
 
 def _walk(above: int, name: str, relative: str) -> Iterator[tuple[str, int, str, os.stat_result]]:

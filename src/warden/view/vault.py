@@ -70,6 +70,15 @@ class Vault:
         secrets = self.redactor.scan(window)
         return [] if secrets and self.redactor.exempt(path) else secrets
 
+    def disturbs(self, before: bytes, after: bytes, end: int) -> bool:
+        """Whether a secret that starts before `end` is no longer found, now or in the next session."""
+        for memory in (True, False):
+            found = {(secret.start, secret.end) for secret in self.redactor.scan(after, memory=memory)}
+            had = self.redactor.scan(before, memory=memory)
+            if any(secret.start < end and (secret.start, secret.end) not in found for secret in had):
+                return True
+        return False
+
     def cover(self, path: str, window: bytes, secrets: list[Secret]) -> bytes:
         self._tell(path, secrets)
         return splice(window, secrets)

@@ -103,8 +103,7 @@ class Writing:
                     return None
                 edited[span] = window[span]
         real = bytes(edited[low : low + len(data)])
-        after = {(secret.start, secret.end) for secret in self._vault.scan(handle.node.path, bytes(edited))}
-        return real if all((secret.start, secret.end) in after for secret in secrets) else None
+        return None if self._vault.disturbs(window, bytes(edited), len(window)) else real
 
     def resize(self, handle: Handle, size: int) -> None:
         node = handle.node
@@ -128,8 +127,7 @@ class Writing:
         # Too large for a draft: what is cut off is kept by undo alone, but no secret may be cut in two.
         first, window, secrets = self._around(handle, status, size, size)
         left = window[: size - first].ljust(min(size - first, len(window) + 1), b"\0")
-        after = {(secret.start, secret.end) for secret in self._vault.scan(handle.node.path, left)}
-        return any(s.start < size - first and (s.start, s.end) not in after for s in secrets)
+        return bool(secrets) and self._vault.disturbs(window, left, size - first)
 
     def _allocate(self, number: int, request: memoryview) -> bytes:
         descriptor, offset, length, mode = wire.FALLOCATE_IN.unpack_from(request, wire.BODY)
