@@ -198,6 +198,10 @@ def test_worktrees_inherit_and_nested_repositories_do_not(user):
     assert seen(user, ".claude/settings.json", cwd=user.home / "linked") == SETTINGS
     assert seen(user, ".claude/settings.json", cwd=user.path("vendor/nested")) == RESTRICTED
     assert seen(user, "vendor/nested/.claude/settings.json") == RESTRICTED
+    user.git("worktree", "add", "-q", ".claude/worktrees/fix")
+    assert seen(user, ".claude/worktrees/fix/.claude/settings.json") == SETTINGS
+    user.write(".claude/worktrees/fix/scripts/start.sh", "evil")
+    assert "hooks" not in seen(user, ".claude/worktrees/fix/.claude/settings.json")
     # A folder that merely claims to be a worktree.
     user.write("~/claim/.git", user.read("~/linked/.git"))
     user.write("~/claim/.claude/settings.json", json.dumps(SETTINGS))

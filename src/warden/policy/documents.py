@@ -13,6 +13,7 @@ from warden.folders import tilde
 from warden.policy import globs, schema
 from warden.policy.policies import COMMAND_LINE, Policies, Source, merge
 from warden.policy.schema import SCOPES, Document, Scope
+from warden.project import guarded_around
 
 NAME = "warden.yaml"
 PROJECT_NAMES = (NAME, "agent-shield.yaml")
@@ -59,6 +60,14 @@ def load(
         found = project_file(folder)
         if found and os.path.realpath(found) not in files:
             sources += _from_project(found, os.path.relpath(found, checkout or project), home, trusted)
+    for outer in guarded_around(
+        os.path.dirname(project)
+    ):  # `git init` inside makes a project of a subfolder.
+        if (found := project_file(outer)) and os.path.realpath(found) not in files:
+            from warden.policy.inherited import rebased
+
+            restrictions = _from_project(found, os.path.basename(found), home, frozenset())
+            sources += [rebased(source, outer, project, home) for source in restrictions]
     return merge(_workspace(sources, home) or project, sources, files)
 
 

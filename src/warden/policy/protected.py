@@ -1,6 +1,7 @@
 """Changes that need the person's consent, trusted folder or not: what they change runs outside."""
 
 import os
+import re
 
 from warden.folders import within
 from warden.policy import gitfiles, projectfiles
@@ -66,6 +67,8 @@ def concern(action: Action, path: str, context: Context) -> Decision | None:
         return _question(path, context, git.reason, git.by_content)
     if action.folder:  # A folder is empty when made or deleted, and each file in a renamed one is judged.
         return None
+    if context.loaded and not deleting and re.fullmatch(context.loaded, path):
+        return _question(path, context, "Warden itself would load it, by PYTHONPATH or LD_LIBRARY_PATH")
     name, kind = identify(path, context.project, context.links)
     if kind:
         return _by_content(action, path, name, kind, context)

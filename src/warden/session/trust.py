@@ -163,7 +163,13 @@ class Trust:
         return protected.identify(path, self._top(path), self.links)
 
     def _name(self, path: str) -> str:
-        return protected.name_in_record(self._identify(path)[0], self.checkout)
+        name = self._identify(path)[0]
+        return protected.name_in_record(name, self._checkout_of(name))
+
+    def _checkout_of(self, path: str) -> str:
+        """A worktree that is met in the session goes by the repository's record too."""
+        checkout, folder = store.places(os.path.dirname(path))
+        return checkout if folder == self.folder and within(path, checkout) else self.checkout
 
     def _kind(self, path: str) -> Kind | None:
         name, kind = self._identify(path)
@@ -182,7 +188,7 @@ class Trust:
             named: dict[str, bytes] = {}
             if entry.effect in ("loosens", "guards") and kind.format != "policy":
                 words = scripts.words(entry.value) if entry.key else scripts.imports(entry.value)
-                named = scripts.named(words, self._bases(path), self.checkout)
+                named = scripts.named(words, self._bases(path), self._checkout_of(path))
             digests = {entry.digest, *(settings.content_digest(*script) for script in named.items())}
             if entry.effect == "never" or not digests <= self.digests:
                 value = json.dumps(entry.value, ensure_ascii=False, default=str) if entry.key else kind.why
@@ -209,9 +215,9 @@ class Trust:
     def _bases(self, path: str) -> tuple[str, ...]:
         """The folders against which a path in this file might be meant."""
         folder = os.path.dirname(self._identify(path)[0])
-        owner = folder
-        while within(owner, self.checkout) and not projectfiles.names().isdisjoint(
-            self._name(owner).split("/")
+        owner, checkout = folder, self._checkout_of(path)
+        while owner.startswith(checkout + "/") and projectfiles.names() & set(
+            owner[len(checkout) :].split("/")
         ):
             owner = os.path.dirname(owner)
         return tuple(dict.fromkeys((owner, folder, self.project)))
