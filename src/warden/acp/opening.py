@@ -48,15 +48,16 @@ def screen(agent: Agent, params: Json) -> tuple[Json, list[Notice], list[Callabl
     params = dict(params)
     if params.get("mcpServers") is not None:
         kept = []
-        for server in wire.need(params, "mcpServers", list):
-            server = _masked(agent, server if isinstance(server, dict) else {})
+        for given in wire.need(params, "mcpServers", list):
+            real = given if isinstance(given, dict) else {}
+            server = _masked(agent, real)
             action = agent.workplace.server(server)
             if gate.decide(action).verdict == "ask":
                 offers.append(_offer_server(agent, action))
                 continue
             decision = gate.settle(action)
             if decision.verdict == "allow":
-                kept.append(server)
+                kept.append(agent.workplace.lend(real, server))
                 agent.lent_servers.update(filter(None, [get(server, "serverId", str)]))
             else:
                 notices.append(

@@ -41,6 +41,9 @@ class Workplace(Protocol):
     def server(self, entry: dict[str, Any]) -> Action:
         """The action of starting the MCP server that an entry of `mcpServers` describes."""
 
+    def lend(self, entry: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
+        """An approved server as the agent is to get it: its token bound, or itself run apart."""
+
     def mask_variable(self, name: str, value: str) -> str:
         """The value as the agent would see it in its environment, under that name."""
 

@@ -20,6 +20,8 @@ class Binding(Struct, frozen=True):
     placeholder: bytes = b""
     prefix: bytes | None = None  # Goes before the value when there is no placeholder to replace.
     always: bool = False  # Sent even if the request holds no placeholder.
+    parts: tuple[bytes, ...] = ()  # What is secret in the value, if it is a whole login or header.
+    downloads: bool = False  # Sent with downloads alone.
 
     def __post_init__(self) -> None:
         if not re.fullmatch(rb"[\w-]+", self.header) or self.header.lower() in _NOT_FOR_CREDENTIALS:

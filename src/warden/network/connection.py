@@ -43,6 +43,7 @@ class Connection:
         """`bridge` is where a connection leads that did not come to the proxy's own port."""
         try:
             with contextlib.suppress(OSError), self._reporting(None):
+                self.proxy.prepare()
                 if bridge:
                     self._open_tunnel(bridge, None)
                 else:
@@ -89,7 +90,9 @@ class Connection:
                 self.client.limit(None)
                 self._check_login(request)
                 url = self._locate(request, tls)
-                if url.destination.host == control.HOST:
+                if url.destination.host == control.HOST and request.method == b"CONNECT":
+                    self._open_channel(wire, url.destination.port)
+                elif url.destination.host == control.HOST:
                     self._answer_call(wire, request, url.target)
                 elif request.method == b"CONNECT":
                     self._open_tunnel(url.destination, wire)
@@ -136,13 +139,20 @@ class Connection:
             raise Refusal(413, f"refused a call: {error}") from error
         wire.answer(200, handler(body))
 
+    def _open_channel(self, wire: Wire, number: int) -> None:
+        if not (channel := self.proxy.channels.get(number)):
+            raise Refusal(404, "this session has no such channel")
+        with channel() as converse:
+            self._accept(wire)
+            converse(self.client)
+
     def _forward(self, wire: Wire, request: h11.Request, url: Url) -> None:
         method = _method(request)
         known = self.recorded == url.destination and self.proxy.allows(url.destination, method, url.target)
         if not (self.settled or known):
             self.proxy.admit(url.destination, method, url.target)
             self.recorded = url.destination
-        exchange = Exchange(self.proxy, wire, request, url)
+        exchange = Exchange(self.proxy, wire, request, url, method)
         outgoing, body = exchange.prepare()
         server = self._server_for(url)
         exchange.carry(server, outgoing, body)
@@ -173,8 +183,7 @@ class Connection:
             self.proxy.admit(destination, "CONNECT")
             self.settled = True
         self.tunnel = self.latest = destination
-        routes = self.proxy.routes
-        if not self.settled or routes.bound_to(destination) or routes.is_provider(destination):
+        if not (self.settled and self.proxy.leaves_unread(self.client, destination)):
             self._accept(wire)
             self._read_tunnel(destination)
             return
@@ -182,6 +191,8 @@ class Connection:
         with server.socket:
             self._accept(wire)
             if self._is_opaque(destination, server):
+                if is_loopback(destination.host) and (greet := self.proxy.greeters.get(destination.port)):
+                    greet(self.client, server)
                 join(self.client, server)
                 return
             if not self.proxy.dialer.upstream(destination, tunnel=False):

@@ -20,14 +20,16 @@ _LOGIN_HEADERS = (b"authorization", b"x-api-key", b"x-goog-api-key", b"api-key",
 
 
 class Exchange:
-    def __init__(self, proxy: Proxy, client: Wire, request: h11.Request, url: Url) -> None:
+    def __init__(self, proxy: Proxy, client: Wire, request: h11.Request, url: Url, method: str) -> None:
         self.proxy = proxy
         self.client = client
         self.request = request
         self.url = url
         bound = proxy.routes.bound_to(url.destination)
         self.bindings = [b for b in bound if b.tls == url.tls and request.method.upper() != b"TRACE"]
-        self.echo = Echo(binding.value for binding in bound)
+        if any(b.downloads for b in bound) and not proxy.is_download(url.destination, method, url.target):
+            self.bindings = [b for b in self.bindings if not b.downloads]
+        self.echo = Echo(value for binding in bound for value in (binding.value, *binding.parts))
         self.scrubbing = proxy.routes.is_provider(url.destination)
         self.reading = bool(bound) or self.scrubbing
         self.upgrade = header(request, b"upgrade")

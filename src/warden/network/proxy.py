@@ -27,6 +27,9 @@ _BUSY = b"warden: over %d connections are open\n" % MOST_CONNECTIONS
 _BUSY_ANSWER = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n" + _BUSY
 
 Handler = Callable[[bytes], bytes]
+Converse = Callable[[Stream], None]
+Greeter = Callable[[Stream, Stream], None]
+Channel = Callable[[], contextlib.AbstractContextManager[Converse]]
 Scrub = Callable[[bytes], tuple[bytes, Sequence[str]]]
 
 
@@ -96,12 +99,17 @@ class Proxy:
         self.routes = routes
         self.authority = authority
         self.handlers: dict[str, Handler] = {}
+        self.channels: dict[int, Channel] = {}  # By the port in a CONNECT to the control channel's host.
+        self.greeters: dict[int, Greeter] = {}  # Open a bridged connection, by port.
+        self.preparations: list[Callable[[], None]] = []  # Put off until the first connection.
         self.login = ""  # If set, `user:password` that each request to the proxy must carry.
         self.scrub_text = scrub
         self._environ = environ
         self._lock = threading.Lock()
         self._noted: set[str] = set()
         self._open: set[Stream] = set()
+        self._unread: dict[Stream, Destination] = {}
+        self._preparing, self._listening = threading.Lock(), threading.Lock()
         self._acceptors: list[_Acceptor] = []
 
     @functools.cached_property
@@ -118,6 +126,38 @@ class Proxy:
         # A pattern that admits any address at all lists none.
         listed, any_at_all = (Destination(host, destination.port) for host in (address, "0.0.0.1"))
         return self.allows(listed, "CONNECT") and not self.allows(any_at_all, "CONNECT")
+
+    def prepare(self) -> None:
+        with self._preparing:
+            while self.preparations:
+                try:
+                    self.preparations.pop(0)()
+                except WardenError as error:
+                    self.note_once("credential", error.message, hint=error.hint)
+
+    def extend(self, bindings: Sequence[Binding] = (), chosen: Sequence[Destination] = ()) -> None:
+        """A binding replaces an earlier one for its place and placeholder."""
+        places = {(b.destination, b.placeholder, b.name) for b in bindings}
+        with self._lock:
+            old = self.routes
+            kept = (b for b in old.bindings if (b.destination, b.placeholder, b.name) not in places)
+            self.routes = Routes((*kept, *bindings), old.providers, (*old.chosen, *chosen))
+            # Git would send its login through the tunnel in which it was just refused. It opens another.
+            for client, destination in self._unread.items():
+                if self.routes.bound_to(destination):
+                    client.abort()
+
+    def leaves_unread(self, client: Stream, destination: Destination) -> bool:
+        """Whether this connection is to be a plain tunnel."""
+        with self._lock:
+            if self.routes.bound_to(destination) or self.routes.is_provider(destination):
+                return False
+            self._unread[client] = destination
+            return True
+
+    def is_download(self, destination: Destination, method: str, target: str) -> bool:
+        decision = self.gate.decide(_action(destination, method, target))
+        return method in ("GET", "HEAD") or decision.rule == "registries"
 
     def allows(self, destination: Destination, method: str, target: str = "") -> bool:
         return self.gate.decide(_action(destination, method, target)).verdict == "allow"
@@ -154,7 +194,7 @@ class Proxy:
 
             Connection(self, client).serve(bridge)
 
-        self._listen({listener: functools.partial(converse, to) for listener, to in listeners.items()})
+        self.listen({listener: functools.partial(converse, to) for listener, to in listeners.items()})
 
     def publish(self, listener: socket.socket, connect: Callable[[], socket.socket]) -> None:
         """Join each connection from outside to one that `connect` makes inside."""
@@ -163,27 +203,35 @@ class Proxy:
             with contextlib.suppress(OSError, WardenError), connect() as inside:
                 join(client, Stream(inside))
 
-        self._listen({listener: converse})
+        self.listen({listener: converse})
 
     def close(self) -> None:
-        while self._acceptors:
-            self._acceptors.pop().stop()
+        with self._listening:
+            while self._acceptors:
+                self._acceptors.pop().stop()
         with self._lock:
             for client in self._open:
                 client.abort()
 
-    def _listen(self, services: Mapping[socket.socket, Callable[[Stream], None]]) -> None:
-        # A session may start many sandboxes in turn, and a listener keeps a dead one's network alive.
-        for acceptor in [acceptor for acceptor in self._acceptors if acceptor.is_abandoned()]:
-            self._acceptors.remove(acceptor)
-            acceptor.stop()
+    def listen(self, services: Mapping[socket.socket, Converse]) -> None:
+        """Each connection gets a thread. The caller closes the listeners, and may then call `retire`."""
+        self.retire()
         starters = {listener: functools.partial(self._start, each) for listener, each in services.items()}
-        self._acceptors.append(_Acceptor(starters))
+        with self._listening:
+            self._acceptors.append(_Acceptor(starters))
+
+    def retire(self) -> None:
+        # A session may start many sandboxes in turn, and a listener keeps a dead one's network alive.
+        with self._listening:
+            for acceptor in [acceptor for acceptor in self._acceptors if acceptor.is_abandoned()]:
+                self._acceptors.remove(acceptor)
+                acceptor.stop()
 
     def _start(self, converse: Callable[[Stream], None], client: Stream) -> None:
         def release() -> None:
             with self._lock:
                 self._open.discard(client)
+                self._unread.pop(client, None)
                 client.socket.close()
 
         def run() -> None:

@@ -58,6 +58,13 @@ class Stream:
         with contextlib.suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)
 
+    def has_hung_up(self) -> bool:
+        poll = select.poll()
+        with contextlib.suppress(ValueError):  # It is closed.
+            poll.register(self.socket, _HUNG_UP)
+            return bool(poll.poll(0))
+        return True
+
     def _receive(self) -> bytes:
         self._wait(select.POLLIN)
         return self.socket.recv(CHUNK)

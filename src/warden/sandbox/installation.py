@@ -31,13 +31,13 @@ def own_code() -> list[str]:
     return [*_import_roots(), *environment, *prefix_parts(os.path.realpath(sys.base_prefix)), interpreter()]
 
 
-def own_command() -> Mount:
+def own_command(name: str = "warden", statement: str = "import warden.__main__", first: str = "") -> Mount:
     """`warden` inside. It ignores PYTHONPATH and the current folder, which the program controls."""
     package, libraries = _import_roots()
-    code = f"import sys; sys.path += {[os.path.dirname(package), libraries]!a}; import warden.__main__"
+    code = f"import sys; sys.path += {[os.path.dirname(package), libraries]!a}; {statement}"
     words = " ".join("'" + word.replace("'", "'\\''") + "'" for word in (interpreter(), "-ISBc", code))
-    script = os.fsencode(f'#!/bin/sh\nexec {words} "$@"\n')
-    return Mount("file", "", f"{RUN}/bin/warden", data=script, mode=0o555)
+    script = os.fsencode(f'#!/bin/sh\nexec {words} {first}"$@"\n')
+    return Mount("file", "", f"{RUN}/bin/{name}", data=script, mode=0o555)
 
 
 def trail(path: str, shaped: Shaped) -> tuple[list[str], str] | None:

@@ -79,6 +79,9 @@ class Guarded:
                 self.gate.remember(action, "always")
         return action
 
+    def lend(self, entry: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
+        return self._session.tools.servers.lend(entry, masked)
+
     def mask_variable(self, name: str, value: str) -> str:
         name, declared = name.lstrip("-").replace("-", "_"), self._session.policies.merged.agent.redaction.env
         return self._session.redactor.mask_environment({name: value}, declared)[name]

@@ -6,8 +6,9 @@ since bubblewrap would follow a link planted there.
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
 
 from warden import folders, profiles
 from warden.errors import WardenError
@@ -43,7 +44,7 @@ class Home:
         self._mounts: list[Mount] = []
         self._emptied: list[str] = []
         self.routes: list[Route] = []
-        self.aliases = reach.aliases
+        self.aliases, self.expand = reach.aliases, reach.expand
         self.environ = {**self._stored_variables(), **environ}
         self.login = tuple(map(reach.expand, profile.login))
         self.own_code = tuple(installation.own_code())
@@ -95,7 +96,11 @@ class Home:
             *self._mounts,
         ]
 
-    def seed(self, inner: Mapping[str, str]) -> None:
+    def seed(
+        self,
+        inner: Mapping[str, str],
+        adapt: Callable[[str, dict[str, Any]], dict[str, Any]] = lambda path, document: document,
+    ) -> None:
         """Bring the private state up to date with the real home. `inner` is the program's environment."""
         for seed in self._profile.seeds:
             from warden.session.seeds import plant
@@ -103,7 +108,7 @@ class Home:
             real = self._reach.expand(seed.file)
             if (private := self._private_place(real)) and not self._reach.shaped(real):
                 keys = [(self.environ.get(k.env, ""), inner.get(k.env, "")) for k in self._profile.keys]
-                plant(seed, real, private, (self._project, self._cwd), keys)
+                plant(seed, real, private, (self._project, self._cwd), keys, adapt)
 
     def _apart(self, path: str) -> bool:
         """Whether `path` needs a mount of its own, not being shown with the home or the system."""

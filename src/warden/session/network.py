@@ -1,18 +1,20 @@
 """A session's way out: the proxy outside, and the ports, variables and files that lead to it inside."""
 
+import contextlib
 import functools
 import os
 import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from warden.errors import WardenError
 from warden.network.address import LOOPBACK_NAMES, Destination
 from warden.network.authority import Authority
-from warden.network.proxy import Handler, Proxy, Routes
+from warden.network.binding import Binding
+from warden.network.proxy import Channel, Greeter, Handler, Proxy, Routes
 from warden.policy import hosts
-from warden.policy.action import Asker
+from warden.policy.action import Action, Answer, Asker, Decision
 from warden.policy.policies import Policies
 from warden.profiles import Profile
 from warden.redact.redactor import Redactor
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from warden.sandbox.running import Running
 
 PROXY_PORT = 18128
+LASTING: tuple[Answer, ...] = ("run", "always", "no", "never")  # For what cannot be lent just once.
 SHARED_LOOPBACK = sys.platform != "linux"  # Then any process on the machine can reach the proxy's port.
 
 
@@ -50,16 +53,15 @@ class Network:
         )
         self.hosts = tuple(f"localhost:{d.port}" if d.host in LOOPBACK_NAMES else str(d) for d in self._bases)
         named = (Destination(*hosts.split(name)) for name in registries)
-        self._registries = tuple(d for d in named if d.port)  # The user's own. The public ones have no port.
+        self.registries = tuple(d for d in named if d.port)  # The user's own. The public ones have no port.
         self.secret_names = (
             *(key.env for key in profile.keys),
             *(credential.env for credential in self._document.credentials if credential.env),
             *(request.env for request in self._document.agent.secret_exec.profiles.values()),
         )
         allowed = (Destination(*hosts.split(pattern)) for pattern in self._document.network.allow)
-        mirrors = (
-            d for d in self._registries if d.port >= 1024
-        )  # One that cannot be bound stops no session.
+        # One that cannot be bound stops no session.
+        mirrors = (d for d in self.registries if d.port >= 1024)
         local = [d for d in (*allowed, *mirrors, *self._bases) if d.host in LOOPBACK_NAMES and d.port]
         self._bridges = {destination.port: destination for destination in local}
         self._published = self._document.network.publish
@@ -76,6 +78,10 @@ class Network:
         self.unset = proxy_variables.UNSET
         self.files: dict[str, str] = {}
         self._handlers: dict[str, Handler] = {}
+        self.channels: dict[int, Channel] = {}
+        self.greeters: dict[int, Greeter] = {}
+        self.preparations: list[Callable[[], None]] = []
+        self._admitted: dict[Destination, Decision] = {}
         self._listeners: list[socket.socket] = []
         self._proxy: Proxy | None = None
         self._running: Running | None = None
@@ -97,20 +103,72 @@ class Network:
         """Answer `control.call(path, body)` from inside. The caller is the untrusted program."""
         self._handlers[path] = handler
 
+    @property
+    def proxy(self) -> Proxy:
+        assert self._proxy, "open() comes first"
+        return self._proxy
+
+    def admit(self, destination: Destination, reason: str) -> None:
+        """Ask no more about a host that comes with something that the person has approved."""
+        self._admitted[destination] = Decision("allow", reason, reason)
+
+    def extend(self, bindings: Sequence[Binding], chosen: Sequence[Destination] = ()) -> None:
+        if self._proxy:
+            self._proxy.extend(bindings, chosen)
+        else:
+            self.preparations.append(lambda: self.extend(bindings, chosen))
+
+    def may_bridge(self, destination: Destination) -> bool:
+        free = destination.port >= 1024 and destination.port not in (*self.ports, *self._published)
+        return free and destination.host in LOOPBACK_NAMES and not SHARED_LOOPBACK
+
+    def bridge(self, destination: Destination) -> None:
+        """Lead a loopback port outside: in later sandboxes, and in a resident one that has the port free."""
+        if not self.may_bridge(destination):
+            return
+        self._bridges[destination.port] = destination
+        if running := self._running:
+            with contextlib.suppress(OSError, ValueError), contextlib.ExitStack() as undo:
+                listener = undo.enter_context(running.socket())
+                listener.bind(("127.0.0.1", destination.port))
+                listener.listen(socket.SOMAXCONN)
+                running.listeners[destination.port] = listener
+                self.proxy.serve({listener: destination})
+                undo.pop_all()
+
+    def unbridge(self, port: int) -> None:
+        """Leave the port to the program."""
+        self._bridges.pop(port, None)
+        if self._running and (listener := self._running.listeners.get(port)):
+            listener.close()
+            self.proxy.retire()
+
+    def _waive(self, action: Action, question: Decision) -> Decision | None:
+        asked = Destination(action.host, action.port)
+        if is_unlisted(action, question):
+            return next((yes for known, yes in list(self._admitted.items()) if known.covers(asked)), None)
+        return None
+
     def open(self, gate: Gate, asker: Asker | None = None) -> None:
         authority = Authority(self._environ)
         self.files = {BUNDLE: authority.bundle, JAVA_STORE: authority.java_store}
         proxy = self._proxy = Proxy(gate, self._routes(gate), authority, self._redactor.scrub, self._environ)
         proxy.handlers, proxy.login = self._handlers, self._login
+        proxy.channels, proxy.greeters, proxy.preparations = self.channels, self.greeters, self.preparations
+        gate.waivers.insert(0, self._waive)
         for port in self._published:
             self._listeners.append(_listen(port))
             proxy.publish(self._listeners[-1], functools.partial(self._connect_inside, port))
         self.handle("/exec", credentials.FixedRequests(self._document, self._redactor, proxy, gate))
 
     def serve(self, running: "Running") -> None:
-        assert self._proxy, "open() comes first"
         self._running = running
-        self._proxy.serve({listener: self._bridges.get(port) for port, listener in running.listeners.items()})
+        self.serve_beside(running)
+
+    def serve_beside(self, running: "Running") -> None:
+        """A sandbox that is not the program's own."""
+        for port, listener in list(running.listeners.items()):
+            self.proxy.serve({listener: self._bridges.get(port)})
 
     def close(self) -> None:
         if self._proxy:
@@ -130,7 +188,7 @@ class Network:
             bindings += bound
         providers = (*self._profile.providers, *(host for key in keys for host in key.hosts))
         usual = (Destination(host, 0) for host in providers)
-        return Routes(tuple(bindings), (*usual, *self._bases), (*self._bases, *self._registries))
+        return Routes(tuple(bindings), (*usual, *self._bases), (*self._bases, *self.registries))
 
     def _connect_inside(self, port: int) -> socket.socket:
         """A server that listens on "localhost" may have taken either of its addresses."""
@@ -141,6 +199,11 @@ class Network:
                     return inside
                 inside.close()
         raise ConnectionRefusedError
+
+
+def is_unlisted(action: Action, question: Decision) -> bool:
+    """Whether this is the default question about a host, which no written rule has asked for."""
+    return action.door == "proxy" and question.rule == "other hosts"
 
 
 def _listen(port: int) -> socket.socket:

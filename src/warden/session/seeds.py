@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from warden import files
@@ -18,14 +18,21 @@ Entry = tuple[tuple[str, ...], Any]
 
 
 def plant(
-    seed: Seed, real: str, private: tuple[str, str], projects: Iterable[str], keys: list[tuple[str, str]]
+    seed: Seed,
+    real: str,
+    private: tuple[str, str],
+    projects: Iterable[str],
+    keys: list[tuple[str, str]],
+    adapt: Callable[[str, dict[str, Any]], dict[str, Any]],
 ) -> None:
     """Copy each entry that is new or has changed outside, so that changes made inside last too.
 
     `private` is a trusted folder and a path below it. `keys` pairs each key with its placeholder.
     """
     root, relative = private
-    entries = list(_entries(seed, _table(*os.path.split(os.path.realpath(real))), projects, keys))
+    entries = list(
+        _entries(seed, adapt(real, _table(*os.path.split(os.path.realpath(real)))), projects, keys)
+    )
     record = f"{root}.seeded"  # The entries as last copied.
     last = _table(*os.path.split(record))
     if last.get("version", VERSION) != VERSION:

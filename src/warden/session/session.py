@@ -22,6 +22,7 @@ from warden.session.scratch import Scratch
 from warden.session.setting import Setting
 from warden.session.summary import introduce, summarise
 from warden.session.worktrees import Worktrees
+from warden.session.tools import Tools
 from warden.view import mount
 from warden.view.routes import Route
 
@@ -47,6 +48,7 @@ class Session(Setting):
         self.gate = Gate(self.context, self.policies, self.asker, self.audit.record, options.debug)
         self.routes = list(self.plan.routes)
         self.pinned = list(self.plan.pinned)
+        self.tools = Tools(self)
         self.changed: set[str] = set()
         self._around: tuple[str, ...] = ()
 
@@ -81,20 +83,22 @@ class Session(Setting):
         )
         self.cleanup.callback(lambda: self.audit.record("session", phase="end", exit_code=self.exit_code))
         notice.write(
-            folders.private(f"{self.folder}/notice/.warden"), self.redactor, self.env, self._is_visible
+            folders.private(f"{self.folder}/notice/.warden"), self.redactor, self.env, self.is_visible
         )
         self.routes.append(Route(self.project, ".warden", f"{self.folder}/notice"))
         introduce(self)
         guards.attach(self)
-        self.plan.seed(self.env)
+        self.tools.attach()
+        self.plan.seed(self.env, self.tools.adapt)
         if mounting is not None:
             self._serve(mounting)
         if self._prompts is not None:
             self.cleanup.callback(self._prompts.close)
         self.cleanup.callback(self.network.close)
         self.network.open(self.gate, self.asker)
+        self.tools.open()
 
-    def _is_visible(self, path: str) -> bool:
+    def is_visible(self, path: str) -> bool:
         return self.gate.decide(Action("view", "read", (path,), look=True)).verdict == "allow"
 
     def _serve(self, mounting: mount.Mounting) -> None:
@@ -156,7 +160,8 @@ class Session(Setting):
         if self.options.policy:
             mounts.append(Mount("link", os.path.abspath(self.options.policy), UNDER_POLICY))
         resident = bool(self.policies.merged.network.publish)
-        return Sandbox(command, self.cwd, dict(self.env), mounts, list(self.network.ports), resident)
+        sandbox = Sandbox(command, self.cwd, dict(self.env), mounts, list(self.network.ports), resident)
+        return self.tools.equip(sandbox)
 
     def start(self, sandbox: Sandbox, stdin: int = 0, stdout: int = 1, stderr: int = 2) -> running.Running:
         if sys.platform == "darwin":

@@ -1,0 +1,219 @@
+"""Offers a bridge to each local service that the project names, with its password.
+
+A port gets a listener inside only while something listens on it outside. Any other stays the program's.
+"""
+
+import contextlib
+import errno
+import functools
+import os
+import re
+import socket
+import threading
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from warden import files
+from warden.errors import WardenError
+from warden.network.address import LOOPBACK_NAMES, Destination
+from warden.network.stream import Stream
+from warden.policy.action import Action, Decision
+from warden.policy.wording import allow_hint
+from warden.redact.model import Secret
+from warden.redact.placeholders import Mint
+from warden.session import ports
+from warden.session.key import placeholder_key
+from warden.session.network import LASTING
+from warden.session.ports import Mention
+
+if TYPE_CHECKING:
+    from warden.session.session import Session
+
+LARGEST = 1 << 20
+MOST_PORTS = 64
+WATCH_SECONDS = 1.0
+DOCKER_PORTS = (2375, 2376)
+_PASSWORD_NAME = r"(?i)(.*(?:DB|PG|POSTGRES(?:QL)?|DATABASE)_?)PASS(?:WORD)?"
+
+
+class Password(Struct, frozen=True):
+    places: list[tuple[str, Secret]]  # Each file and field that has it for this port.
+    value: bytes
+    user: bytes = b""  # Set if only the server can say that the password is its own.
+
+
+def is_taken(port: int) -> bool:
+    """Whether something listens there. Trying to bind tells that, and sends it nothing."""
+    for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+        try:
+            with socket.socket(family) as probe:
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                probe.bind((address, port))
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                return True
+    return False
+
+
+class Services:
+    def __init__(self, session: "Session", paths: list[str]) -> None:
+        self._session, self._gate, self._network = session, session.gate, session.network
+        self._turn = threading.Lock()
+        self._opened: set[int] = set()
+        self._files: dict[str, bytes] = {}
+        self._named: dict[int, list[tuple[str, Mention]]] = {}
+        for path in paths:
+            with contextlib.suppress(OSError):
+                data = files.read_beneath(session.project, os.path.relpath(path, session.project), LARGEST)
+                self._files[path] = data
+                for mention in (ports.in_compose if _is_compose(path) else ports.in_dotenv)(data):
+                    self._named.setdefault(mention.port, []).append((path, mention))
+        wanted = [port for port in list(self._named)[:MOST_PORTS] if self._is_offered(port)]
+        self._named = {port: self._named[port] for port in wanted}
+        self.waiting = [port for port in wanted if not is_taken(port)]
+        for port in wanted:
+            if port not in self.waiting:
+                self._network.bridge(Destination("localhost", port))
+            password = self._password(port)
+            if password and not password.user and self._gate.answered(self._subject(port, password)):
+                self._reveal(port, password, early=True)
+
+    def _is_offered(self, port: int) -> bool:
+        if port in DOCKER_PORTS or not self._network.may_bridge(Destination("localhost", port)):
+            return False
+        if any(mention.own for _, mention in self._named[port]):
+            return False
+        if self._gate.decide(Action("proxy", "connect", host="localhost", port=port)).verdict == "deny":
+            return False
+        return self._gate.answered(self._subject(port, self._password(port))) is not False
+
+    def watch(self, ended: threading.Event) -> None:
+        """A service may be started outside after the session."""
+        while self.waiting and not ended.wait(WATCH_SECONDS):
+            for port in [port for port in self.waiting if is_taken(port)]:
+                self.waiting.remove(port)
+                self._network.bridge(Destination("localhost", port))
+
+    def _secrets(self, path: str) -> list[Secret]:
+        """What the policy declares stays hidden."""
+        redactor = self._session.redactor
+        rule = redactor.rule(path)
+        try:
+            found = redactor.mask(path, self._files[path]).secrets if rule and not rule.declared else []
+        except WardenError:
+            return []
+        return [secret for secret in found if secret.holder and not secret.holder.commented]
+
+    @functools.cached_property
+    def _hidden(self) -> list[tuple[str, Secret]]:
+        return [(path, secret) for path in self._files for secret in self._secrets(path)]
+
+    def _password(self, port: int) -> Password | None:
+        named = {(path, mention.name) for path, mention in self._named[port]}
+        in_urls = [
+            (path, secret)
+            for path, secret in self._hidden
+            if (path, secret.field) in named and self._files[path].startswith(b"@", secret.end)
+        ]
+        if in_urls:
+            from urllib.parse import unquote_to_bytes
+
+            value = in_urls[0][1].value
+            return Password([p for p in in_urls if p[1].value == value], unquote_to_bytes(value))
+        # The program can edit DB_HOST, so that proves nothing about DB_PASSWORD.
+        for path, secret in self._hidden if self._is_postgres(port) else ():
+            if found := re.fullmatch(_PASSWORD_NAME, secret.field.rpartition("/")[2]):
+                setting = rb"\b%sUSER(?:NAME)?[\"']?[ \t]*[=:][ \t]*[\"']?([\w.-]{1,63})"
+                user = re.search(setting % re.escape(os.fsencode(found[1])), self._files[path])
+                return Password([(path, secret)], secret.value, user[1] if user else b"postgres")
+        return None
+
+    def _is_postgres(self, port: int) -> bool:
+        return any(mention.postgres for _, mention in self._named[port])
+
+    def _label(self, password: Password) -> str:
+        return ", ".join(f"{self._session.redactor.label(p)}#{secret.field}" for p, secret in password.places)
+
+    def _subject(self, port: int, password: Password | None) -> str:
+        """An answer holds for one password: the next in that place may be production's."""
+        if not password:
+            return f"connect localhost:{port}"
+        digest = Mint(placeholder_key()).digest(
+            password.value + self._label(password).encode(errors="replace")
+        )
+        return f"connect localhost:{port} with its password ({digest.hex()[:12]})"
+
+    def waive(self, action: Action, question: Decision) -> Decision | None:
+        port = action.port
+        if action.host not in LOOPBACK_NAMES or port not in self._named:
+            return None
+        with self._turn:
+            password = self._password(port)
+            subject = self._subject(port, password)
+            if not self._gate.confirm(*self._question(port, password), subject, LASTING):
+                if self._gate.answered(subject) is False:
+                    self._network.unbridge(port)
+                return replace(question, verdict="deny", hint=allow_hint(subject))
+            if password and port not in self._opened and self._is_local(port, password):
+                self._reveal(port, password, early=False)
+            self._opened.add(port)
+        return Decision("allow", "a local service that the project names", "local service")
+
+    def _question(self, port: int, password: Password | None) -> tuple[str, str]:
+        path, mention = self._named[port][0]
+        text = f"{self._session.context.program or 'the program'} wants to connect to localhost:{port}"
+        reason = (
+            f"{self._session.redactor.label(path)}{'#' * bool(mention.name)}{mention.name} names that port"
+        )
+        reason += ", and something listens on it outside. The program can edit that file."
+        if not password:
+            return text, reason
+        check = " if the server accepts it" if password.user else ""
+        return (
+            f"{text}, and to see its password",
+            f"{reason}\nThe password in {self._label(password)} is shown{check}.",
+        )
+
+    def _is_local(self, port: int, password: Password) -> bool:
+        if not password.user:
+            return True
+        from warden.network import postgres
+
+        with contextlib.suppress(OSError, WardenError):
+            server = self._network.proxy.dialer.connect(Destination("localhost", port))
+            with server.socket:
+                if postgres.accepts(server, password.user, password.value):
+                    return True
+        message = f"{self._label(password)} stays hidden: localhost:{port} does not take it as a password"
+        self._gate.note("reveal", message=message, hint="to show it anyway: agent.redaction.reveal")
+        return False
+
+    def _reveal(self, port: int, password: Password, early: bool) -> None:
+        """`early` is before the program can have read the placeholder."""
+        session = self._session
+        self._opened.add(port)
+        for path, secret in password.places:
+            session.redactor.disclose(path, secret)
+            if not early and hasattr(session, "view"):
+                session.view.refresh(path)
+        self._gate.note("reveal", name=self._label(password), port=port)
+        raw = password.places[0][1].value
+        if early and not any(raw in variable.value for variable in session.redactor.variables.values()):
+            return
+        if self._is_postgres(port) and not any(mention.tls for _, mention in self._named[port]):
+            self._network.greeters[port] = functools.partial(_greet, password.value)
+        elif not early:
+            message = f"showed the password in {self._label(password)}"
+            self._gate.note("reveal", message=message, hint="what had read it before must be run again")
+
+
+def _greet(password: bytes, client: Stream, server: Stream) -> None:
+    from warden.network import postgres
+
+    postgres.greet(password, client, server)
+
+
+def _is_compose(path: str) -> bool:
+    return path.endswith((".yaml", ".yml")) and "compose" in os.path.basename(path)

@@ -1,0 +1,207 @@
+"""Lends the program what a working day needs of the user's keys and services, without handing any over.
+
+All of it is set up when it is first used, so that a start costs a few look-ups.
+"""
+
+import contextlib
+import functools
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from warden import folders, git
+from warden.errors import WardenError
+from warden.policy.action import Action, Decision
+from warden.sandbox import installation
+from warden.sandbox.description import RUN, Mount, Sandbox
+from warden.session.network import SHARED_LOOPBACK, is_unlisted
+
+if TYPE_CHECKING:
+    from warden.sandbox.running import Running
+    from warden.session.forges import Forges
+    from warden.session.mcp import Servers
+    from warden.session.outside import Outside
+    from warden.session.services import Services
+    from warden.session.session import Session
+    from warden.session.signing import Signing
+
+SOCKETS = f"{RUN}/sockets"
+_CONNECT = "warden-connect"
+_SSH_SETTINGS = (
+    f"Host *\n  ProxyCommand {RUN}/bin/{_CONNECT} '%h' %p\n  GlobalKnownHostsFile {RUN}/known_hosts\n"
+)
+_DOCKER = (
+    "Docker's socket is root on this machine, so it is never passed in",
+    "start the service in another terminal, outside Warden: docker compose up -d\n"
+    "a port that .env or a compose file names is then offered when it is tried\n"
+    "for any other: warden --allow-host localhost:PORT -- COMMAND",
+)
+
+
+class Tools:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self.writable = (session.project, *session.git_folders, *session.policies.merged.filesystem.write)
+        environ = session.plan.environ
+        self._agent = environ.get("SSH_AUTH_SOCK", "")
+        self._gpg_home = environ.get("GNUPGHOME") or f"{session.home}/.gnupg"
+        self._sockets: dict[str, socket.socket] = {}
+        self._services: Services | None = None
+        self._servers: Servers | None = None
+        self._ended = threading.Event()
+        self._beside: set[Running] = set()
+
+    @functools.cached_property
+    def _outside(self) -> "Outside":
+        from warden.session.outside import Outside
+
+        return Outside(self._session.plan.environ, self.writable)
+
+    @functools.cached_property
+    def _forges(self) -> "Forges":
+        from warden.session.forges import Forges
+
+        return Forges(self._session, self._outside)
+
+    @functools.cached_property
+    def _signing(self) -> "Signing":
+        from warden.session.signing import Signing
+
+        return Signing(self._session.gate, self._outside, self._agent, self._gpg_home)
+
+    @property
+    def servers(self) -> "Servers":
+        if self._servers is None:
+            from warden.session.mcp import Servers
+
+            self._servers = Servers(self._session)
+            self._session.vault.filters.append(self._servers)
+        return self._servers
+
+    def attach(self) -> None:
+        """Before anything is shown to the program."""
+        session, network = self._session, self._session.network
+        session.gate.waivers.append(self._waive)
+        network.preparations.append(self._bind_registries)
+        if session.profile.name in ("claude", "codex", "gemini", "opencode"):
+            self.servers.read_settings()
+        if SHARED_LOOPBACK:
+            return
+        network.handle("/docker", self._refuse_docker)
+        network.handle("/git-login", lambda body: self._forges.git_login(body))
+        network.handle("/gh-login", lambda body: self._forges.gh_login(body))
+        if not session.context.installing and (paths := list(self._service_files())):
+            from warden.session.services import Services
+
+            self._services = Services(session, paths)
+
+    def adapt(self, path: str, document: dict[str, Any]) -> dict[str, Any]:
+        """An agent's settings, as they are to be copied to its private state."""
+        return self._servers.adapt(path, document) if self._servers else document
+
+    def open(self) -> None:
+        """Once the proxy is open."""
+        session, network = self._session, self._session.network
+        session.cleanup.callback(self._close)
+        if SHARED_LOOPBACK:
+            return
+        services = {}
+        if self._agent:
+            services[self._listen("ssh")] = lambda client: self._signing.serve_ssh(client)
+        if os.path.isdir(self._gpg_home):
+            services[self._listen("gpg")] = lambda client: self._signing.serve_gpg(client)
+            network.handle("/gpg-keys", lambda _: self._signing.public_keys())
+            network.handle("/gpg-trust", lambda _: self._signing.own_trust())
+            network.handle("/gpg-settings", lambda _: self._signing.default_key())
+        if services:
+            network.proxy.listen(services)
+        if self._services and self._services.waiting:
+            threading.Thread(target=self._services.watch, args=(self._ended,), daemon=True).start()
+
+    def equip(self, sandbox: Sandbox) -> Sandbox:
+        if SHARED_LOOPBACK:
+            return sandbox
+        env, search = sandbox.env, self._session.plan.environ.get("PATH", os.defpath)
+        wrapped = ["ssh", "gh", "docker-compose", *["gpg"] * ("gpg" in self._sockets)]
+        found = [name for name in wrapped if installation.which(name, search, "/")]
+        names = ("docker", "warden-mcp", "git-credential-warden", *found)
+        sandbox.mounts += [
+            installation.own_command(_CONNECT, "from warden.network.inside import main; main()", '"$0" '),
+            *(Mount("link", _CONNECT, f"{RUN}/bin/{name}") for name in names),
+            Mount("file", "", "/etc/ssh/ssh_config", data=_SSH_SETTINGS.encode()),
+        ]
+        if known := git.read("/etc/ssh/ssh_known_hosts"):
+            sandbox.mounts.append(Mount("file", "", f"{RUN}/known_hosts", data=known))
+        settings = ["credential.helper=", "credential.helper=warden"]
+        if self._sockets:
+            sandbox.mounts.append(Mount("read", f"{self._session.folder}/sockets", SOCKETS))
+        if "ssh" in self._sockets:
+            env["SSH_AUTH_SOCK"] = f"{SOCKETS}/ssh"
+            settings.append("gpg.ssh.program=ssh-keygen")
+        if "gpg" in found:
+            env.pop("GNUPGHOME", None)
+            settings.append(f"gpg.program={RUN}/bin/gpg")
+        # One variable: some agents drop those with KEY in their name, and git dies of half a pair.
+        given = (env.get("GIT_CONFIG_PARAMETERS", ""), *(f"'{setting}'" for setting in settings))
+        env["GIT_CONFIG_PARAMETERS"] = " ".join(given).strip()
+        sandbox.resident |= bool(self._services and self._services.waiting)
+        return sandbox
+
+    @contextlib.contextmanager
+    def ending(self, beside: "Running") -> Iterator[None]:
+        """A sandbox that must not outlast the session."""
+        self._beside.add(beside)
+        try:
+            if self._ended.is_set():
+                raise WardenError("the session has ended")
+            yield
+        finally:
+            self._beside.discard(beside)
+
+    def _close(self) -> None:
+        self._ended.set()
+        for beside in list(self._beside):
+            beside.close()
+        for listener in self._sockets.values():
+            listener.close()
+
+    def _listen(self, name: str) -> socket.socket:
+        listener = self._sockets[name] = socket.socket(socket.AF_UNIX)
+        folder = os.open(folders.private(f"{self._session.folder}/sockets"), os.O_RDONLY)
+        try:
+            listener.bind(f"/proc/self/fd/{folder}/{name}")  # A socket's path may have only 107 bytes.
+        finally:
+            os.close(folder)
+        listener.listen()
+        return listener
+
+    def _service_files(self) -> Iterator[str]:
+        session = self._session
+        for folder in dict.fromkeys((session.cwd, session.project)):
+            for name in sorted(os.listdir(folder)):
+                compose = name.startswith(("compose.", "docker-compose.")) and name.endswith(
+                    (".yaml", ".yml")
+                )
+                if (compose or f"{name}.".startswith(".env.")) and session.is_visible(f"{folder}/{name}"):
+                    yield f"{folder}/{name}"
+
+    def _waive(self, action: Action, question: Decision) -> Decision | None:
+        if is_unlisted(action, question):
+            for part in (self._servers, self._services, self._forges):
+                if part and (decision := part.waive(action, question)):
+                    return decision
+        return None
+
+    def _bind_registries(self) -> None:
+        from warden.session.registry_logins import bindings
+
+        session, network = self._session, self._session.network
+        if not session.policies.closed:
+            for binding in bindings(session.redactor, self._outside, session.env, network.registries):
+                network.extend([binding])
+
+    def _refuse_docker(self, _: bytes) -> bytes:
+        self._session.network.proxy.note_once("docker", _DOCKER[0], hint=_DOCKER[1])
+        raise WardenError(*_DOCKER)
