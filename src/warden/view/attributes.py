@@ -94,7 +94,9 @@ class Attributes:
         if writer is None or (node.draft is not None and not node.draft.created):
             probe = is_mode_probe(node.path, status.st_mode, mode, self._guards.git_folders)
             harmless = not valid & _OWNER and (probe or not valid & wire.SET_MODE)
-            self._guards.permit_change("write", node.path, folder=isinstance(node, Folder), content=harmless)
+            self._guards.permit_change(
+                "write", node.path, folder=isinstance(node, Folder), content=harmless, attributes=True
+            )
         if valid & wire.SET_MODE:  # A file that Warden cannot read is as good as gone to a guard.
             self._guards.admit("leave", node.parent, node.name)
         if writer is None or node.draft is not None:

@@ -42,12 +42,18 @@ class Guards:
             raise OSError(errno.EACCES, settled.reason)
 
     def permit_change(
-        self, effect: Effect, path: str, *, folder: bool = False, content: bool = False
+        self,
+        effect: Effect,
+        path: str,
+        *,
+        folder: bool = False,
+        content: bool = False,
+        attributes: bool = False,
     ) -> bool:
         """Permit a change. With `content`, True says that the verdict waits for `permit_content`."""
         if self.frozen and any(folders.within(path, tree) for tree in self.frozen):
             raise OSError(errno.EROFS, "staged")
-        action = Action("view", effect, (path,), folder)
+        action = Action("view", effect, (path,), folder, attributes=attributes)
         decision = self.gate.decide(action)
         if content and decision.by_content:
             return True

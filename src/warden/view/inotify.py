@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from struct import Struct
 
+from warden.programs import close_elsewhere
+
 NAMES = 0x40 | 0x80 | 0x100 | 0x200  # Moved from, moved to, created, deleted.
 _CHANGES = 0x2 | 0x4 | 0x8 | NAMES  # Modified, attributes changed, closed after writing.
 _ONLY_FOLDERS, _NOT_UNLINKED = 0x0100_0000, 0x0400_0000
@@ -42,4 +44,4 @@ class Inotify:
 
     def close(self) -> None:
         if self.descriptor >= 0:
-            os.close(self.descriptor)
+            close_elsewhere(self.descriptor)

@@ -20,6 +20,8 @@ class Vault:
         self.committed: Callable[[str, bytes], bool] = lambda path, data: False
         # The versions in git whose masked text this is.
         self.committed_versions: Callable[[str, bytes], list[bytes]] = lambda path, text: []
+        # The real bytes of a version that git shows as this text, for its place in another worktree.
+        self.relocated: Callable[[str, bytes], bytes | None] = lambda path, text: None
         self.on_hide: list[Callable[[str], None]] = []
         self.on_drop: list[Callable[[list[Secret]], None]] = []
         self.hidden: dict[str, list[str]] = {}
@@ -101,15 +103,19 @@ class Vault:
         Nothing is saved: give the result to `keep` before the real file changes.
         """
         current = real or b""
-        original = self._made_from(path, current, edited) if holds_placeholder(edited) else current
+        masked = holds_placeholder(edited)
+        if masked and not source and (version := self.relocated(path, edited)) is not None:
+            return self._in_place_of(path, current, version)
+        original = self._made_from(path, current, edited) if masked else current
         if source:
             result = self.redactor.move(source, edited, path, original, self._shapes(source, edited))
         else:
             result = self.redactor.restore(path, original, edited, self._shapes(path, original))
-        if original is current:
-            return result
-        kept = {secret.value for secret in self.mask(path, result.data).secrets}
-        return Restored(result.data, [s for s in self.mask(path, current).secrets if s.value not in kept])
+        return result if original is current else self._in_place_of(path, current, result.data)
+
+    def _in_place_of(self, path: str, current: bytes, data: bytes) -> Restored:
+        kept = {secret.value for secret in self.mask(path, data).secrets}
+        return Restored(data, [s for s in self.mask(path, current).secrets if s.value not in kept])
 
     def _made_from(self, path: str, current: bytes, edited: bytes) -> bytes:
         """The version of a place that has most of an edit's placeholders, or at least had values."""
