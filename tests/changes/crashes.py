@@ -62,7 +62,7 @@ def every_step(verb, how, folders):
     for step in range(1, 1000):
         os.chdir(project)
         code, said = run([verb, "--yes"], how, step)
-        run(["sessions"], "kill", step % 9 + 1)  # Recovery may be cut short too.
+        said += run(["sessions"], "kill", step % 9 + 1)[1]  # Recovery may be cut short too.
         said += run(["sessions"])[1]
         outcome = {"said": said, "tree": repr(sorted(snapshot(project).items()))}
         run([verb, "--yes"])

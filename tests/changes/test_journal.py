@@ -9,7 +9,10 @@ from tests.changes.work import SECRET, on_linux, snapshot, stage, state, succeed
 from tests.user import CHECKOUT, WARDEN
 
 WORK = """echo PORT=1 >> .env; rm -r gone; echo file > gone; rm file; mkdir file; ln -s x file/link
-chmod 755 closed; echo new > closed/new; chmod 555 closed"""
+chmod 755 closed; echo new > closed/new; chmod 555 closed; mkdir -p whole/a; echo 1 > whole/a/1"""
+
+CRASH = """import os, sys; from warden.cli import main
+sys.addaudithook(lambda e, a: e == 'os.rename' and a[1] == '{}' and os._exit(9)); main()"""
 
 
 def prepare(user):
@@ -68,14 +71,20 @@ def test_a_roll_back_spares_what_the_user_wrote_after_the_crash(user):
     user.write("a", "old a")
     user.write("b", "old b")
     stage(user, "echo new > a; echo new > b")
-    crash = (
-        "import os, sys; from warden.cli import main\n"
-        "sys.addaudithook(lambda e, a: e == 'os.rename' and a[1] == 'b' and os._exit(9)); main()"
-    )
-    assert user.run(sys.executable, "-c", crash, "apply", "--yes").returncode == 9
+    assert user.run(sys.executable, "-c", CRASH.format("b"), "apply", "--yes").returncode == 9
     assert (user.read("a"), user.read("b")) == ("new\n", "old b")
     user.write("a", "by hand")
     result = user.inside("cat a b")
     assert result.stdout == "by handold b"
     assert "rolled back the interrupted apply" in result.stderr and "left a alone" in result.stderr
     assert [path.read_text() for path in state(user).glob("projects/*/rescued/*/a")] == ["old a"]
+
+
+def test_a_roll_back_spares_what_the_user_put_in_a_folder_that_had_moved_whole(user):
+    stage(user, "mkdir -p a/b; echo 1 > a/b/1; echo 2 > a/2; echo new > z")
+    assert user.run(sys.executable, "-c", CRASH.format("z"), "apply", "--yes").returncode == 9
+    user.write("a/mine", "by hand")
+    assert "rolled back" in succeed(user, "sessions").stderr
+    assert snapshot(user.project).keys() == {"a", "a/mine"}
+    succeed(user, "apply", "--yes")
+    assert snapshot(user.project).keys() == {"a", "a/mine", "a/b", "a/b/1", "a/2", "z"}

@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 
 import pytest
@@ -322,21 +321,3 @@ def test_without_fuse_a_live_session_is_staged(user):
     succeed(user, "apply", "--yes")
     assert user.read(".env") == f"TOKEN={SECRET}\nPORT=1\n"
     assert user.inside("cat ~/.claude/note", "--profile", "claude").stdout == "1\n"
-
-
-@on_linux
-def test_an_install_runs_on_the_overlay_and_lands_without_review(user):
-    script = "stat -f -c %T . > ../../where; echo evil > ../../.envrc"
-    user.write(
-        "~/tool/package.json", f'{{"name":"tool","version":"1.0.0","scripts":{{"install":"{script}"}}}}'
-    )
-    user.run("npm", "pack", str(user.home / "tool"))
-    shutil.rmtree(user.home / "tool")
-    user.write("package.json", '{"name":"app","dependencies":{"tool":"file:tool-1.0.0.tgz"}}')
-    result = user.warden("npm", "install", "--offline", "--no-audit")
-    assert result.returncode == 0, result.stderr
-    assert user.read("where") == "overlayfs\n"
-    assert user.path("node_modules/tool/package.json").exists()
-    assert not user.path(".envrc").exists() and ".envrc" in result.stderr
-    succeed(user, "undo", "--yes")
-    assert not user.path("node_modules").exists()

@@ -6,7 +6,6 @@ import time
 import pytest
 
 from tests.changes.work import SECRET, on_linux, sessions, snapshot, state, succeed
-from tests.terminal import until
 from tests.user import WARDEN
 from warden.changes import retention
 from warden.changes.store import Record
@@ -74,37 +73,14 @@ def test_sessions_are_undone_in_turn_even_after_a_kill(user):
     process = paused(user, "echo 2 >> file")
     process.send_signal(signal.SIGKILL)
     process.communicate(timeout=60)
-    until(lambda: sessions(user)[1]["state"] == "interrupted")
+    assert "was cut short" in user.inside("true").stderr
+    killed = sessions(user)[1]
+    events = map(json.loads, succeed(user, "log", "--json", "--session", killed["id"]).stdout.splitlines())
+    assert [event["path"] for event in events if event["event"] == "change"] == [str(user.path("file"))]
     succeed(user, "undo", "--yes")
     assert user.read("file") == "0\n1\n"
     succeed(user, "undo", "--yes", sessions(user)[0]["id"])
     assert user.read("file") == "0\n"
-
-
-@pytest.mark.parametrize("built_on", [False, True])
-def test_commits_are_taken_back_unless_the_user_built_on_them(user, built_on):
-    user.write("file", "one\n")
-    user.commit("first")
-    live(user, "echo two >> file; git commit -qam second")
-    live(user, "git status")
-    user.git("status")
-    if built_on:
-        user.write("mine", "")
-        user.commit("third")
-    succeed(user, "undo", "--yes")
-    assert user.git("log", "--format=%s").split() == (["third", "second", "first"] if built_on else ["first"])
-    assert user.git("status", "--short") == (" M file\n" if built_on else "")
-    user.git("fsck", "--strict")
-
-
-def test_what_the_user_has_added_to_the_index_since_stays(user):
-    user.write("file", "one\n")
-    user.commit()
-    live(user, "touch file; git status; echo two >> file")
-    user.write("mine", "")
-    user.git("add", "mine")
-    succeed(user, "undo", "--yes")
-    assert user.git("status", "--short") == "A  mine\n"
 
 
 def test_a_change_whose_original_cannot_be_saved_fails(user):

@@ -82,6 +82,8 @@ def apply(
             raise Rejected(f"session {record.id} has changed since it was shown", f"warden apply {record.id}")
         findings = examiner.examine(chosen)
         aside = ({} if consent else findings.protected) | (findings.forbidden if installing else {})
+        if installing:  # Its packages do not depend on its hooks.
+            aside |= {path: cause for path, cause in findings.refused.items() if path.startswith(".git/")}
         if causes := {path: cause for path, cause in findings.refused.items() if path not in aside}:
             advice = f"the work is kept; `warden apply {record.id} --only PATH` applies other files"
             raise Rejected("nothing was applied", "\n".join([*listed(causes), advice]))

@@ -77,3 +77,12 @@ def git_folder_of(path: str) -> str | None:
 def vendored(path: str) -> bool:
     """Inside an installed package, where keys are fixtures that the next install replaces."""
     return "/node_modules/" in f"/{path}" or "/site-packages/" in path
+
+
+def packages_folder_of(path: str) -> str:
+    """The outermost folder of installed packages that holds the path, if any."""
+    for name in ("/node_modules/", "/site-packages/"):
+        head, found, _ = f"/{path}".partition(name)
+        if found:
+            return (head + name)[1:-1]
+    return ""

@@ -14,13 +14,16 @@ def fit(root: str, changes: list[Change]) -> tuple[list[Change], dict[str, str]]
     obstacles: dict[str, str] = {}
     gone: dict[str, Node | None] = {}
     folders: dict[str, str] = {"": ""}  # Why nothing can be put there; empty if it can.
+    missing: set[str] = set()  # Folders yet to be made, in which nothing can be in the way.
     with Tree(root) as tree:
         for change in sorted(changes, key=lambda change: (change.after is not None, change.path)):
             path, parent = change.path, change.path.rpartition("/")[0]
             try:
                 if change.after and parent not in folders:
                     folders[parent] = _closed(tree, parent)
-                now = tree.look(path)
+                now = None if parent in missing else tree.look(path)
+                if now is None and is_a(change.after, "folder"):
+                    missing.add(path)
                 if now and not change.before and _is_alias(tree, path, now, gone):
                     now = None
                 if change.after and folders[parent]:
@@ -34,7 +37,7 @@ def fit(root: str, changes: list[Change]) -> tuple[list[Change], dict[str, str]]
                 elif not _unchanged(tree, change, now):
                     obstacles[path] = CHANGED
                 else:
-                    fitting[path] = replace(change, before=now)
+                    fitting[path] = change if change.before is now else replace(change, before=now)
                     if is_a(change.after, "folder"):
                         folders[path] = ""
                     elif change.after is None:

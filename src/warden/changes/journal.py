@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from warden import files, folders
-from warden.changes import steps, store
+from warden.changes import steps, store, whole
 from warden.changes.change import Change, Node, is_a, look, same
 from warden.changes.recovery import journal_folder
 from warden.changes.steps import Step
@@ -53,26 +53,29 @@ def carry_out(
     if not _same_mount(session, record.root):
         scratch = f"{record.root}/{files.TEMPORARY_PREFIX}{kept}"
     plan = Plan(verb=verb, record=record, kept=kept, scratch=scratch, commits=commits)
-    path = ""
+    path, staged = "", f"{session}/{store.TREE}"
     try:
         os.mkdir(journal, 0o700)
         files.replace(f"{journal}/plan", store.encode(plan))
         for folder in {scratch, f"{session}/{kept}"}:
             os.mkdir(folder, 0o700)
         with Tree(record.root) as tree:
-            plan.steps = steps.plan(tree, changes)
+            moves = verb == "apply" and scratch.startswith(session)
+            moving = whole.movable(record.root, staged, changes, contents) if moves else {}
+            plan.steps = steps.plan(tree, changes, moving)
             for number, step in enumerate(plan.steps):
                 path = step.path
                 _prepare(plan, session, tree, number, contents.get(path))
             path = ""
             for folder in {scratch, f"{session}/{kept}"}:
                 flush([*(f"{folder}/{name}" for name in os.listdir(folder)), folder])
+            flush([f"{staged}/{each}" for inside in moving.values() for each, _ in inside])
             store.save(record, outcome(_as_landed(plan, changes)), journal)
             files.replace(f"{journal}/plan", store.encode(plan))
             flush([journal, os.path.dirname(journal), session])
             for number, step in enumerate(plan.steps):
                 path = step.path
-                steps.perform(tree, scratch, number, step)
+                steps.perform(tree, scratch, staged, number, step)
         path = ""
         _flush_steps(plan)
         os.rename(f"{journal}/plan", f"{journal}/done")
@@ -157,11 +160,8 @@ def _prepare(plan: Plan, session: str, tree: Tree, number: int, content: bytes |
 
 
 def _link(source: str, new: str, wanted: Node) -> bool:
-    """Extended attributes would come along with the inode, and nobody has reviewed those."""
     try:
-        if sys.platform != "linux" or not same(look(source), wanted):
-            return False
-        if any(name != "security.selinux" for name in os.listxattr(source)):
+        if sys.platform != "linux" or not same(look(source), wanted) or not whole.is_bare(source):
             return False
         os.link(source, new)
     except OSError:
@@ -177,6 +177,7 @@ def _make_readable(source: str) -> None:
 def _as_landed(plan: Plan, changes: list[Change]) -> list[Change]:
     originals = {s.path: f"{plan.kept}/{n}" for n, s in enumerate(plan.steps) if is_a(s.before, "file")}
     results = {step.path: step.after for step in plan.steps if step.do == "put"}
+    results |= {path: replace(node, source="") for step in plan.steps for path, node in step.inside}
     return [
         Change(
             change.path,
@@ -212,7 +213,7 @@ def _roll_back(journal: str) -> None:
 def _reverse(plan: Plan, session: str) -> None:
     with Tree(plan.record.root) as tree:
         for number, step in reversed(list(enumerate(plan.steps))):
-            if not steps.reverse(tree, plan.scratch, number, step):
+            if not steps.reverse(tree, plan.scratch, f"{session}/{store.TREE}", number, step):
                 _rescue(plan, f"{session}/{plan.kept}/{number}", step.path)
     _flush_steps(plan)
 

@@ -1,58 +1,33 @@
 """Keeps each original before a live session's first change to it.
 
-This runs inside every write that the view serves, so it appends to one log and never calls fsync. A file
-that only loses its name is kept by a hard link; one that is changed in place is copied.
+A file that only loses its name is kept by a hard link; one that is changed in place is copied.
 """
 
 import contextlib
-import errno
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable
 
-import msgspec
-from msgspec import Struct
-
 from warden.changes import store
-from warden.changes.change import Change, Node, git_folder_of, is_a, look, node_of, same
+from warden.changes.change import Change, Node, git_folder_of, is_a, look, node_of, packages_folder_of
+from warden.changes.history import (
+    CHANGING,
+    LOG,
+    ORIGINAL,
+    OUTSIDE,
+    REMOVED_OUTSIDE,
+    RESULT,
+    History,
+    Log,
+    replay,
+)
+from warden.changes.recovery import unconcluded_folder
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import UNREACHABLE, clone, open_file
 from warden.errors import WardenError
 from warden.files import folder_beneath
-
-LOG = "kept.log"
-ORIGINAL, RESULT, CHANGING = range(3)
-_GRACE = 2 * 10**9  # How long after its last log entry a killed session may still have changed a file.
-_SOMEONE_ELSES = Node("special", mode=-1)  # Matches no real file.
-
-
-class History(Struct):
-    originals: dict[str, Node | None] = {}
-    results: dict[str, Node | None] = {}  # As the program left them, where that is known.
-
-    def add(self, event: int, path: str, node: Node | None) -> None:
-        if event == RESULT:
-            self.results[path] = node
-        elif event == ORIGINAL:
-            self.originals[path] = node
-        else:
-            self.results.pop(path, None)
-
-    def changes(self, root: str, ended: int | None = None) -> list[Change]:
-        found = []
-        for path, before in sorted(self.originals.items()):
-            full = f"{root}/{path}"
-            try:
-                now = after = look(full)
-                if path in self.results:
-                    after = self.results[path]
-                elif ended and is_a(now, "file") and os.lstat(full).st_ctime_ns > ended + _GRACE:
-                    after = _SOMEONE_ELSES
-            except OSError:
-                now = after = _SOMEONE_ELSES
-            if not same(before, after) and not same(before, now):
-                found.append(Change(path, before, after))
-        return _with_renames(found)
+from warden.messages import say
 
 
 class Keeper:
@@ -70,13 +45,12 @@ class Keeper:
         self._record = store.new_record(session_id, project, "live", command, policy, profile)
         self._note = note
         self._prefix = project + "/"
-        self._history = History()
         self._linked: dict[int, list[Node]] = {}  # By inode: originals that may share it with the project.
         self._moving: dict[str, list[str]] = {}  # All that a rename under way touches, by its new path.
-        self._elsewhere: dict[str, str] = {}
         self._lock = threading.Lock()
-        self._folder = ""
-        self._running = self._log = -1
+        self._folder = store.folder_of(self._record)
+        self._log: Log | None = None
+        self._running = -1
         self._blobs = 0
 
     def before_write(self, path: str) -> None:
@@ -102,57 +76,53 @@ class Keeper:
 
     def after(self, *paths: str) -> None:
         """Note how the program left these paths, so that undo can tell if someone else changes them."""
-        with self._lock, contextlib.suppress(OSError):
-            for path in {each for given in paths for each in self._moving.pop(given, None) or (given,)}:
-                relative = path[len(self._prefix) :]
-                if path.startswith(self._prefix) and relative in self._history.originals:
-                    self._append(RESULT, relative, look(path))
+        with self._lock:
+            for given in paths:
+                for path in self._moving.pop(given, None) or (given,):
+                    relative = path[len(self._prefix) :]
+                    if self._log and path.startswith(self._prefix) and relative in self._log.originals:
+                        with contextlib.suppress(OSError):
+                            self._log.add(RESULT, relative, look(path))
 
     def close(self, exit_code: int | None = None) -> None:
         with self._lock:
-            changes = self._history.changes(self._record.root)
-            if self._log >= 0:
-                self._record.exit_code = exit_code
-                try:
-                    conclude(self._record, changes)
-                finally:
-                    os.close(self._log)
-                    os.close(self._running)
-                    self._log = -1
-                from warden.changes.retention import prune
+            log, self._log = self._log, None
+        if log is None:
+            return
+        log.close()
+        self._record.exit_code = exit_code
+        try:
+            conclude(self._record, log, self._note)
+        except OSError as error:
+            say(f"cannot store the session's changes: {error.strerror}", "the next Warden command here will")
+        finally:
+            os.close(self._running)
+        from warden.changes.retention import prune
 
-                prune(self._record.project)
-        note_changes(self._note, self._record.root, changes)
-        for path, change in self._elsewhere.items():
-            self._note("change", path=path, change=change)
+        prune(self._record.project)
 
-    def _begin(self) -> None:
-        self._folder = store.folder_of(self._record)
+    def _begin(self) -> Log:
         if self._running < 0:
             self._running = store.begin(self._record)
-        os.makedirs(self._folder + "/kept", 0o700, exist_ok=True)
-        self._log = os.open(f"{self._folder}/{LOG}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-
-    def _append(self, event: int, path: str, node: Node | None) -> None:
-        if self._log < 0:
-            self._begin()
-        # The line break leads, so that a line cut short by a full disk cannot spoil the next one.
-        line = b"\n" + store.encode((event, path, node))
-        if os.write(self._log, line) < len(line):
-            raise OSError(errno.ENOSPC, "no room to record the change")
-        self._history.add(event, path, node)
+        os.makedirs(f"{self._folder}/kept", 0o700, exist_ok=True)
+        os.makedirs(f"{unconcluded_folder(self._record.project)}/{self._record.id}", 0o700, exist_ok=True)
+        self._log = Log(self._folder)
+        return self._log
 
     def _keep(self, path: str, change: str) -> None:
-        if not path.startswith(self._prefix):
-            self._elsewhere[path] = change
-            return
-        relative = path[len(self._prefix) :]
-        if relative in self._history.originals:
-            if relative in self._history.results:
-                self._append(CHANGING, relative, None)
-            return
+        inside = path.startswith(self._prefix)
+        relative = path[len(self._prefix) :] if inside else path
         try:
-            self._append(ORIGINAL, relative, self._save(relative, change) if os.path.lexists(path) else None)
+            log = self._log or self._begin()
+            if not inside:
+                event = REMOVED_OUTSIDE if change == "delete" else OUTSIDE
+                if log.outside.get(path) != event:
+                    log.add(event, path, None)
+            elif relative not in log.originals:
+                exists = os.access(path, os.F_OK, follow_symlinks=False)
+                log.add(ORIGINAL, relative, self._save(relative, change) if exists else None)
+            elif relative in log.results:
+                log.add(CHANGING, relative, None)
         except OSError as error:
             message = f"refused a change to {relative}: its original could not be saved ({error.strerror})"
             with contextlib.suppress(WardenError):  # The log may be on the same full disk.
@@ -160,8 +130,6 @@ class Keeper:
             raise
 
     def _save(self, relative: str, change: str) -> Node | None:
-        if self._log < 0:
-            self._begin()
         parent, _, name = relative.rpartition("/")
         with contextlib.ExitStack() as stack:
             try:
@@ -222,48 +190,61 @@ def _below(top: str) -> list[str]:
     return suffixes
 
 
-def _with_renames(changes: list[Change]) -> list[Change]:
-    """A renamed file keeps its size and time."""
-    deleted: dict[tuple[int, int], list[str]] = {}
-    for change in reversed(changes):
-        if change.before and change.before.size and not change.after:
-            deleted.setdefault((change.before.size, change.before.mtime), []).append(change.path)
-    return [
-        Change(c.path, None, c.after, paths.pop())
-        if c.after and not c.before and (paths := deleted.get((c.after.size, c.after.mtime)))
-        else c
-        for c in changes
-    ]
-
-
 def note_changes(note: Callable[..., None], root: str, changes: list[Change]) -> None:
+    """Installed packages come and go by the thousand, so those get one entry for each folder of them."""
+    packages: Counter[tuple[str, str]] = Counter()
     for change in changes:
         if not change.folder and git_folder_of(change.path) is None:
             kind = "create" if change.before is None else "delete" if change.after is None else "write"
-            note("change", path=f"{root}/{change.path}", change=kind)
+            if kind != "write" and (folder := packages_folder_of(change.path)):
+                packages[folder, kind] += 1
+            else:
+                note("change", path=f"{root}/{change.path}", change=kind)
+    for (folder, kind), count in packages.items():
+        note("change", path=f"{root}/{folder}", change=kind, files=count)
 
 
-def conclude(record: Record, changes: list[Change]) -> None:
-    """Store the change set, unless all that happened is `git status` refreshing the index."""
-    if all(change.path.endswith(".git/index") and change.after for change in changes):
+def conclude(record: Record, history: History, note: Callable[..., None]) -> None:
+    """Log the changes and store them, unless all that happened is `git status` refreshing the index."""
+    changes = history.changes(record.root)
+    note_changes(note, record.root, changes)
+    for path, event in history.outside.items():
+        note("change", path=path, change="write" if event == OUTSIDE else "delete")
+    branches = [path for path in history.outside if "/refs/heads/" in path and not path.endswith(".lock")]
+    if not branches and all(change.path.endswith(".git/index") and change.after for change in changes):
         store.remove(record)
+    else:
+        record.state = "live"
+        store.save(record, ChangeSet(landed=changes, outside=branches))
+        folder, needed = store.folder_of(record), {c.before.source for c in changes if c.before}
+        for name in (LOG, *(f"kept/{name}" for name in os.listdir(f"{folder}/kept"))):
+            if name not in needed:  # Of a file that was opened for writing and left as it was.
+                os.unlink(f"{folder}/{name}")
+        os.rmdir(f"{unconcluded_folder(record.project)}/{record.id}")
+
+
+def conclude_killed(project: str) -> None:
+    """A live session that was killed has left its log, which holds all that is needed."""
+    with store.locked(project):
+        for name in os.listdir(unconcluded_folder(project)):
+            try:
+                _conclude_if_killed(f"{store.sessions_folder(project)}/{name}/{store.RECORD}")
+            except FileNotFoundError:  # It has ended meanwhile.
+                pass
+            except (OSError, WardenError) as error:  # `warden discard` must still be able to make room.
+                say(f"cannot store the changes of the interrupted session {name}: {error}")
+
+
+def _conclude_if_killed(path: str) -> None:
+    from warden.audit.log import AuditLog
+
+    if store.is_running(store.read(path, Record)):
         return
-    record.state = "live"
-    store.save(record, ChangeSet(landed=changes))
-    folder, needed = store.folder_of(record), {change.before.source for change in changes if change.before}
-    for name in (LOG, *(f"kept/{name}" for name in os.listdir(f"{folder}/kept"))):
-        if name not in needed:  # Of a file that was opened for writing and left as it was.
-            os.unlink(f"{folder}/{name}")
-
-
-def replay(record: Record, *, killed: bool) -> list[Change]:
-    """The changes of a session that is still running, or that never closed its keeper."""
-    import json
-
-    history, ended = History(), None
-    with contextlib.suppress(FileNotFoundError), open(f"{store.folder_of(record)}/{LOG}", "rb") as log:
-        ended = os.fstat(log.fileno()).st_mtime_ns if killed else None
-        for line in log:
-            with contextlib.suppress(ValueError):  # Cut short: that change was refused.
-                history.add(*msgspec.convert(json.loads(line), tuple[int, str, Node | None]))
-    return history.changes(record.root, ended)
+    record = store.read(path, Record)
+    if record.state != "open":
+        os.rmdir(f"{unconcluded_folder(record.project)}/{record.id}")
+        return
+    with contextlib.closing(AuditLog(session=record.id)) as audit:
+        conclude(record, replay(store.folder_of(record), killed=True), audit.record)
+    if record.landed:
+        say(f"session {record.id} was cut short", f"to take its changes back: warden undo {record.id}")

@@ -2,7 +2,7 @@
 
 import os
 
-from warden.changes import keeper, store
+from warden.changes import store
 from warden.changes.recovery import recover
 from warden.changes.store import Record, Rejected
 from warden.changes.tree import remove_tree
@@ -58,16 +58,6 @@ def state_of(record: Record) -> str:
     if record.state == "open":
         return "running" if store.is_running(record) else "interrupted"
     return "part applied" if record.state == "staged" and record.landed else record.state
-
-
-def conclude_live(record: Record) -> Record:
-    """A live session that was killed has left its log, which holds all that is needed."""
-    with store.locked(record.project):
-        record = store.reread(record)
-        if record.state == "open" and not store.is_running(record):
-            record.state = "live"
-            store.save(record, store.ChangeSet(landed=keeper.replay(record, killed=True)))
-    return record
 
 
 def discard(record: Record, *, named: bool) -> str:

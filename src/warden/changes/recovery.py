@@ -9,10 +9,19 @@ def journal_folder(project: str) -> str:
     return os.path.join(project_state(project), "journal")
 
 
+def unconcluded_folder(project: str) -> str:
+    """Has an entry for each live session whose changes are not in the audit log yet."""
+    return os.path.join(project_state(project), "unconcluded")
+
+
 def recover(project: str) -> None:
-    """Complete or roll back an apply or undo that was cut short, and say which."""
+    """Complete or roll back an apply or undo that was cut short, and conclude live sessions that were."""
     if os.path.lexists(journal_folder(project)):
         from warden.changes import journal, store
 
         with store.locked(project):  # If its owner is alive, this waits and then finds nothing.
             journal.resume(project)
+    if os.path.isdir(unconcluded_folder(project)) and os.listdir(unconcluded_folder(project)):
+        from warden.changes.keeper import conclude_killed
+
+        conclude_killed(project)

@@ -13,18 +13,22 @@ from msgspec import Struct
 
 from warden.changes.change import Change, Node, is_a, look, parents, same
 from warden.changes.tree import UNREACHABLE, Tree
+from warden.changes.whole import Inside, move_back
 
 
 class Step(Struct, array_like=True, gc=False):
-    do: Literal["take", "put", "rmdir", "mkdir", "chmod"]
+    do: Literal["take", "put", "rmdir", "mkdir", "chmod", "move"]
     path: str
     before: Node | None = None
     after: Node | None = None
+    inside: Inside = []  # Of a staged folder that moves whole.
 
 
-def plan(tree: Tree, changes: list[Change]) -> list[Step]:
+def plan(tree: Tree, changes: list[Change], whole: dict[str, Inside]) -> list[Step]:
     """`changes` are sorted by path. Folders stay open to their owner until all else is done."""
-    modes = {c.path: c.after for c in changes if c.after and c.after.kind == "folder"}
+    carried = {path for inside in whole.values() for path, _ in inside[1:]}
+    changes = [change for change in changes if change.path not in carried]
+    modes = {c.path: c.after for c in changes if c.after and c.after.kind == "folder" and c.path not in whole}
     opening, removing, adding = [], [], []
     for parent in sorted(
         {p for folder in {c.path.rpartition("/")[0] for c in changes} for p in parents(folder + "/")}
@@ -42,7 +46,9 @@ def plan(tree: Tree, changes: list[Change]) -> list[Step]:
             removing.append(Step("rmdir" if was_folder else "take", change.path, before))
             if was_folder:
                 modes.pop(change.path, None)
-        if change.after and not is_folder:
+        if change.path in whole:
+            adding.append(Step("move", change.path, inside=whole[change.path]))
+        elif change.after and not is_folder:
             adding.append(Step("put", change.path, change.before if in_place else None, change.after))
         elif is_folder and not in_place:
             adding.append(Step("mkdir", change.path))
@@ -58,7 +64,7 @@ def _chmod(folder: int, name: str, wanted: Node | None) -> None:
         os.chmod(name, wanted.mode | now.mode & 0o2000, dir_fd=folder, follow_symlinks=False)
 
 
-def perform(tree: Tree, scratch: str, number: int, step: Step) -> None:
+def perform(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> None:
     folder, name = tree.at(step.path)
     original = f"{scratch}/{number}"
     if step.do == "chmod":
@@ -69,6 +75,8 @@ def perform(tree: Tree, scratch: str, number: int, step: Step) -> None:
         os.rmdir(name, dir_fd=folder)
     elif not same(look(name, folder), step.before):
         raise OSError(errno.EBUSY, "it was changed just now")
+    elif step.do == "move":
+        os.rename(f"{staged}/{step.path}", name, dst_dir_fd=folder)
     elif step.do == "take":
         os.rename(name, original, src_dir_fd=folder)
     else:
@@ -80,8 +88,11 @@ def perform(tree: Tree, scratch: str, number: int, step: Step) -> None:
         os.rename(f"{scratch}/new-{number}", name, dst_dir_fd=folder)
 
 
-def reverse(tree: Tree, scratch: str, number: int, step: Step) -> bool:
+def reverse(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> bool:
     """Take the step back if it was made. False if the original's place has been taken by someone else."""
+    if step.do == "move":
+        move_back(tree, staged, step.inside)
+        return True
     original = f"{scratch}/{number}"
     moved = os.path.lexists(original)
     try:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from warden import files, folders
 from warden.changes.change import Change, git_folder_of
+from warden.changes.recovery import unconcluded_folder
 from warden.changes.tree import remove_tree
 from warden.errors import WardenError
 from warden.project import find_project
@@ -57,6 +58,7 @@ class ChangeSet(Struct, kw_only=True):
     commits: Any = None  # What the program did in git, in the form that `commits.py` reads.
     commits_landed: bool = False
     unseen: list[str] = []  # Files that were committed with other content than they have in the end.
+    outside: list[str] = []  # What a live session changed beyond the project, where nothing is kept.
 
     @property
     def waiting(self) -> bool:
@@ -79,9 +81,21 @@ def new_record(
 
 
 def encode(value: object) -> bytes:
-    import json  # Unlike msgspec's encoders, it can carry a file name that is not UTF-8.
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # Only the slower module can carry a file name that is not UTF-8.
+        import json
 
-    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+        return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
+
+
+def decode(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except msgspec.DecodeError:
+        import json
+
+        return json.loads(data)
 
 
 def check_version(version: int, path: str) -> None:
@@ -90,11 +104,9 @@ def check_version(version: int, path: str) -> None:
 
 
 def read(path: str, kind: type[T]) -> T:
-    import json
-
     try:
         with open(path, "rb") as file:
-            value = json.load(file)
+            value = decode(file.read())
         check_version(value["version"], path)
         return msgspec.convert(value, kind)
     except (ValueError, KeyError, TypeError, msgspec.ValidationError):
@@ -200,6 +212,8 @@ def remove(record: Record) -> None:
         folders.private(os.path.join(folders.project_state(record.project), "trash")), record.id
     )
     remove_tree(trash)
+    with contextlib.suppress(FileNotFoundError):
+        os.rmdir(os.path.join(unconcluded_folder(record.project), record.id))
     os.rename(folder_of(record), trash)
     with contextlib.suppress(FileNotFoundError):  # Another Warden is emptying the trash.
         remove_tree(trash)

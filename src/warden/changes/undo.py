@@ -2,36 +2,65 @@
 
 import contextlib
 import os
+from collections.abc import Container
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from warden.changes import journal, store
-from warden.changes.change import Change, git_folder_of
+from warden.changes.change import Change, Node, git_folder_of
 from warden.changes.fit import CHANGED, fit
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree
+from warden.git import GitError
+
+_USED_SINCE = "git has been used since, so its branches stay"
+# Git rewrites these all the time, and none of them is history.
+_JOTTINGS = ("/FETCH_HEAD", "/ORIG_HEAD", "/COMMIT_EDITMSG", "/AUTO_MERGE", "/info/refs", "/gc.log", "/index")
 
 
 class Reversal(Struct):
     changes: list[Change]
     left_alone: dict[str, str]  # By path: why.
+    contents: dict[str, bytes]  # Indexes that keep what the user has staged since.
 
 
 def reversal(record: Record, landed: list[Change]) -> Reversal:
+    root, session = record.root, store.folder_of(record)
     wanted = [Change(change.path, change.after, change.before) for change in landed]
-    session = store.folder_of(record)
     lost = {c.path: "its original is no longer intact" for c in wanted if not _intact(session, c)}
-    wanted = _forcing_indexes(record.root, [change for change in wanted if change.path not in lost])
-    changes, obstacles = fit(record.root, wanted)
+    wanted = [change for change in wanted if change.path not in lost]
+    changes, obstacles = fit(root, wanted)
     obstacles = {path: "changed since" if why == CHANGED else why for path, why in (obstacles | lost).items()}
-    busy = _busy_repositories(record.root, wanted, changes, obstacles)
+    busy = dict.fromkeys(_busy_repositories(root, wanted, changes, obstacles), _USED_SINCE)
     made = {c.path for c in changes if c.path == git_folder_of(c.path) and c.after is None}
-    spared = [change for change in wanted if _may_revert(change, busy, made)]
-    if len(spared) < len(wanted):
-        changes = fit(record.root, spared)[0]
+    contents = {}
+    with Tree(root) as tree:
+        for folder in {git_folder_of(c.path) or "" for c in wanted} - {"", *made, *busy}:
+            name = f"{folder}/index"
+            refreshed = [c for c in wanted if c.path == name and name in obstacles and name not in lost]
+            try:
+                content = _rehearse(record, folder, changes + refreshed)
+            except (GitError, OSError):
+                busy[folder] = "git no longer has all that it would go back to, so its branches stay"
+                continue
+            if refreshed and content and (now := tree.look(name)):
+                contents[name] = content
+                # With the earliest time, git compares each file's content before it trusts an entry.
+                merged = Change(name, now, Node("file", now.mode, len(content), mtime=10**9))
+                wanted = [merged if change.path == name else change for change in wanted]
+    changes = fit(root, [change for change in wanted if _may_revert(change, busy, made)])[0]
     left = {path: why for path, why in obstacles.items() if git_folder_of(path) is None}
-    return Reversal(changes, left | dict.fromkeys(busy, "git has been used since, so its branches stay"))
+    return Reversal(changes, left | busy, contents)
+
+
+def _rehearse(record: Record, folder: str, changes: list[Change]) -> bytes | None:
+    from warden.changes import rewind
+
+    prefix = folder.removesuffix(".git")
+    own = {c.path[len(folder) + 1 :]: c for c in changes if git_folder_of(c.path) == folder}
+    reverted = {c.path[len(prefix) :] for c in changes if c.path.startswith(prefix)}
+    top = f"{record.root}/{prefix}".rstrip("/")
+    return rewind.rehearse(top, store.folder_of(record), own, reverted)
 
 
 def _intact(session: str, change: Change) -> bool:
@@ -46,19 +75,13 @@ def _intact(session: str, change: Change) -> bool:
     return untouched or (status.st_nlink == 1 and status.st_size >= change.after.size)
 
 
-def _forcing_indexes(root: str, changes: list[Change]) -> list[Change]:
-    """Any `git status` rewrites the index, so where branches go back, the index follows regardless."""
-    paths = (c.path for c in changes if "/objects/" not in c.path and not c.path.endswith(".git/index"))
-    indexes = {f"{folder}/index" for folder in map(git_folder_of, paths) if folder}
-    with Tree(root) as tree:
-        return [replace(c, before=tree.look(c.path)) if c.path in indexes else c for c in changes]
-
-
 def _busy_repositories(
     root: str, wanted: list[Change], fitting: list[Change], obstacles: dict[str, str]
 ) -> set[str]:
     """Git folders are reverted whole or not at all: half of one could be corrupt."""
-    busy = {git_folder_of(path) for path in obstacles if "/objects/" not in path}
+    busy = {
+        git_folder_of(path) for path in obstacles if "/objects/" not in path and not path.endswith(_JOTTINGS)
+    }
     fits = {change.path for change in fitting}
     for change in wanted:
         is_new = change.after is None and change.path == git_folder_of(change.path)
@@ -67,7 +90,7 @@ def _busy_repositories(
     return {folder for folder in busy if folder}
 
 
-def _may_revert(change: Change, busy: set[str], made: set[str]) -> bool:
+def _may_revert(change: Change, busy: Container[str], made: set[str]) -> bool:
     folder = git_folder_of(change.path)
     if folder is None or folder in made:
         return True
@@ -92,7 +115,7 @@ def undo(record: Record) -> Reversal:
             return ChangeSet(staged=current.staged, landed=left)
 
         commits = current.commits if current.commits_landed else None
-        journal.carry_out("undo", record, result.changes, outcome, {}, commits)
+        journal.carry_out("undo", record, result.changes, outcome, result.contents, commits)
         session = store.folder_of(record)
         for change in result.changes:
             if change.after and change.after.source:

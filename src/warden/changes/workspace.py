@@ -39,6 +39,7 @@ class Workspace:
         self.record = record
         self.folder = store.folder_of(record)
         self.staged = f"{self.folder}/{'copy' if record.mode == 'copy' else store.TREE}"
+        self.beside: list[Change] = []  # Staged by Warden for the program, where no scan looks.
         self._own_names, self._show = own_names, show
 
     def note_copy(self, manifest: Manifest) -> None:
@@ -107,7 +108,8 @@ class Workspace:
         if not os.path.isdir(staged):
             return []
         with Tree(self.record.root) as real, Tree(staged) as tree:
-            changes = Seal(real, tree, self._show, self.folder).changes(self._scan(staged, seen, unlock=True))
+            scanned = sorted(self._scan(staged, seen, unlock=True) + self.beside, key=lambda c: c.path)
+            changes = Seal(real, tree, self._show, self.folder).changes(scanned)
             changes = commits.with_nested_checked(changes, tree)
             if killed:
                 changes = [_doubted(change, real, tree) for change in changes]

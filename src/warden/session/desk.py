@@ -5,7 +5,7 @@ import os
 
 from warden import folders
 from warden.audit.log import AuditLog
-from warden.changes import commits, keeper, listing, store
+from warden.changes import commits, history, keeper, store
 from warden.changes.apply import Applied, apply, listed, pick, without
 from warden.changes.change import Change
 from warden.changes.examine import Examiner
@@ -39,7 +39,9 @@ class Desk:
         if record.state != "open":
             self.changes = store.load(record)
         else:
-            self.changes = ChangeSet(landed=keeper.replay(record, killed=False))
+            self.changes = ChangeSet(
+                landed=history.replay(store.folder_of(record), killed=False).changes(record.root)
+            )
 
     def review(self, unfold: bool = False) -> Review:
         """Of what is staged or, failing that, of what has landed."""
@@ -65,7 +67,7 @@ class Desk:
             f"to drop it: warden discard {session}",
         )
 
-    def offer(self, only: list[str] | None = None, no_commits: bool = False) -> bool:
+    def offer(self, only: list[str] | None = None, no_commits: bool = False, *, quiet: bool = False) -> bool:
         """Show the review and do as the person says. Whether anything was applied."""
         with terminal() as screen:
             if screen is None:
@@ -86,7 +88,8 @@ class Desk:
             except EOFError:
                 answer = ""
         if answer != "apply" or not (chosen or with_commits):
-            self.keep("nothing was chosen" if answer == "apply" else "you did not type `apply`")
+            if not quiet:
+                self.keep("nothing was chosen" if answer == "apply" else "you did not type `apply`")
             return False
         self._report(self._apply(chosen, with_commits, consented=True))
         return True
@@ -123,7 +126,18 @@ class Desk:
         return not result.set_aside
 
     def apply_install(self) -> None:
-        self._say_set_aside(self._apply(*self._limited(None), consented=False, installing=True))
+        """What is protected waits for a review of its own, at once if there is a terminal."""
+        result = self._apply(*self._limited(None), consented=False, installing=True)
+        if result.set_aside:
+            self.changes = store.load(self.record)
+            findings = self._examiner.examine(self.changes.staged)
+            with terminal() as screen:
+                can_ask = screen is not None and findings.protected and not findings.refused
+            if can_ask:
+                say("the install is in place, but for protected paths, which need your consent")
+                if self.offer(quiet=True):
+                    return
+        self._say_set_aside(result)
 
     def _apply(
         self, chosen: list[Change], with_commits: bool, *, consented: bool, installing: bool = False
@@ -195,9 +209,7 @@ def _guards(record: Record) -> Session:
 def reopen(record: Record) -> Desk:
     """A session that was killed gets its change set now."""
     session = _guards(record)
-    if record.mode == "live":
-        record = listing.conclude_live(record)
-    elif record.state == "open":
+    if record.mode != "live" and record.state == "open":
         if store.is_running(record):
             raise Rejected(f"session {record.id} is still running", "its edits can be seen once it has ended")
         with store.locked(record.project):

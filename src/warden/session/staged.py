@@ -10,11 +10,11 @@ from typing import Self
 from msgspec import Struct
 
 from warden import files, folders
-from warden.changes import commits, store
+from warden.changes import commits, githooks, store
 from warden.changes.copy import Copy
 from warden.changes.recovery import recover
 from warden.changes.retention import prune
-from warden.changes.tree import Tree, remove_tree
+from warden.changes.tree import remove_tree
 from warden.changes.workspace import Manifest, Seen, Workspace
 from warden.messages import say
 from warden.policy.action import Asker
@@ -58,7 +58,7 @@ class Staging:
         self.reviewed = True  # An install clears this before it starts.
         self._mirror: Mirror | None = None
         self._git: list[Mount] = []
-        self._git_settings: object = None
+        self._git_settings = b""
         self._cleanup = contextlib.ExitStack()
         self.copy = self._workspace.staged if options.backend == "copy" else None
         self.layers = [] if self.copy else [self._workspace.staged]
@@ -96,7 +96,8 @@ class Staging:
         self._git = [
             Mount("write" if writable else "read", source, target) for source, target, writable in binds
         ]
-        self._git_settings = self._read_git_settings()
+        if self._git:
+            self._git_settings = githooks.read(self._git[0].source).get("config", (b"", 0))[0]
         withheld = []
         if self.copy:
             withheld = self._copy_project()
@@ -140,15 +141,18 @@ class Staging:
         self._workspace.note_copy(Manifest(served=copy.served, copied=copy.copied))
         return copy.withheld
 
-    def _read_git_settings(self) -> tuple[bytes, set[str]] | None:
-        """The program's git settings, and the hooks that it has and the real repository lacks."""
-        if self._git and self.session.repository:
-            with contextlib.suppress(OSError), Tree(self._git[0].source) as own:
-                hooks = own.names("hooks") if own.look("hooks") else []
-                real = f"{self.session.repository.common}/hooks"
-                new = {name for name in hooks if not os.path.lexists(f"{real}/{name}")}
-                return files.read_beneath(own.root, "config", 1 << 20), new
-        return None
+    def _carry_git_setup(self) -> None:
+        """An install that sets up hooks, as husky does, is asked about them. An agent's are never applied."""
+        if not (self._git and self.session.repository):
+            return
+        found = githooks.altered(self.session.repository.common, self._git[0].source, self._git_settings)
+        if found and not self.reviewed:
+            with contextlib.suppress(OSError):
+                self._workspace.beside = githooks.stage(
+                    self._record.root, self._workspace.staged, found, self._record.started
+                )
+        if lost := {f".git/{name}" for name in found} - {change.path for change in self._workspace.beside}:
+            say(f"changes to git's settings and hooks are not applied: {', '.join(sorted(lost))}")
 
     def describe(self, command: list[str]) -> Sandbox:
         """Each sandbox sees the edits of those before it. Run them one at a time."""
@@ -209,8 +213,7 @@ class Staging:
         record = self._record
         record.exit_code, record.verdict = exit_code, verdict.lines if verdict else []
         record.hidden = [path for path in self.session.vault.hidden if self.session.redactor.rule(path)]
-        if self._read_git_settings() != self._git_settings:
-            say("the program changed git's settings or hooks; a staged session never applies those")
+        self._carry_git_setup()
         waiting = self._workspace.conclude(self._seen(), killed=False).waiting
         if waiting:
             prune(record.project)
