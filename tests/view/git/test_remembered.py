@@ -82,3 +82,12 @@ def test_a_pack_is_lent_by_a_link_that_goes_with_the_session(shop):
             getattr(running, ending)()
             running.wait(60)
     assert not list(state.glob("*/held/*"))
+
+
+def test_another_program_costs_a_survey_only_once_it_reads_the_index(shop):
+    shop.write("app.py", "one\n")
+    shop.commit()
+    shop.write("web/.env", f"API_KEY={NEW}\n")
+    runs_of_git(shop, "git log")
+    assert runs_of_git(shop, "cat .git/HEAD") == []
+    assert "/web/" in shop.guarded("cat .git/HEAD .git/index >/dev/null; cat .git/info/exclude")

@@ -78,11 +78,18 @@ class GitGuard:
         real = use.real
         if "/objects" in real and (match := re.fullmatch(_OBJECTS, real)):
             return self._claims_objects(use, match[1], match[2] or "")
-        if use.verb == "arrive" and real in self._checkouts:
+        if (use.verb == "arrive" and real in self._checkouts) or self._unsurveyed(use):
             return True
         if ("/.git/" in real or real.endswith("/HEAD")) and self._beginning(use):
             return True
         return use.verb == "leave" and ("/worktrees/" in real or bool(self._searching_below(real)))
+
+    def _unsurveyed(self, use: Use) -> "Checkout | None":
+        """The checkout whose index is about to be read by a program that it has not been prepared for."""
+        if use.verb != "open" or not use.path.endswith("/index"):
+            return None
+        checkout = self._checkouts.get(use.path.removesuffix("/index"))
+        return checkout if checkout and checkout.wants_survey(use.pid) else None
 
     def _beginning(self, use: Use) -> str:
         """The git folder to prepare. What counts as committed must not change before the first search."""
@@ -127,6 +134,9 @@ class GitGuard:
                     checkout.receive(use.source)
             elif folder := self._beginning(use):
                 self._begin(folder, use.pid)
+            if unsurveyed := self._unsurveyed(use):
+                with unsurveyed.store.lock:
+                    unsurveyed.prepare(use.pid, at_index=True)
             if use.verb == "leave":
                 self._spare_worktree(use.real)
                 for store in self._searching_below(use.real):
