@@ -57,6 +57,10 @@ class Redactor:
         """The program is about to run: from now on it may have a hand in what is learned."""
         self._known.running = True
 
+    def prepare(self) -> None:
+        """Do now what the search of many files would otherwise stop for."""
+        self._known.file_sieve.compile()
+
     def label(self, path: str) -> str:
         return self._rules.label(path)
 

@@ -22,10 +22,10 @@ class Sieve:
             self._searched += len(data) + SLOW_CALL
             if self._searched < WORTH_COMPILING:
                 return True
-            self._compiled = self._compile()
+            self.compile()
         return self._compiled.search(data) is not None
 
-    def _compile(self) -> Any:
+    def compile(self) -> None:
         import re2
 
         options = re2.Options()
@@ -33,4 +33,4 @@ class Sieve:
         options.never_capture = True
         options.log_errors = False  # It would print the pattern, which is made of secrets.
         options.max_mem = 64 << 20
-        return re2.compile(b"|".join(self._patterns()), options)
+        self._compiled = re2.compile(b"|".join(self._patterns()), options)
