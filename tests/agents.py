@@ -59,6 +59,11 @@ class Model:
         wanted = ("x-api-key", "authorization", "x-goog-api-key")
         return {value.removeprefix("Bearer ") for name, value in headers if name.lower() in wanted}
 
+    def results(self):
+        """Each tool's answer in the last conversation, as JSON text."""
+        asked = [found for request in self.requests() if (found := list(_results(request["body"])))]
+        return [json.dumps(part) for part in asked[-1]] if asked else []
+
     def tool_output(self):
         """What the agent's tools told the model, as JSON text."""
         return "\n".join(

@@ -1,0 +1,46 @@
+"""What Warden says unasked."""
+
+from tests.agents import Model
+from tests.network.servers import SECRET
+
+
+def test_a_first_run_says_three_lines_and_a_later_one_nothing(user):
+    user.write(".env", f"API_KEY={SECRET}\n")
+    with Model(user, "cat .env") as model:
+        command, env = model.turn("claude")
+        first, second = (user.warden(*command, env=env) for _ in range(2))
+    hidden, allowed, change, summary = first.stderr.splitlines()
+    assert hidden.startswith("warden: hidden from Claude Code: secrets (.env, ANTHROPIC_API_KEY)")
+    assert allowed.startswith("  allowed: editing ~/project") and "api.anthropic.com" in allowed
+    assert change.startswith("  to change it:") and change.endswith("~/.config/warden/warden.yaml")
+    assert summary == "warden: hid 1 value in .env"
+    assert "MOCK_DONE" in second.stdout and second.stderr == ""
+
+
+def test_what_was_hidden_is_said_again_only_if_it_is_new_or_something_was_blocked(user):
+    user.write(".env", f"API_KEY={SECRET}\n")
+    assert [user.inside("cat .env").stderr for _ in range(2)] == ["warden: hid 1 value in .env\n", ""]
+    user.write(".env", f"API_KEY={SECRET}\nPASSWORD={SECRET[::-1]}\n")
+    assert [user.inside("cat .env").stderr for _ in range(2)] == ["warden: hid 2 values in .env\n", ""]
+    assert user.inside("cat .env; touch ~/x 2>&1").stderr.startswith("warden: hid 2 values in .env\n")
+
+
+def test_a_record_that_cannot_be_used_stops_no_run(user):
+    user.write(".env", f"API_KEY={SECRET}\n")
+    user.inside("cat .env")
+    (record,) = user.home.rglob("told.json")
+    for text, cause in (("{", "is damaged"), ('{"version": 99}', "a newer Warden")):
+        record.write_text(text)
+        result = user.inside("cat .env")
+        assert result.returncode == 0 and cause in result.stderr and "hid 1 value" in result.stderr
+        assert record.read_text() == text
+
+
+def test_files_left_with_placeholders_are_named(user):
+    user.write(".env", f"API_KEY={SECRET}\n")
+    script = """cp .env copy; mkdir a; cp .env a/.env; mv a b; echo "key = $TOKEN" >settings.py
+        cp .env gone; rm gone; cp .env mended; echo >mended; cp .env /tmp; ln -s copy link; mkfifo pipe
+        echo DEBUG=true >>.env"""
+    result = user.inside(script, env={"TOKEN": SECRET[::-1]})
+    assert "left with placeholders in place of values: b/.env, copy, settings.py\n" in result.stderr
+    assert "left with" not in user.inside("cat copy; echo >other").stderr
