@@ -21,9 +21,10 @@ def _search(top: str) -> Iterator[str]:
         with files.folder_beneath("/", above) as folder:
             if _holds(folder, name):
                 yield top
-            for path, subfolders, names, inner in os.fwalk(name, dir_fd=folder):
+        with files.folder_beneath("/", top) as folder:  # `fwalk` itself would wait on a FIFO.
+            for path, subfolders, names, inner in os.fwalk(dir_fd=folder):
                 subfolders[:] = [each for each in subfolders if each != ".git"]
-                yield from (f"{above}/{path}/{each}" for each in names if _holds(inner, each))
+                yield from (f"{top}{path[1:]}/{each}" for each in names if _holds(inner, each))
     except OSError:  # It is gone, or no folder.
         return
 
