@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Iterable
 
 _LIBRARIES = (
     r"lib(?:bz2|c|crypto|dl|expat|ffi|gcc_s|lzma|m|nss_\w+|pthread|python3[\d.]*|rt|sqlite3|ssl|stdc\+\+"
@@ -39,7 +38,7 @@ def restrict_imports() -> None:
     sys.path[:] = [entry for entry in given if entry not in _foreign or not _is_in_a_project(entry)]
 
 
-def forget_imports_from(trees: Iterable[str]) -> None:
+def forget_imports_from(trees: tuple[str, ...]) -> None:
     """These trees are about to be given to a program."""
     prefixes = tuple(f"{tree}/" for tree in trees)
     gone = [entry for entry in _foreign if f"{os.path.realpath(entry)}/".startswith(prefixes)]
@@ -48,9 +47,11 @@ def forget_imports_from(trees: Iterable[str]) -> None:
 
 def loaded_at_start(project: str) -> str:
     """A pattern for the files that would run in the next Warden before it could refuse. Empty for none."""
+    if not (_foreign or os.environ.get("PYTHONPATH") or os.environ.get("LD_LIBRARY_PATH")):
+        return ""
     import re
 
-    def places(entries: Iterable[str]) -> set[str]:
+    def places(entries: list[str]) -> set[str]:
         paths = (os.path.join(base, entry) for entry in entries for base in (os.getcwd(), project))
         return {form(path) for path in paths for form in (os.path.normpath, os.path.realpath)}
 

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 
+from warden import loading
 from warden.errors import WardenError
 from warden.messages import say
 
@@ -17,6 +18,7 @@ def command_names() -> list[str]:
 
 
 def main() -> None:
+    loading.restrict_imports()
     gc.set_threshold(30_000)  # Imports make no garbage, and searching them for it slows every start.
     # With a standard stream closed, the next file that Warden opened would take its place.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:

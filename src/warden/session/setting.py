@@ -110,6 +110,7 @@ class Setting:
             telemetry=self.plan.telemetry,
             steering=git.steering_paths(self.repository) if self.repository else (),
             editor=self.options.editor,
+            loaded=loading.loaded_at_start(self.project),
         )
 
     def _environment(self) -> dict[str, str]:

@@ -9,11 +9,13 @@ from warden.errors import WardenError
 from warden.redact.model import Restored
 from warden.view.guards import Guards
 from warden.view.nodes import Draft, Node, Tree
+from warden.view.turns import Turn
 from warden.view.vault import MAX_PROTECTED, too_large
 
 
 class Drafts:
-    def __init__(self, tree: Tree, guards: Guards) -> None:
+    def __init__(self, tree: Tree, guards: Guards, turn: Turn) -> None:
+        self.turn = turn
         self._tree = tree
         self._guards = guards
         self._vault = guards.vault
@@ -119,8 +121,10 @@ class Drafts:
         folder = self._tree.locate_for_change(node.parent, node.name)
         if keeper := self._guards.keeper_for(node.parent, node.name):
             keeper.before_remove(node.path)
-        files.replace_at(folder, node.name, data, stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode))
-        follow(node, folder)
+        mode = stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode)
+        with self.turn:
+            files.replace_at(folder, node.name, data, mode)
+            follow(node, folder)
 
 
 def follow(node: Node, folder: int) -> None:

@@ -13,7 +13,7 @@ from warden.view import protocol as wire
 from warden.view.drafts import Drafts, follow
 from warden.view.guards import Guards
 from warden.view.names import Names
-from warden.view.nodes import MAX_DEPTH, Folder, Tree, family
+from warden.view.nodes import MAX_DEPTH, Folder, Node, Tree, family
 from warden.view.server import Server
 
 
@@ -58,7 +58,11 @@ class Renames:
         node = parents[0].children.get(names[0])
         if node is not None:
             self._drafts.commit(node)
-        old, new = _End(self._tree, parents[0], names[0]), _End(self._tree, parents[1], names[1])
+        with self._drafts.turn:
+            old, new = _End(self._tree, parents[0], names[0]), _End(self._tree, parents[1], names[1])
+            return self._move_judged(node, old, new, replace=replace)
+
+    def _move_judged(self, node: Node | None, old: _End, new: _End, *, replace: bool) -> bytes:
         if old.status is None:
             raise FileNotFoundError(errno.ENOENT, "gone")
         if new.status is not None and not replace:

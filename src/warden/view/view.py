@@ -22,6 +22,7 @@ from warden.view.reading import Reading
 from warden.view.renames import Renames
 from warden.view.routes import Route
 from warden.view.server import Server, Wait
+from warden.view.turns import Turn
 from warden.view.vault import Vault
 from warden.view.watcher import Watcher
 from warden.view.writing import Writing
@@ -33,6 +34,7 @@ class View:
         self._gate = gate
         self._handles: dict[int, Handle] = {}
         self._events = Inotify()
+        self._turn = Turn(context.project)
         server = self._server = Server(mounting.device(), self._report)
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
         guards = self._guards = Guards(gate, vault, server, tree)
@@ -41,7 +43,7 @@ class View:
         self._watcher = Watcher(server, tree, self._events, self.mountpoint)
         handles, drafts, links = (
             self._handles,
-            Drafts(tree, guards),
+            Drafts(tree, guards, self._turn),
             HardLinks(context.project, tree, guards, self._watcher),
         )
         lookups = self._lookups = Lookups(server, tree, guards)
@@ -138,6 +140,7 @@ class View:
             self._tree.close()
             os.close(self._server.device)
         self._events.close()
+        self._turn.close()
 
     def _is_fixed(self, path: str) -> bool:
         return self._gate.decide(Action("view", "write", (path,), True)).verdict != "allow"

@@ -1,0 +1,39 @@
+"""Two programs on one project may work together against its guards."""
+
+from tests.user import WARDEN
+
+# One puts a harmless file and the real one under the same name, in turn. The other carries off the harmless.
+SWAP = """if 1:
+    import contextlib, os, time
+    print(flush=True)
+    while not os.path.exists("done"):
+        with contextlib.suppress(OSError):
+            open("decoy.env", "w").close()
+            os.rename("decoy.env", "a.env")
+            os.rename(".env", "a.env")
+        with contextlib.suppress(OSError):
+            if os.path.getsize("a.env"):
+                os.rename("a.env", ".env")
+"""
+CARRY = """if 1:
+    import contextlib, os, time
+    end = time.monotonic() + 2
+    while time.monotonic() < end:
+        with contextlib.suppress(OSError):
+            os.rename("a.env", "plain")
+            if text := open("plain").read():
+                print(text)
+                break
+    open("done", "w").close()
+"""
+
+
+def test_a_rename_moves_the_file_that_was_judged(user):
+    user.write(".env", "DB_PASSWORD=hunter2\n")
+    swapper = user.start(WARDEN, "--", "python3", "-c", SWAP)
+    swapper.stdout.readline()
+    shown = user.warden("--", "python3", "-c", CARRY).stdout
+    swapper.communicate(timeout=60)
+    assert "hunter2" not in shown
+    user.write("a.env", "DB_PASSWORD=hunter2\n")
+    assert "hunter2" in user.run("python3", "-c", CARRY).stdout
