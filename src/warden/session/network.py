@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from warden.errors import WardenError
@@ -133,7 +134,7 @@ class Network:
                 listener.bind(("127.0.0.1", destination.port))
                 listener.listen(socket.SOMAXCONN)
                 running.listeners[destination.port] = listener
-                self.proxy.serve({listener: destination})
+                self._serve(listener, destination)
                 undo.pop_all()
 
     def unbridge(self, port: int) -> None:
@@ -161,6 +162,12 @@ class Network:
             proxy.publish(self._listeners[-1], functools.partial(self._connect_inside, port))
         self.handle("/exec", credentials.FixedRequests(self._document, self._redactor, proxy, gate))
 
+    def prepare(self) -> None:
+        """Load what the first TLS connection would wait for."""
+        if self._proxy:
+            import_module("warden.network.tls")
+            self._proxy.authority.verifying()
+
     def serve(self, running: "Running") -> None:
         self._running = running
         self.serve_beside(running)
@@ -168,7 +175,12 @@ class Network:
     def serve_beside(self, running: "Running") -> None:
         """A sandbox that is not the program's own."""
         for port, listener in list(running.listeners.items()):
-            self.proxy.serve({listener: self._bridges.get(port)})
+            self._serve(listener, self._bridges.get(port))
+
+    def _serve(self, listener: socket.socket, bridge: Destination | None) -> None:
+        # Or else its last connections would keep the program from the port after `unbridge`.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.proxy.serve({listener: bridge})
 
     def close(self) -> None:
         if self._proxy:

@@ -13,7 +13,7 @@ from warden.messages import say
 from warden.policy.action import Action, Asker
 from warden.sandbox import running
 from warden.sandbox.description import STAGED, UNDER_POLICY, Mount, Sandbox
-from warden.session import descriptors, guards, notice, repositories
+from warden.session import descriptors, guards, notice, repositories, warmup
 from warden.session.gate import Gate
 from warden.session.login import LoginGuard
 from warden.session.options import Options
@@ -180,6 +180,7 @@ class Session(Setting):
         limit = descriptors.raise_limit()
         if hasattr(self, "view"):
             self.view.keep_open(limit // 4)
+        warmup.begin(self)
         return started
 
     def attend(self, sandbox: Sandbox) -> int:
