@@ -23,7 +23,7 @@ _OWN_DATA = r"""(?xs)
   | index(?:\.stash\.\d+)?|next-index-\d+|sharedindex[._]\w+|packed-refs(?:\.new)?|shallow(?:_\w{6})?
   | gc\.(?:pid|log)|description|edit_description|add_edit\.patch|addp-hunk-edit\.diff|locked|t\w{6}
   | info/(?:exclude|refs(?:_\w{6})?|sparse-checkout)|hooks/[^/]+\.sample|lost-found(?:/.*)?|opencode
-  | .*\.lock
+  | claude_base(?:\.tmp\.\w+)?|.*\.lock
 """
 _OWN_FOLDERS = ("", "branches", "hooks", "info", "modules", "worktrees")
 _HOOKS = frozenset(
@@ -142,6 +142,8 @@ def _in_git_folder(
         return lambda _, new: _leaves(path, new, b"gitdir: ", inner)
     if name in _BY_CONTENT and deleting:
         return "it holds git's settings" if name.startswith("config") else None
+    if path == f"{trees[0]}/.git/config":
+        return lambda old, new: _settings(old, new, trees[0])
     if name in _BY_CONTENT:
         return _BY_CONTENT[name]
     if name.endswith("/alternates") and name.startswith("objects/"):
@@ -194,11 +196,18 @@ def _changed_keys(old: list[gitconfig.Setting], new: list[gitconfig.Setting]) ->
     ]
 
 
-def _settings(before: bytes, after: bytes) -> str:
+def _settings(before: bytes, after: bytes, top: str = "") -> str:
     try:
         old, new = gitconfig.parse(before), gitconfig.parse(after)
     except ValueError:
         return "it holds git's settings, and cannot be read as such"
+    if top:  # For its worktrees, Claude Code spells out the path of the same hooks.
+        spelled = {
+            (key, posixpath.normpath(f"{top}/{value}")): (key, value)
+            for key, value in old
+            if key == "core.hookspath" and _pattern(r"[\w.][\w./-]*").fullmatch(value) and ".." not in value
+        }
+        new = [spelled.get(setting, setting) for setting in new]
     keys = _changed_keys(old, new)
     if not keys and _around_includes(old) != _around_includes(new):
         keys = ["the order of includes"]

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from warden import folders
+from warden import files, folders
 from warden.git import Repository
 from warden.messages import printable
 from warden.view.git import index, objects, switching
@@ -56,6 +56,30 @@ class Checkout:
         self._switch: tuple[int, int] | None = None  # A command that may check files out, and when it began.
         self._notice: bytes | None = None
 
+    def follow(self, repository: Repository) -> None:
+        """A worktree may have been moved, or removed and another given its name."""
+        if repository != self.repository:
+            self.repository = repository
+            self._start_over()
+
+    def end(self) -> None:
+        """Git has emptied a worktree's record, but where it met the private index, the real one is left."""
+        real = f"{self.repository.folder}/index"
+        if self._base is not None and os.path.lexists(real):
+            if keeper := self._view.keeper:
+                keeper.before_remove(real)
+            with files.folder_beneath("/", self.repository.folder) as folder:
+                os.unlink("index", dir_fd=folder)
+            if keeper:
+                keeper.after(real)
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._survey = Survey(self.repository, self._sight)
+        self._named = self.surveyed = False
+        self._real = object()
+        self._notice = self._notice and b""
+
     def wants_survey(self, pid: int) -> bool:
         """Many programs read HEAD, to name the branch. One that also reads the index may commit."""
         return not self.surveyed and not _subcommand(pid)
@@ -70,7 +94,7 @@ class Checkout:
         self._writers = {other for other in self._writers if _is_running(other)}
         if command not in ("", *_ONLY_LOOK, *_HISTORY_ALONE):
             self._writers.add(pid)
-        self._announce(edited | untracked if command in _TAKE_FILES else set())
+        self._announce(edited | (untracked & survey.takeable) if command in _TAKE_FILES else set())
         if command in _ONLY_LOOK and not self._writers:  # It commits nothing, so it may see what is so.
             marks, untracked = marks - edited, set()
         self.store.excluded[self.repository.top] = untracked

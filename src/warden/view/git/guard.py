@@ -139,6 +139,12 @@ class GitGuard:
                     unsurveyed.prepare(use.pid, at_index=True)
             if use.verb == "leave":
                 self._spare_worktree(use.real)
+                if (emptied := self._checkouts.get(use.real)) and not _is_git_folder(
+                    emptied.repository.folder
+                ):
+                    with emptied.store.lock:
+                        emptied.end()
+                    self._met.pop(use.real, None)
                 for store in self._searching_below(use.real):
                     with store.lock:
                         pass
@@ -177,6 +183,7 @@ class GitGuard:
         with store.lock:
             if repository.top != folder and self._sight().visible(repository.top):
                 checkout = self._checkouts.get(folder) or self._checkout(repository, store)
+                checkout.follow(repository)
                 checkout.prepare(pid)
             else:
                 store.catch_up()

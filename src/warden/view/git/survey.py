@@ -18,6 +18,7 @@ class Survey:
         self._sight = sight
         self._plain: dict[str, object] = {}  # Files found to be shown as they are, and in which state.
         self.tracked = Tracked(repository, sight)
+        self.takeable: set[str] = set()  # Changed or new, and not ignored.
         self.altered: set[str] = set()  # Tracked or not.
         self.copies: set[str] = set()  # Not altered, but with a placeholder written in them.
 
@@ -36,7 +37,8 @@ class Survey:
     def differing(self) -> None:
         """The files that `git add -A` would take."""
         listing = git.run(self._repository, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        self.examine(os.fsdecode(listing).split("\0")[:-1])
+        self.takeable = set(os.fsdecode(listing).split("\0")[:-1])
+        self.examine(self.takeable)
 
     def examine(self, names: Iterable[str]) -> None:
         for name in names:
