@@ -21,8 +21,8 @@ from warden.session.prompts import Prompts
 from warden.session.scratch import Scratch
 from warden.session.setting import Setting
 from warden.session.summary import introduce, summarise
-from warden.session.worktrees import Worktrees
 from warden.session.tools import Tools
+from warden.session.worktrees import Worktrees
 from warden.view import mount
 from warden.view.routes import Route
 
