@@ -227,7 +227,7 @@ def test_all_four_ways_to_open_a_thread_keep_only_allowed_servers(user, turn):
         request = talk.editor_asks(method, cwd=str(user.project), mcpServers=[notes, mail, lent], **known)
         servers = talk.agent_gets(id=request)["params"]["mcpServers"]
         assert [server["name"] for server in servers] == ["notes", "lent"]
-        assert "REDACTED" in servers[0]["env"][0]["value"]
+        assert servers[0]["command"].endswith("/warden-mcp") and servers[0]["env"] == []
     request = talk.editor_asks("session/resume", cwd=str(user.project), sessionId="old")
     assert "mcpServers" not in talk.agent_gets(id=request)["params"]
 

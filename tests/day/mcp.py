@@ -27,7 +27,8 @@ function call({ read, write }) {
 require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
   const result = method === "initialize"
-    ? { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "notes", version: "1" } }
+    ? { protocolVersion: params.protocolVersion, capabilities: { tools: {} },
+        serverInfo: { name: "notes", version: "1" } }
     : method === "tools/call" ? { content: [{ type: "text", text: call(params.arguments || {}) }] }
     : { tools: [{ name: "whoami", description: "Who you are", inputSchema: { type: "object" } }] };
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));

@@ -55,8 +55,9 @@ def connect(host: str, port: str) -> None:
     _carry(connection or control.tunnel(host, port))
 
 
-def server(number: str) -> None:
-    """An MCP server that runs in a sandbox of its own."""
+def server(number: str, proxy_port: str) -> None:
+    """An MCP server that runs in a sandbox of its own. Codex passes its servers hardly any variables."""
+    os.environ[control.VARIABLE] = f"127.0.0.1:{proxy_port}"
     _carry(control.tunnel(control.HOST, number))
 
 
@@ -140,7 +141,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
     try:
-        TOOLS[os.path.basename(sys.argv[1])](*sys.argv[2:])  # type: ignore[operator]
+        TOOLS[os.path.basename(sys.argv[1])](*sys.argv[2:])
     except WardenError as error:
         say(error.message, error.hint)
         sys.exit(error.exit_code)

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import os
 import unicodedata
+from collections.abc import Mapping
 
 from warden.network.framing import take, take_sized
 from warden.network.stream import Stream
@@ -82,22 +83,24 @@ def accepts(server: Stream, user: bytes, password: bytes) -> bool:
     return asks and _step(_answer(server, challenge, user, password)) == ACCEPTED
 
 
-def greet(password: bytes, client: Stream, server: Stream) -> None:
+def greet(password: bytes, names: Mapping[bytes, bytes], client: Stream, server: Stream) -> None:
     """Carry a connection past its login. The program is asked for its password in the clear, on its own
-    loopback, since a SCRAM proof made from a placeholder could not be mended."""
+    loopback, since a SCRAM proof made from a placeholder could not be mended. `names` has the values for
+    the placeholders of a user or a database."""
     client.limit(SECONDS)
     server.limit(SECONDS)
     while (opening := take_sized(client, LARGEST, counted=4)) in ENCRYPTION_REQUESTS:
         client.send(b"N")
-    _send(server, b"", opening)
     if opening[:2] != VERSION_3[:2]:  # A request to cancel a query.
+        _send(server, b"", opening)
         return
+    words = [names.get(word, word) for word in opening[4:].split(b"\0")]
+    _send(server, b"", opening[:4] + b"\0".join(words))
     while (message := _receive(server))[0] == b"v":  # The server speaks an older minor version.
         _send(client, *message)
     if _step(message) in (CLEARTEXT, MD5, SASL):
         _send(client, *CLEARTEXT)
         given = _receive(client)[1].removesuffix(b"\0")
-        words = opening[4:].split(b"\0")
         user = dict(zip(words[::2], words[1::2], strict=False)).get(b"user", b"")
         message = _answer(server, message, user, password if holds_placeholder(given) else given)
     _send(client, *message)

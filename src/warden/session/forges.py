@@ -54,6 +54,7 @@ class Forges:
         self._session, self._outside = session, outside
         self._gate, self._network = session.gate, session.network
         self._program = session.context.program or "the program"
+        self._logins: dict[tuple[Destination, bytes, bytes], bytes] = {}  # The placeholder of each.
         self._when = " in an install" if session.context.installing else ""
 
     def _remotes(self) -> Iterator[Destination]:
@@ -104,7 +105,7 @@ class Forges:
     def _own_settings(self) -> list[str]:
         """The user's `credential` settings, with those that they include for this folder."""
         query = ("config", "-z", "--show-scope", "--get-regexp", r"^credential\.")
-        words = os.fsdecode(self._outside.run("git", *query, cwd=self._session.project)).split("\0")
+        words = os.fsdecode(self._outside.run("git", "-C", self._session.project, *query)).split("\0")
         own = (entry for scope, entry in zip(words[::2], words[1::2], strict=False) if scope in _OWN_SCOPES)
         return [entry.replace("\n", "=", 1) for entry in own if not self._outside.mentions_writable(entry)]
 
@@ -135,7 +136,7 @@ class Forges:
         in_name = password in (b"", b"x-oauth-basic")
         parts = (*[password] * (not in_name), *[user] * (in_name or len(user) > _LONGEST_NAME))
         name = f"git's login for {place}"
-        placeholder = _placeholder(f"{name} {text!r}")
+        placeholder = self._logins.setdefault((place, user, password), _placeholder(f"{name} {text!r}"))
         binding = Binding(
             *(name, place, scheme == "https", b"Authorization", b"%s:%s" % (user, password)),
             placeholder=b"warden:" + placeholder,

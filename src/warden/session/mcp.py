@@ -20,6 +20,7 @@ from warden.network.refusal import blocked
 from warden.policy import formats, scripts
 from warden.policy.action import Action, Decision
 from warden.policy.wording import allow_hint
+from warden.redact import values
 from warden.redact.placeholders import Mint, holds_placeholder
 from warden.sandbox.description import RUN
 from warden.session import mcp_settings
@@ -74,8 +75,11 @@ class Servers:
                     for label, entry in mcp_settings.table(document, each).items():
                         if isinstance(entry, dict) and entry.get("enabled") is not False:
                             self._found(path, data, Place(form, each, label, entry, {}), own)
+        self._document.cache_clear()
+        if self._places:
+            session.vault.filters.append(self)
 
-    @functools.cache  # noqa: B019  (it lives as long as the session)
+    @functools.cache  # noqa: B019  (`read_settings` clears it)
     def _document(self, path: str, form: str, word: str, own: bool) -> tuple[bytes, Any]:
         """The file, and what trust leaves on in it."""
         session, real = self._session, os.path.realpath(path)
@@ -102,6 +106,9 @@ class Servers:
             masked = mcp_settings.table(formats.parse(place.form, text), (*place.key, place.name))
         except (ValueError, WardenError):
             return
+        for name in mcp_settings.secret_variables(place.entry, profile, session.env):
+            if not session.redactor.variable(name) and not values.is_path(os.fsencode(session.env[name])):
+                session.env |= session.redactor.mask_environment({name: session.env[name]}, [name])
         real = mcp_settings.launch(place.entry, profile, session.plan.environ)
         shown = mcp_settings.launch(masked, profile, session.env)
         named = self._scripts(place.entry) if not real.url and real != shown else {}
@@ -135,7 +142,7 @@ class Servers:
                 int.from_bytes(blake2s(ascii((origin, server.name)).encode()).digest(), "big") % 65535 + 1
             )
             self._network.channels[number] = functools.partial(self._start, server)
-            return [STUB, str(number)]
+            return [STUB, str(number), str(self._network.port)]
         return None
 
     def _add_remote(self, url: Url, server: Server) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from warden.redact import names
+
 Entry = dict[str, Any]
 
 # For each profile: the user's own files, then a project's, as the path, the format and the servers' key.
@@ -83,6 +85,13 @@ def launch(entry: Entry, profile: str, env: Mapping[str, str]) -> Launch:
         variables = {key: env[key] for key in _words(entry, "env_vars") if key in env} | variables
     url = expand(next(iter(_words(entry, "httpUrl", "url")), ""))
     return Launch(url, headers, list(map(expand, _words(entry, "command", "args"))), variables)
+
+
+def secret_variables(entry: Entry, profile: str, env: Mapping[str, str]) -> set[str]:
+    """Those that the entry uses as a token, whatever they are called."""
+    marked = launch(entry, profile, {name: f"\0{name}\0" for name in env})
+    texts = (text for name, text in (marked.headers | marked.env).items() if names.is_secret(name))
+    return {name for text in texts for name in text.split("\0")[1::2] if name in env}
 
 
 def redirected(entry: Entry, command: list[str]) -> Entry:

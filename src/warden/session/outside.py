@@ -32,7 +32,7 @@ class Outside:
         found = installation.trail(path, lambda step: below(step, self.writable))
         return found[1] if found else None
 
-    def run(self, name: str, *arguments: str, input: bytes = b"", cwd: str = "/") -> bytes:
+    def run(self, name: str, *arguments: str, input: bytes = b"") -> bytes:
         """Its output; none if it fails or is not installed. What it says of a failure may quote a secret."""
         import subprocess
 
@@ -45,7 +45,7 @@ class Outside:
                 input=input,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                cwd=cwd,
+                cwd="/",
                 env=self.env,
                 timeout=SECONDS,
                 start_new_session=True,

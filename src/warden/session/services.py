@@ -39,7 +39,7 @@ _PASSWORD_NAME = r"(?i)(.*(?:DB|PG|POSTGRES(?:QL)?|DATABASE)_?)PASS(?:WORD)?"
 
 
 class Password(Struct, frozen=True):
-    places: list[tuple[str, Secret]]  # Each file and field that has it for this port.
+    places: list[tuple[str, Secret]]  # The fields that have it, and its user's and database's names.
     value: bytes
     user: bytes = b""  # Set if only the server can say that the password is its own.
 
@@ -127,7 +127,9 @@ class Services:
             if found := re.fullmatch(_PASSWORD_NAME, secret.field.rpartition("/")[2]):
                 setting = rb"\b%sUSER(?:NAME)?[\"']?[ \t]*[=:][ \t]*[\"']?([\w.-]{1,63})"
                 user = re.search(setting % re.escape(os.fsencode(found[1])), self._files[path])
-                return Password([(path, secret)], secret.value, user[1] if user else b"postgres")
+                names = [found[1] + ending for ending in ("USER", "USERNAME", "NAME", "DB", "DATABASE")]
+                beside = [(p, other) for p, other in self._hidden if p == path and other.field in names]
+                return Password([(path, secret), *beside], secret.value, user[1] if user else b"postgres")
         return None
 
     def _is_postgres(self, port: int) -> bool:
@@ -170,10 +172,10 @@ class Services:
         reason += ", and something listens on it outside. The program can edit that file."
         if not password:
             return text, reason
-        check = " if the server accepts it" if password.user else ""
+        check = " if the server takes the password" if password.user else ""
         return (
             f"{text}, and to see its password",
-            f"{reason}\nThe password in {self._label(password)} is shown{check}.",
+            f"{reason}\nShown{check}: {self._label(password)}",
         )
 
     def _is_local(self, port: int, password: Password) -> bool:
@@ -186,7 +188,7 @@ class Services:
             with server.socket:
                 if postgres.accepts(server, password.user, password.value):
                     return True
-        message = f"{self._label(password)} stays hidden: localhost:{port} does not take it as a password"
+        message = f"kept {self._label(password)} hidden: localhost:{port} does not take that password"
         self._gate.note("reveal", message=message, hint="to show it anyway: agent.redaction.reveal")
         return False
 
@@ -203,16 +205,17 @@ class Services:
         if early and not any(raw in variable.value for variable in session.redactor.variables.values()):
             return
         if self._is_postgres(port) and not any(mention.tls for _, mention in self._named[port]):
-            self._network.greeters[port] = functools.partial(_greet, password.value)
+            self._network.greeters[port] = functools.partial(_greet, password)
         elif not early:
             message = f"showed the password in {self._label(password)}"
             self._gate.note("reveal", message=message, hint="what had read it before must be run again")
 
 
-def _greet(password: bytes, client: Stream, server: Stream) -> None:
+def _greet(password: Password, client: Stream, server: Stream) -> None:
     from warden.network import postgres
 
-    postgres.greet(password, client, server)
+    names = {secret.placeholder: secret.value for _, secret in password.places}
+    postgres.greet(password.value, names, client, server)
 
 
 def _is_compose(path: str) -> bool:

@@ -77,7 +77,6 @@ class Tools:
             from warden.session.mcp import Servers
 
             self._servers = Servers(self._session)
-            self._session.vault.filters.append(self._servers)
         return self._servers
 
     def attach(self) -> None:
@@ -85,7 +84,7 @@ class Tools:
         session, network = self._session, self._session.network
         session.gate.waivers.append(self._waive)
         network.preparations.append(self._bind_registries)
-        if session.profile.name in ("claude", "codex", "gemini", "opencode"):
+        if session.profile.hosts and session.profile.kind == "agent":
             self.servers.read_settings()
         if SHARED_LOOPBACK:
             return
@@ -180,7 +179,7 @@ class Tools:
     def _service_files(self) -> Iterator[str]:
         session = self._session
         for folder in dict.fromkeys((session.cwd, session.project)):
-            for name in sorted(os.listdir(folder)):
+            for name in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
                 compose = name.startswith(("compose.", "docker-compose.")) and name.endswith(
                     (".yaml", ".yml")
                 )
