@@ -18,8 +18,8 @@ KNOWN_VALUES = 40
 
 
 def cold_read(user: User, masking: bool) -> float:
-    python = os.path.join(os.path.dirname(trees.WARDEN), "python")
-    done = user.run(python, "-c", MAIN if masking else BLIND + MAIN, "--", "bash", "-c", READ, timeout=900)
+    program = MAIN if masking else BLIND + MAIN
+    done = user.run(trees.PYTHON, "-c", program, "--", "bash", "-c", READ, timeout=900)
     assert done.returncode == 0, done.stderr
     masked, start, end = done.stdout.split()
     assert (masked != "0") == masking, done.stdout
@@ -27,14 +27,14 @@ def cold_read(user: User, masking: bool) -> float:
 
 
 def main() -> None:
-    for tree in sys.argv[1:] or ["django"]:
+    for tree in sys.argv[1:] or ["django", "rxjs"]:
         user = trees.user_with(tree)
         user.write(".env", "".join(f"API_TOKEN_{n}={os.urandom(16).hex()}\n" for n in range(KNOWN_VALUES)))
         jobs = {"warden": lambda u=user: cold_read(u, True), "no masking": lambda u=user: cold_read(u, False)}
-        samples = measure.interleave(jobs, rounds=11)
+        samples = measure.interleave(jobs, rounds=7 if tree == "django" else 3)
         measure.report(f"{tree}: cold read, with {KNOWN_VALUES} known values", samples)
         ratio = statistics.median(samples["warden"]) / statistics.median(samples["no masking"])
-        print(f"masking adds {ratio - 1:.0%}")
+        print(f"  masking adds {ratio - 1:.0%} (target: under 40%)")
 
 
 if __name__ == "__main__":
