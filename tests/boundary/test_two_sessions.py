@@ -37,3 +37,25 @@ def test_a_rename_moves_the_file_that_was_judged(user):
     assert "hunter2" not in shown
     user.write("a.env", "DB_PASSWORD=hunter2\n")
     assert "hunter2" in user.run("python3", "-c", CARRY).stdout
+
+
+def test_a_rename_does_not_unmask_an_open_file_that_the_other_has_replaced(user):
+    script = """if 1:
+        import contextlib, os, sys
+        held = os.open(".env", os.O_RDONLY)
+        print(flush=True)
+        sys.stdin.readline()
+        with contextlib.suppress(OSError):
+            os.rename(".env", "plain")
+        print(os.pread(held, 100, 0).decode())
+    """
+
+    def attempt(*launcher):
+        user.write(".env", "DB_PASSWORD=hunter2\n")
+        program = user.start(*launcher, "python3", "-c", script)
+        program.stdout.readline()
+        user.write("decoy", "").rename(user.path(".env"))
+        return program.communicate("\n", timeout=60)[0]
+
+    assert "DB_PASSWORD=REDACTED" in attempt(WARDEN, "--")
+    assert "hunter2" in attempt()

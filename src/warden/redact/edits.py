@@ -5,7 +5,6 @@ from the kind of edit: the result is masked afresh and compared.
 """
 
 import re
-from collections.abc import Callable
 
 from warden.redact import fields, splicing
 from warden.redact.finder import Finder
@@ -21,7 +20,6 @@ class Edits:
         self._label = finder.rules.label
         # After `mv .env .env~`, each placeholder of the backup also stands for its value in the old place.
         self._carried: dict[bytes, tuple[str, bytes]] = {}
-        self.on_move: list[Callable[[list[Secret]], None]] = []
 
     def write(self, path: str, original: bytes, edited: bytes, shapes: bool) -> Restored:
         result, _, new_values = self._restore(path, original, edited, shapes)
@@ -44,8 +42,6 @@ class Edits:
         except Unreadable:
             reason = f"the secrets of {self._label(old_path)} cannot be masked under that name"
             raise refusal(self._label(path), reason) from None
-        for listener in self.on_move:
-            listener(before)
         for old, new in zip(before, after, strict=False):
             if old.holder and (old.field, old.value) == (new.field, new.value):
                 self._carried[new.placeholder] = old_path, old.placeholder

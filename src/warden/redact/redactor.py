@@ -1,5 +1,6 @@
 """One session's knowledge of secrets, behind the one pair of `mask` and `restore`."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping
 
@@ -10,7 +11,7 @@ from warden.messages import printable
 from warden.redact import content, environment, fields
 from warden.redact.edits import Edits
 from warden.redact.finder import Finder
-from warden.redact.model import Declared, Field, Masked, Refused, Restored, Rule, Secret
+from warden.redact.model import Declared, Field, Masked, Refused, Restored, Rule, Secret, Unreadable
 from warden.redact.placeholders import Mint, splice
 from warden.redact.rules import Rules, declared_rule
 
@@ -42,7 +43,7 @@ class Redactor:
         # What the next session must be told of: links, guesses, and values that leave their path.
         self.on_alias: list[Callable[[str, str], None]] = []
         self.on_plant, self.planted = self._finder.on_plant, self._finder.planted
-        self.on_move = self._edits.on_move
+        self.on_move: list[Callable[[list[Secret]], None]] = []
 
     @property
     def generation(self) -> int:
@@ -111,11 +112,15 @@ class Redactor:
         self, old_path: str, data: bytes, new_path: str, replaced: bytes = b"", shapes: bool = True
     ) -> Restored:
         """The real content for `new_path`, which holds `replaced`, when `old_path` takes its name."""
-        return self._edits.move(old_path, data, new_path, replaced, shapes)
+        result = self._edits.move(old_path, data, new_path, replaced, shapes)
+        for listener in self.on_move if self._rules.of(old_path) else ():
+            with contextlib.suppress(Unreadable):
+                listener(self._finder.find(old_path, data, shapes))
+        return result
 
     def stays_hidden(self, old_path: str, new_path: str, data: bytes) -> bool:
         try:
-            self.move(old_path, data, new_path)
+            self._edits.move(old_path, data, new_path, b"", True)
         except Refused:
             return False
         return True

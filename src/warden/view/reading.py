@@ -5,7 +5,7 @@ import os
 from warden.redact.model import REACH
 from warden.view import protocol as wire
 from warden.view.lookups import Lookups
-from warden.view.nodes import Handle
+from warden.view.nodes import Handle, path_of
 from warden.view.server import Server
 from warden.view.vault import MAX_PROTECTED, Vault
 
@@ -25,6 +25,8 @@ class Reading:
         node, descriptor = handle.node, handle.descriptor
         if node.draft is not None:
             return bytes(node.draft.data[offset : offset + size])
+        if node.parent is None and not node.special and self._vault.is_special(path := path_of(descriptor)):
+            node.path, node.special = path, True  # Renamed outside, as in `mv .env.example .env`.
         if node.special or node.shown is not None:
             return self._lookups.shown(node, descriptor)[offset : offset + size]
         start = offset - REACH if offset > REACH else 0

@@ -1,5 +1,6 @@
 """Renaming. Rules go by path, so a rename must not carry anything out of their sight, or in unseen."""
 
+import contextlib
 import errno
 import os
 import stat
@@ -13,7 +14,7 @@ from warden.view import protocol as wire
 from warden.view.drafts import Drafts, follow
 from warden.view.guards import Guards
 from warden.view.names import Names
-from warden.view.nodes import MAX_DEPTH, Folder, Node, Tree, family
+from warden.view.nodes import MAX_DEPTH, Folder, Node, Tree, family, stale
 from warden.view.server import Server
 
 
@@ -71,6 +72,8 @@ class Renames:
             # Two names of one file: nothing is to happen, but the kernel would drop the old name.
             self._guards.permit_change("write", new.path)
             return b""
+        if node is not None:
+            self._release_replaced(node)
         self._guards.admit("leave", old.parent, old.name)
         self._guards.admit("arrive", new.parent, new.name, self._tree.real_path(old.parent, old.name))
         content = None
@@ -96,6 +99,18 @@ class Renames:
         self._guards.done(new.parent, new.name)
         return b""
 
+    def _release_replaced(self, top: Node) -> None:
+        """An open file that was replaced outside just now is not the one judged: it keeps its rules."""
+        for node in [each for each in family(top) if each.handles]:
+            with contextlib.suppress(OSError):
+                folder, name = self._tree.locate_node(node)
+                there = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                if os.path.samestat(there, os.fstat(node.handles[0].descriptor)):
+                    continue
+            self._tree.detach(node)
+        if top.parent is None:
+            raise stale()
+
     def _carry_out(self, old: _End, new: _End, content: bytes | None) -> None:
         assert old.status is not None
         leaving = self._guards.keeper_for(old.parent, old.name)
@@ -113,6 +128,8 @@ class Renames:
             os.rename(old.name, new.name, src_dir_fd=old.folder, dst_dir_fd=new.folder)
         else:
             files.replace_at(new.folder, new.name, content, stat.S_IMODE(old.status.st_mode))
+            times = old.status.st_atime_ns, old.status.st_mtime_ns
+            os.utime(new.name, ns=times, dir_fd=new.folder, follow_symlinks=False)
             os.unlink(old.name, dir_fd=old.folder)
 
     def _judge_file(self, old: _End, new: _End, status: os.stat_result) -> bytes | None:
@@ -160,8 +177,9 @@ class Renames:
         if secret is not None:
             vault.move_away(old.path, real)
         # A fresh inode has no other name and no other writer, so it holds what was judged.
-        linked = status.st_nlink > 1 or status.st_ino in self._tree.shared
-        fresh = judged_new or crosses or (guarded and linked)
+        # Nor has it a reader, who would see unmasked what the user puts in later.
+        masked_anew = vault.is_special(new.path) and not vault.is_special(old.path)
+        fresh = judged_new or masked_anew or crosses or (guarded and status.st_nlink > 1)
         return result.data if fresh or result.data != real else None
 
     def _judge_link(self, old: str, new: str, folder: int, name: str) -> None:
