@@ -69,6 +69,8 @@ class Later:
         origin, arguments = get_origin(kind), get_args(kind)
         if origin in (Union, types.UnionType) and len(arguments) == 2 and type(None) in arguments:
             return None if self.empty else self._build(arguments[arguments[0] is type(None)], name)
+        if origin in (Union, types.UnionType) and len(arguments) == 2 and _is_list(arguments[1]):
+            return self._build(arguments[isinstance(self.node, SequenceNode)], name)  # One, or several.
         if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
             return self._struct(kind, name, skip)
         if origin is list or (origin is tuple and arguments[-1] is ...):
@@ -139,6 +141,10 @@ class Later:
                 raise place.error(f"`{key}` is given twice", f"it is also on line {own[key][1].line}")
             own[key] = (key, place, value)
         return list((merged | own).values())
+
+
+def _is_list(kind: Any) -> bool:
+    return get_origin(get_args(kind)[0] if get_origin(kind) is Annotated else kind) is list
 
 
 def _holds_struct(kind: Any) -> bool:

@@ -1,0 +1,93 @@
+"""What a check may use: the files, a place to run code, and what it remembered from the start."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from warden.contract.tree import Folders, Tree
+
+MOST_OUTPUT = 64 << 10
+
+# A file's path, with its bytes and its mode; None for a file that is to be gone.
+Placed = Mapping[str, tuple[bytes, int] | None]
+
+
+class Ran(Struct, frozen=True):
+    exit_code: int | None  # None: it was ended when its time ran out.
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def output(self) -> str:
+        return (self.stdout + self.stderr).decode(errors="replace").strip()
+
+
+class Process(Protocol):
+    def wait(self, timeout: float | None = None) -> int | None: ...
+
+    def signal(self, number: int, group: bool = False) -> None: ...
+
+
+class Workshop(Protocol):
+    """Where the agent's code runs."""
+
+    scratch: str  # A folder for reports,
+    scratch_inside: str  # and its path for the code.
+
+    def spawn(
+        self, command: list[str], env: Mapping[str, str], stdin: int, stdout: int, stderr: int
+    ) -> Process:
+        """Start a command in the checked folder, in a process group of its own. `env` is added."""
+
+    def tree(self) -> Folders:
+        """The checked folder, with all that was built so far."""
+
+    def place(self, files: Placed) -> None:
+        """Put files into the throwaway tree."""
+
+
+class Site(Struct, frozen=True):
+    """One state of the checked folder."""
+
+    workdir: str
+    tree: Tree
+    workshop: Callable[[], AbstractContextManager[Workshop]]
+    mask: Callable[[str, bytes], bytes]
+    hidden: Mapping[str, bytes] = {}  # The files that only held-out checks get.
+
+
+class Context(Struct, frozen=True):
+    site: Site
+    tree: Tree  # With what earlier commands built, if the check waited for any.
+    workshop: Callable[[], Workshop]
+    start: Any = None  # What the type's `remember` returned. None if there is no start to compare with.
+    since: str = ""  # That start, in words.
+
+    @property
+    def workdir(self) -> str:
+        return self.site.workdir
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        input: bytes = b"",
+        timeout: float = 600,
+        env: Mapping[str, str] | None = None,
+        most_output: int = MOST_OUTPUT,
+    ) -> Ran:
+        """Run a shell line or a list of arguments in the sandbox, in the checked folder."""
+        from warden.contract.process import capture
+
+        workshop = self.workshop()
+        arguments = shell(command) if isinstance(command, str) else list(command)
+        return capture(
+            lambda *streams: workshop.spawn(arguments, env or {}, *streams), input, timeout, most_output
+        )
+
+
+def shell(line: str) -> list[str]:
+    return [os.environ.get("COMSPEC", "cmd.exe"), "/c", line] if os.name == "nt" else ["/bin/sh", "-c", line]

@@ -1,0 +1,96 @@
+"""Running a program that may never end, print without end, or leave children behind."""
+
+import contextlib
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Mapping
+
+from warden.contract.context import Process, Ran, shell
+from warden.errors import WardenError
+
+KILL = 9
+_GRACE = 5  # Seconds for output to drain. A child that left its process group may hold the pipe for ever.
+
+
+class Unguarded:
+    """A process outside any sandbox."""
+
+    def __init__(self, command: list[str], cwd: str, env: Mapping[str, str], *streams: int) -> None:
+        stdin, stdout, stderr = streams
+        # cmd.exe parses its line itself, and does not undo the quoting that a list would get.
+        as_line = os.name == "nt" and command[:2] == shell("")[:2]
+        try:
+            self._process = subprocess.Popen(
+                command[2] if as_line else command,
+                shell=as_line,
+                cwd=cwd,
+                env={**os.environ, **env},
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise WardenError(f"cannot run {command[0]}: {error.strerror}") from None
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        try:
+            code = self._process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return None
+        return code if code >= 0 else 128 - code
+
+    def signal(self, number: int, group: bool = False) -> None:
+        if os.name == "nt":
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
+        else:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                (os.killpg if group else os.kill)(self._process.pid, number)
+
+
+class _Drain(threading.Thread):
+    """Reads a pipe to its end, and keeps the first and last `limit / 2` bytes."""
+
+    def __init__(self, descriptor: int, limit: int) -> None:
+        super().__init__(daemon=True)
+        self._descriptor, self._half = descriptor, limit // 2
+        self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
+        self.start()
+
+    def run(self) -> None:
+        while chunk := os.read(self._descriptor, 1 << 16):
+            room = self._half - len(self._head)
+            self._head += chunk[:room]
+            self._tail += chunk[room:]
+            self._dropped += max(0, len(self._tail) - self._half)
+            del self._tail[: -self._half]
+        os.close(self._descriptor)
+
+    def kept(self) -> bytes:
+        self.join(_GRACE)
+        gap = b"\n[... %d bytes left out ...]\n" % self._dropped if self._dropped else b""
+        return bytes(self._head + gap + self._tail)
+
+
+def _feed(descriptor: int, data: bytes) -> None:
+    with contextlib.suppress(OSError), open(descriptor, "wb") as pipe:
+        pipe.write(data)
+
+
+def capture(spawn: Callable[[int, int, int], Process], input: bytes, timeout: float, limit: int) -> Ran:
+    """Call `spawn(stdin, stdout, stderr)`, wait, and then end the whole process group."""
+    (stdin, feed), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
+    threading.Thread(target=_feed, args=(feed, input), daemon=True).start()
+    drains = _Drain(out, limit), _Drain(err, limit)
+    try:
+        process = spawn(stdin, stdout, stderr)
+    finally:
+        for descriptor in (stdin, stdout, stderr):
+            os.close(descriptor)
+    try:
+        code = process.wait(timeout)
+    finally:
+        process.signal(KILL, group=True)
+        process.wait(_GRACE)
+    return Ran(code, drains[0].kept(), drains[1].kept())

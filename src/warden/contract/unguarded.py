@@ -1,0 +1,71 @@
+"""Running the checks with no sandbox: in a CI container, on Windows, or inside a session."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+
+from warden import git
+from warden.contract.commit import Commit
+from warden.contract.context import Placed
+from warden.contract.process import KILL, Unguarded
+from warden.contract.tree import Folders
+
+
+class InPlace:
+    def __init__(self, workdir: str, scratch: str, env: Mapping[str, str]) -> None:
+        self.workdir, self.scratch, self.env = workdir, scratch, env
+        self.scratch_inside = scratch
+        self.started: list[Unguarded] = []
+
+    def spawn(
+        self, command: list[str], env: Mapping[str, str], stdin: int, stdout: int, stderr: int
+    ) -> Unguarded:
+        self.started.append(
+            process := Unguarded(command, self.workdir, {**self.env, **env}, stdin, stdout, stderr)
+        )
+        return process
+
+    def tree(self) -> Folders:
+        return Folders([self.workdir])
+
+    def place(self, files: Placed) -> None:
+        """Nothing was hidden, so nothing needs putting back."""
+
+
+@contextlib.contextmanager
+def in_place(workdir: str, env: Mapping[str, str] | None = None) -> Iterator[InPlace]:
+    with tempfile.TemporaryDirectory(prefix="warden-", ignore_cleanup_errors=True) as scratch:
+        workshop = InPlace(workdir, scratch, env or {})
+        try:
+            yield workshop
+        finally:
+            for process in workshop.started:  # After Ctrl-C, which does not reach them.
+                if process.wait(0) is None:
+                    process.signal(KILL, group=True)
+
+
+@contextlib.contextmanager
+def at_commit(commit: Commit) -> Iterator[InPlace]:
+    """A checkout in a temporary folder. Ignored folders, such as node_modules, are linked in."""
+    repository = commit.repository
+    with tempfile.TemporaryDirectory(prefix="warden-", ignore_cleanup_errors=True) as folder:
+        top = os.path.join(folder, os.path.basename(repository.top))
+        index = {"GIT_INDEX_FILE": os.path.join(folder, ".index")}
+        git.run(repository, "read-tree", commit.id, env=index)
+        git.run(repository, "checkout-index", "--all", f"--prefix={top}/", env=index)
+        others = git.run(
+            repository, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
+        for name in map(os.fsdecode, others.split(b"\0")[:-1]):
+            real, copy = (os.path.join(root, name.rstrip("/")) for root in (repository.top, top))
+            with contextlib.suppress(OSError):
+                if os.path.basename(real) != "__pycache__" and not os.path.lexists(copy):
+                    os.symlink(real, copy) if os.path.isdir(real) else shutil.copy2(real, copy)
+        workdir = os.path.join(top, commit.prefix)
+        os.makedirs(workdir, exist_ok=True)
+        # An editable install would lead back to today's code.
+        paths = [os.path.join(workdir, "src"), workdir, os.environ.get("PYTHONPATH", "")]
+        with in_place(workdir, {"PYTHONPATH": os.pathsep.join(filter(None, paths))}) as workshop:
+            yield workshop
