@@ -39,7 +39,7 @@ def short_commands() -> None:
     jobs = {
         "python": partial(trees.timed, user, [trees.PYTHON, "-c", "pass"]),
         "log": warden(f"file{LOG_LINES}", "log"),
-        "verify": warden("regex_absent", "verify", "contract.yaml"),
+        "verify": warden("regex_absent", "verify"),
         "explain a command": warden("ask", "policy", "explain", "--", "git status && rm -rf build"),
         "explain a path": warden("ask", "policy", "explain", "--effect", "write", "--path", ".git/hooks/x"),
     }

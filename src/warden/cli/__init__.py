@@ -19,7 +19,7 @@ def command_names() -> list[str]:
 
 def main() -> None:
     loading.restrict_imports()
-    gc.set_threshold(30_000)  # Imports make no garbage, and searching them for it slows every start.
+    gc.set_threshold(50_000)  # Imports make no garbage, and searching them for it slows every start.
     # With a standard stream closed, the next file that Warden opened would take its place.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)
@@ -40,6 +40,8 @@ def main() -> None:
         # The exception's own text could quote a secret.
         say(f"stopped by a bug in Warden: {type(error).__name__}", *traceback.format_tb(error.__traceback__))
         sys.exit(WardenError.exit_code)
+    finally:
+        gc.freeze()  # Spares the interpreter its last collections.
 
 
 def _dispatch(arguments: list[str]) -> int:

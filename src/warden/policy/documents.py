@@ -83,9 +83,9 @@ def _exists(path: str) -> bool:
 
 
 def _read(path: str, usual: Scope = "session") -> list[Document]:
-    from warden.policy import yamlfile
+    from warden.policy import parsed
 
-    return yamlfile.load(path, Document).flattened(usual)
+    return parsed.load(path).flattened(usual)
 
 
 def _sources(documents: list[Document], path: str, home: str, cap: Scope, usual: Scope) -> list[Source]:

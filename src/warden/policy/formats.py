@@ -108,10 +108,10 @@ def _starlark(text: str) -> Any:
 
 def _policy(data: bytes) -> Any:
     from warden.errors import WardenError
-    from warden.policy import schema, yamlfile
+    from warden.policy import parsed
 
     try:
-        documents = yamlfile.parse(data, schema.Document, "").flattened()
+        documents = parsed.parse(data, "").flattened()
     except WardenError as error:
         raise ValueError(error.message) from None
     return {str(number): policy_values(d) for number, d in enumerate(documents)}

@@ -1,7 +1,6 @@
 """Small versioned JSON records in Warden's state, safe with sessions that run at once."""
 
 import contextlib
-import json
 import os
 from collections.abc import Iterator
 from typing import TypeVar
@@ -19,6 +18,8 @@ def read(path: str, kind: type[R]) -> R:
     """The record, or an empty one. The standard library's JSON carries file names that are not UTF-8."""
     try:
         with open(path, "rb") as file:
+            import json
+
             plain = json.load(file)
         if plain["version"] > VERSION:
             raise WardenError(f"{folders.tilde(path)} was written by a newer Warden", "upgrade Warden")
@@ -34,6 +35,7 @@ def read(path: str, kind: type[R]) -> R:
 @contextlib.contextmanager
 def editing(path: str, kind: type[R]) -> Iterator[R]:
     import fcntl
+    import json
 
     try:
         with files.folder_beneath(folders.private(os.path.dirname(path)), "") as folder:

@@ -3,10 +3,9 @@
 Trust is read once, at the start. Only a change that the person approves adds to it later.
 """
 
-import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -191,7 +190,7 @@ class Trust:
                 named = scripts.named(words, self._bases(path), self._checkout_of(path))
             digests = {entry.digest, *(settings.content_digest(*script) for script in named.items())}
             if entry.effect == "never" or not digests <= self.digests:
-                value = json.dumps(entry.value, ensure_ascii=False, default=str) if entry.key else kind.why
+                value = _json(entry.value, ensure_ascii=False) if entry.key else kind.why
                 wanted = frozenset(() if entry.effect == "never" else digests)
                 label = entry.label
                 if not entry.key and kind.format != "code":
@@ -291,9 +290,7 @@ class Trust:
             from warden.policy.settings import content_digest
 
             for path in filter(os.path.lexists, companions.data_in_project(server, self.project)):
-                digest = content_digest(
-                    self._name(path), json.dumps(server, sort_keys=True, default=str).encode()
-                )
+                digest = content_digest(self._name(path), _json(server, sort_keys=True).encode())
                 value = f"data for your MCP server {name}"
                 self._planted[os.path.realpath(path)] = Off(
                     path, "the whole file", value, frozenset({digest})
@@ -303,3 +300,9 @@ class Trust:
     def _plant(self, path: str) -> Off | None:
         found = (off for place, off in self._planted.items() if within(path, place))
         return next((off for off in found if not off.digests <= self.digests), None)
+
+
+def _json(value: object, **options: Any) -> str:
+    import json  # Most starts have no use for it.
+
+    return json.dumps(value, default=str, **options)

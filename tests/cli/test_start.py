@@ -1,0 +1,51 @@
+"""A start loads nothing heavy. Times are compared in bench/, never here."""
+
+import sys
+
+import pytest
+
+HEAVY = {
+    *(
+        "asyncio",
+        "click",
+        "cryptography",
+        "dataclasses",
+        "h11",
+        "logging",
+        "pathlib",
+        "re2",
+        "rich",
+        "shutil",
+    ),
+    *("ssl", "subprocess", "tempfile", "tree_sitter", "yaml"),
+}
+POLICY = "filesystem: {deny: [plan.txt]}\n"
+
+
+def imported(user, *arguments):
+    result = user.run(sys.executable, "-X", "importtime", "-m", "warden", *arguments)
+    assert result.returncode == 0, result.stderr
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("policy", [None, "~/.config/warden/warden.yaml", "warden.yaml"])
+def test_a_second_start_imports_no_heavy_module(user, policy):
+    user.write(".env", "PORT=3000\nAPI_TOKEN=tok-9fQ2xLw7Zr4Vb8Nc1Md6\n")
+    if policy:
+        user.write(policy, POLICY)
+    first = imported(user, "--", "true")
+    assert "cryptography" in first
+    assert ("yaml" in first) == bool(policy)
+    assert imported(user, "--", "true") & HEAVY == set()
+
+
+def test_a_policy_that_was_parsed_before_holds_until_it_is_edited(user):
+    user.write("plan.txt", "the merger")
+    user.write("~/.config/warden/warden.yaml", POLICY)
+    for _ in ("parsed", "remembered"):
+        assert user.inside("cat plan.txt").stdout == ""
+    (entry,) = user.path("~/.local/state/warden/parsed").iterdir()
+    entry.write_bytes(entry.read_bytes()[:-5])
+    assert user.inside("cat plan.txt; echo ran").stdout == "ran\n"
+    user.write("~/.config/warden/warden.yaml", POLICY.replace("plan", "plot"))
+    assert user.inside("cat plan.txt").stdout == "the merger"
