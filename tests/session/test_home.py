@@ -38,7 +38,7 @@ def test_state_and_caches_last_per_project_and_never_reach_the_real_home(user):
     before = listing(user)
     names = "~/.cache/pip/wheel ~/.npm/entry ~/.claude/shell-snapshots/old.sh ~/.claude.json"
     write = f'for name in {names}; do mkdir -p ${{name%/*}}; echo "{{}}" > $name; done'
-    assert user.inside(write, *CLAUDE).stderr == ""
+    assert user.inside(f"set -e; {write}", *CLAUDE).returncode == 0
     assert user.inside(f"cat {names}", *CLAUDE).stdout == "{}\n" * 4
     assert listing(user) == before
     assert user.read("~/.cache/pip/wheel") == user.read("~/.claude/shell-snapshots/old.sh") == "real"
@@ -168,16 +168,16 @@ def test_state_outside_the_home_cannot_be_swapped_for_a_link(user):
 
 
 def test_folders_of_the_home_may_be_links(user):
-    for name in (".cache", ".config", ".claude", ".cargo"):
+    for name in (".cache", ".config", ".claude", ".cargo", ".local"):
         user.path(f"~/{name}").symlink_to(user.write(f"../../disk/{name}/other", "canary").parent.resolve())
     user.write("~/.config/git/ignore", "ignore\n")
     user.write("~/.claude/CLAUDE.md", "notes\n")
     user.write("~/.cargo/bin/tool", "tool\n")
-    script = (
-        "cd; cat .config/git/ignore .claude/CLAUDE.md .cargo/bin/tool .c*/other; touch .cache/x .claude/x"
-    )
+    user.write("~/.local/bin/script", "script\n")
+    script = """cd; cat .config/git/ignore .claude/CLAUDE.md .cargo/bin/tool .local/bin/script .[cl]*/other
+        ls .local/state/warden; touch .cache/x .claude/x .cargo/registry/x"""
     result = user.inside(script, *CLAUDE)
-    assert (result.stdout, result.returncode) == ("ignore\nnotes\ntool\n", 0), result.stderr
+    assert (result.stdout, result.returncode) == ("ignore\nnotes\ntool\nscript\n", 0), result.stderr
 
 
 def test_files_that_git_includes_are_readable(user):

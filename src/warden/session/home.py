@@ -78,6 +78,7 @@ class Home:
         for path in self._lone_state:
             self._make_private(path)
             self.pinned.append(path)
+        self._narrow_links()
         for path, text in profile.defaults.items():
             if not below(path, in_view):
                 self._mounts.append(Mount("file", "", path, data=text.encode()))
@@ -113,6 +114,20 @@ class Home:
     def _apart(self, path: str) -> bool:
         """Whether `path` needs a mount of its own, not being shown with the home or the system."""
         return below(path, self._emptied) or not (within(path, self._reach.home) or is_system(path))
+
+    def _narrow_links(self) -> None:
+        """A link on the way to a mount point shows as a folder: offering it would offer all that it holds."""
+        pins = (*self.pinned, *(route.folder for route in self.routes))
+        links = {link for link in self._reach.links if any(within(pin, link) for pin in pins)}
+
+        def narrowed(paths: tuple[str, ...]) -> tuple[str, ...]:
+            kept = [path for path in paths if path not in links]
+            for link in links:
+                real = os.path.realpath(link)
+                kept += [link + path[len(real) :] for path in kept if within(path, real)]
+            return tuple(dict.fromkeys(kept))
+
+        self.readable, self.listed = narrowed(self.readable), narrowed(self.listed)
 
     def _installed(self, commands: Iterable[str]) -> bool:
         return any(installation.which(command, self._reach.search, "/") for command in commands)
