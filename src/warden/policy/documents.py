@@ -7,7 +7,7 @@ from datetime import UTC
 
 from msgspec.structs import replace
 
-from warden import folders
+from warden import folders, git
 from warden.errors import WardenError
 from warden.folders import tilde
 from warden.policy import globs, schema
@@ -60,15 +60,23 @@ def load(
         found = project_file(folder)
         if found and os.path.realpath(found) not in files:
             sources += _from_project(found, os.path.relpath(found, checkout or project), home, trusted)
-    for outer in guarded_around(
-        os.path.dirname(project)
-    ):  # `git init` inside makes a project of a subfolder.
-        if (found := project_file(outer)) and os.path.realpath(found) not in files:
+    sources += _inherited(project, home, files)
+    return merge(_workspace(sources, home) or project, sources, files)
+
+
+def _inherited(project: str, home: str, loaded: list[str]) -> list[Source]:
+    """A program can make a new project, by `git init` in a subfolder or as a worktree with no policy."""
+    origins = [(outer, outer) for outer in guarded_around(os.path.dirname(project))]
+    if not project_file(project) and (repository := git.at(project)) and repository.main != project:
+        origins.append((repository.main, project))
+    sources = []
+    for folder, base in origins:
+        if (found := project_file(folder)) and os.path.realpath(found) not in loaded:
             from warden.policy.inherited import rebased
 
             restrictions = _from_project(found, os.path.basename(found), home, frozenset())
-            sources += [rebased(source, outer, project, home) for source in restrictions]
-    return merge(_workspace(sources, home) or project, sources, files)
+            sources += [rebased(source, base, project, home) for source in restrictions]
+    return sources
 
 
 def _exists(path: str) -> bool:
