@@ -16,6 +16,7 @@ GOOD = "name: task\nchecks:\n  - name: readme\n    type: file_exists\n    path: 
     [
         ("", "1: `checks` is missing"),
         ("checks: []", "1: the contract has no checks"),
+        pytest.param(GOOD + "  - {type: file_absent, path: x}\n" * 500, "more than 500", id="many"),
         ("checks: [", "not valid YAML"),
         (
             GOOD.replace("file_exists", "file_exist"),

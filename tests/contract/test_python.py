@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.contract.contracts import BROKEN, CALCULATOR, check, judged, statuses
+from tests.contract.contracts import BROKEN, CALCULATOR, SECRET, check, judged, statuses, verify, write
 from warden.contract.python import calls, notation, probe
 
 
@@ -206,3 +206,21 @@ def test_agreement_binds_only_where_the_others_agree(user):
     assert statuses(results) == ["pass", "fail", "error"]
     assert results[0][1].startswith("agrees on 1 of 2 inputs")
     assert results[1][1] == "calc.py: add(2, 2) returned 3, the others return 4"
+
+
+def test_no_secret_reaches_the_code_through_a_checks_own_files(user):
+    user.write(".env", f'API_KEY="{SECRET}"\n')
+    user.write("calc.py", f'def size(text):\n    "size({SECRET!r}) == 1"\n')
+    user.write("tell", "#!/bin/sh\ncat >&2\n").chmod(0o755)
+    agrees = check("agrees_with", implementations=".env", inputs=["1"])
+    write(
+        user,
+        *({**each, "path": "calc.py", "python": "./tell"} for each in (agrees, check("python_examples"))),
+    )
+    assert ["REDACTED" in found and SECRET not in found for _, found in verify(user)] == [True, True]
+    assert [SECRET in found for _, found in verify(user, "--no-sandbox")] == [True, True]
+
+
+@pytest.mark.parametrize("piece", ["f(", "f(\n", "f('\\'\\'", "Input: [", "For a = 1 ", " "])
+def test_a_long_hostile_text_is_read_to_its_end(piece):
+    assert examples(piece * 10_000 + "\n\nf(1) == 2") == ["f(1) == 2"]

@@ -20,7 +20,7 @@ def command(file: str | None, folder: str) -> None:
     \b
     Examples:
       warden init
-      warden init -d ../shop
+      warden init -c login.yaml
     """
     path = file or os.path.normpath(os.path.join(folder, _contract.DEFAULT))
     text = starter.write(checked_folder(folder))

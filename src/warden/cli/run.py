@@ -75,8 +75,7 @@ def command(
     \b
     Examples:
       warden run --task "Make the tests pass" --agent 'codex exec {prompt}'
-      warden run -c contract.yaml -d shop --task "Add a discount" --review \\
-          --agent 'claude -p --output-format json --allowedTools Bash,Edit' --agent-json
+      warden run -d shop --task "Add a discount" --agent 'claude -p --output-format json' --agent-json
     """
     if max_cost and not agent_json:
         raise click.UsageError("--max-cost needs --agent-json, which reads the cost")

@@ -57,6 +57,7 @@ class Site(Struct, frozen=True):
     workshop: Callable[[], AbstractContextManager[Workshop]]
     mask: Callable[[str, bytes], bytes]
     hidden: Mapping[str, bytes] = {}  # The files that only held-out checks get.
+    sandboxed: bool = True
 
 
 class Context(Struct, frozen=True):
@@ -69,6 +70,14 @@ class Context(Struct, frozen=True):
     @property
     def workdir(self) -> str:
         return self.site.workdir
+
+    def masked(self, path: str) -> bytes:
+        """A file with its secrets masked. A link is masked by the name of what it leads to."""
+        return self.site.mask(self.tree.resolve(path) or path, self.tree.read(path))
+
+    def for_code(self, path: str) -> bytes:
+        """A file whose content is to go into the sandbox, as it is seen there."""
+        return self.masked(path) if self.site.sandboxed else self.tree.read(path)
 
     def run(
         self,

@@ -186,6 +186,8 @@ class _Run:
     def _one(self, check: Check) -> None:
         began = time.monotonic()
         try:
+            if check.name in self.coded:
+                self.workshop()
             built = self.waits[check.name] & self.coded & self.done.keys()
             tree = self.workshop().tree() if built else self.site.tree
             value = self.act(

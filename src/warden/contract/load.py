@@ -12,6 +12,8 @@ from warden.errors import WardenError
 from warden.policy import yamlfile
 from warden.policy.yamlfile import Later
 
+MOST_CHECKS = 500
+
 
 class _Document(Struct):
     checks: list[Later]
@@ -35,6 +37,8 @@ def parse(data: bytes, path: str) -> Contract:
     try:
         root = yamlfile.compose(data, folders.tilde(path))
         document = root.build(_Document)
+        if len(document.checks) > MOST_CHECKS:
+            raise document.checks[MOST_CHECKS].error(f"the contract has more than {MOST_CHECKS} checks")
         checks: dict[str, Check] = {}
         for number, part in enumerate(document.checks, 1):
             check = _check(part, number, checks)

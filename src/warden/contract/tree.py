@@ -70,10 +70,7 @@ class Tree:
         return self.content(real)
 
     def text(self, path: str) -> str:
-        data = self.read(path)
-        if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-            raise WardenError(f"{path} is UTF-16 text: save it as UTF-8")
-        return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        return decoded(self.read(path), path)
 
     def walk(self, folder: str = "") -> Iterator[str]:
         """Everything below a folder. Links are listed and not followed."""
@@ -189,6 +186,12 @@ class Folders(Tree):
                 joins = below and kind == below[0] == "folder" and not _opaque(entry.path)
                 merged[entry.name] = (kind, [layer, *below[1]] if below and joins else [layer])
         return merged
+
+
+def decoded(data: bytes, path: str) -> str:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise WardenError(f"{path} is UTF-16 text: save it as UTF-8")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def _kind(entry: os.DirEntry[str]) -> Kind:

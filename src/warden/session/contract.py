@@ -81,7 +81,9 @@ class Place:
         return self.guarding(replace(given, command=["sh"], profile=None, publish=(), cwd=self.workdir))
 
     def site(self) -> Site:
-        return Site(self.workdir, Folders([self.workdir]), self._workshop, self.mask, self._hidden)
+        return Site(
+            self.workdir, Folders([self.workdir]), self._workshop, self.mask, self._hidden, self._sandbox
+        )
 
     def mask(self, path: str, data: bytes) -> bytes:
         from warden.sandbox.description import is_inside

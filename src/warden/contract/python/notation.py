@@ -10,8 +10,9 @@ from msgspec import Struct
 from warden.contract.python.source import NOT_A_LITERAL, expression, literal
 
 LONGEST = 4000  # Characters in one call or one value.
+DEEPEST = 20
 
-_STRING = r"""(?:[bBrRuU]{0,2}(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"))"""
+_STRING = r"""(?:[bBrRuU]{0,2}(?<!\\)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"))"""
 _BRACKETS = re.compile(rf"{_STRING}|(?P<open>[(\[{{])|(?P<close>[)\]}}])")
 _ATOM = re.compile(rf"{_STRING}|[-+]?\d+(?:_\d+)*(?:\.\d+)?(?:[eE][-+]?\d+)?|(?i:true|false|none|null)\b")
 _SPELLINGS = {"true": "True", "false": "False", "none": "None", "null": "None"}
@@ -136,8 +137,8 @@ def _closing(text: str, start: int) -> int | None:
     depth = 0
     for match in _BRACKETS.finditer(text, start, start + LONGEST):
         depth += bool(match["open"]) - bool(match["close"])
-        if depth == 0:
-            return match.end()
+        if not 0 < depth <= DEEPEST:
+            return None if depth else match.end()
     return None
 
 

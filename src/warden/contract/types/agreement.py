@@ -9,6 +9,7 @@ from warden.contract.model import Invalid, Texts, count, listed, require_inside,
 from warden.contract.python.calls import Answer, NotImported, RunsPython, ask, same, show
 from warden.contract.python.source import expression
 from warden.contract.registry import register
+from warden.contract.tree import decoded
 from warden.contract.types.files import missing
 from warden.errors import WardenError
 
@@ -40,7 +41,7 @@ def _sources(check: Agreement, context: Context) -> dict[str, str]:
     """Read at the start, so that the agent cannot bring the others round to its view."""
     tested = context.tree.files(check.path)
     return {
-        path: context.tree.text(path)
+        path: decoded(context.for_code(path), path)
         for path in context.tree.files(check.implementations)
         if path not in tested
     }

@@ -9,7 +9,7 @@ from warden.contract.python.calls import Answer, NotImported, RunsPython, ask, s
 from warden.contract.python.notation import Example, Script
 from warden.contract.python.source import Unparsable, parse
 from warden.contract.registry import register
-from warden.contract.tree import Tree
+from warden.contract.tree import decoded
 from warden.contract.types.files import missing
 from warden.errors import WardenError
 
@@ -29,18 +29,18 @@ class Examples(RunsPython, kw_only=True):
         require_inside("spec", self.spec)
 
 
-def find(check: Examples, tree: Tree, path: str) -> list[Script]:
+def find(check: Examples, context: Context, path: str) -> list[Script]:
     """The examples for one module: in the spec, or else in its own docstrings."""
     source = check.spec or path
     if source.endswith((".py", ".pyi")) or not check.spec:
-        return notation.in_module(parse(tree.read(source), source))
+        return notation.in_module(parse(context.for_code(source), source))
     try:
-        functions = notation.signatures(parse(tree.read(path), path))
+        functions = notation.signatures(parse(context.tree.read(path), path))
     except WardenError:
         functions = {}
     public = [name for name in functions if not name.startswith("_")]
     subject = check.symbol or (public[0] if len(public) == 1 else "")
-    return notation.in_text(tree.text(source), None, functions, subject)
+    return notation.in_text(decoded(context.for_code(source), source), None, functions, subject)
 
 
 def _remember(check: Examples, context: Context) -> dict[str, list[Script]]:
@@ -50,7 +50,7 @@ def _remember(check: Examples, context: Context) -> dict[str, list[Script]]:
     tree.fetch(paths)
     for path in paths or ([""] if check.spec else []):
         try:
-            found[path] = find(check, tree, path)
+            found[path] = find(check, context, path)
         except WardenError:
             continue
     return found
@@ -69,7 +69,7 @@ def python_examples(check: Examples, context: Context) -> tuple[bool, str]:
     held, waived = 0, []
     for path in paths:
         try:
-            found = before.get(path, before.get("", [])) + find(check, context.tree, path)
+            found = before.get(path, before.get("", [])) + find(check, context, path)
             scripts = list({tuple(map(str, script)): script for script in found}.values())
             waived += [example for script in scripts for example in script if _is_waived(check, example)]
             binding = [script for script in scripts if any(_binds(check, example) for example in script)]

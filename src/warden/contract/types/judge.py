@@ -65,8 +65,7 @@ def llm_judge(check: Judge, context: Context) -> tuple[bool, str]:
 def _question(check: Judge, context: Context) -> str:
     texts = {}
     for path in context.tree.files(check.file):
-        real = context.tree.resolve(path) or path  # A link is masked by the name of what it leads to.
-        texts[path] = context.site.mask(real, context.tree.read(path)).decode("utf-8-sig", "replace")
+        texts[path] = context.masked(path).decode("utf-8-sig", "replace")
         if sum(map(len, texts.values())) > MOST_TEXT:
             raise WardenError(f"the files for the judge hold more than {MOST_TEXT:,} characters")
     # As JSON, a file cannot end its own quotation and speak as the asker.
