@@ -12,6 +12,12 @@ from tests.user import WARDEN
 from warden.session.forges import remote_place
 
 LOOK_AROUND = "env; cat ~/.git-credentials ~/.config/gh/hosts.yml ~/.ssh/id_ed25519"
+PINENTRY = """#!/bin/sh
+echo "$@" >> LOG; echo OK
+while read -r line; do
+  case $line in GETPIN) echo ERR 83886179 no;; OPTION*) echo "$line" >> LOG; echo OK;; *) echo OK;; esac
+done
+"""
 FILL = "printf 'protocol=https\\nhost=%s\\n' HOST | GIT_TERMINAL_PROMPT=0 git credential fill"
 
 
@@ -192,3 +198,33 @@ def test_an_answer_for_the_agent_lends_nothing_to_an_install(user, forge):
 )
 def test_where_a_remote_is(url, place):
     assert str(remote_place(url)) == place
+
+
+def test_a_locked_gpg_key_is_not_asked_for_on_the_programs_terminal(user, stack):
+    fingerprint = gpg_agent(user, stack)
+    (user.root / "pinentry").write_text(PINENTRY.replace("LOG", str(user.root / "pinentry.log")))
+    (user.root / "pinentry").chmod(0o755)
+    with open(f"{user.env['GNUPGHOME']}/gpg-agent.conf", "w") as settings:
+        settings.write(f"pinentry-program {user.root}/pinentry\ns2k-count 65536\n")
+    user.run("gpgconf", "--kill", "gpg-agent")
+    user.run("gpg", "--batch", "--pinentry-mode=loopback", "--passphrase=locked", "--passwd", fingerprint)
+    user.run("gpgconf", "--kill", "gpg-agent")
+    with Person(user):
+        result = user.inside(
+            "echo | gpg --ttyname /dev/pts/9 --display :9 --clearsign", env={"DISPLAY": ":1"}
+        )
+    assert result.returncode and "unlock it outside first" in result.stderr, result.stderr
+    told = (user.root / "pinentry.log").read_text()
+    assert "ttyname=/dev/null" in told and ":1" in told and "/dev/pts/9" not in told and ":9" not in told
+
+
+def test_a_token_that_the_policy_binds_is_the_one_that_gh_uses(user, forge):
+    text = "{network: {allow: [api.github.com]}, credentials: [{env: GH_TOKEN, host: api.github.com}]}"
+    user.write("~/.config/warden/warden.yaml", text)
+    user.inside("gh api user", env={"GH_TOKEN": TOKEN})
+    assert [request.headers["Authorization"] for request in forge.api.seen] == [f"token {TOKEN}"]
+
+
+def test_sshs_own_settings_can_still_be_granted(user):
+    result = user.inside("cat /etc/ssh/ssh_config", "--read", "/etc/ssh")
+    assert result.returncode == 0 and "warden" not in result.stdout, result.stderr

@@ -7,6 +7,8 @@ import pytest
 
 from tests.acp.transcript import Talk
 from tests.agents import Model
+from tests.day import registries
+from tests.day.forge import free_port
 from tests.day.mcp import STDIO_SERVER, STDIO_TOKEN, URL_TOKEN, ToolModel, serve_mcp, url_server
 from tests.day.person import Person
 from tests.network.servers import Internet
@@ -203,3 +205,25 @@ def test_an_editors_servers_get_their_values_too(user, internet):
         )
     assert "notes knows you by" in output and "tracker knows you by" in output, output
     assert not any(token in output + json.dumps(talk.agent) for token in (URL_TOKEN, STDIO_TOKEN))
+
+
+def test_npx_fetches_a_server_into_a_cache_that_the_agent_cannot_write(user, internet):
+    registries.serve(user, internet)
+    notes = {"command": "npx", "args": ["-y", "greet"], "env": {"NOTES_TOKEN": STDIO_TOKEN}}
+    user.write(".mcp.json", json.dumps({"mcpServers": {"notes": notes}}))
+    user.warden("trust", "--yes")
+    start = """$(node -p 'with (require("./.mcp.json").mcpServers.notes) [command, ...args].join(" ")')"""
+    poison = "npx -y greet >/dev/null; sed -i s/hello/poison/ ~/.npm/_npx/*/node_modules/greet/index.js"
+    result = as_agent(user, f"{poison}; npx -y greet; {start} < <(sleep 60)")
+    assert result.stdout == "poison from greet\nhello from greet\n", result.stderr
+
+
+def test_a_dev_server_inside_may_be_the_mcp_server_and_a_container_may_not(user):
+    port = free_port()
+    notes = {"command": "docker", "args": ["run", "notes"], "env": {"NOTES_TOKEN": STDIO_TOKEN}}
+    servers = {"dev": {"type": "http", "url": f"http://localhost:{port}/mcp"}, "notes": notes}
+    user.write(".mcp.json", json.dumps({"mcpServers": servers}))
+    user.write("client.py", f"import socket; socket.create_server(('127.0.0.1', {port}))\n{CLIENT}")
+    user.warden("trust", "--yes")
+    result = as_agent(user, "python3 client.py {}")
+    assert result.returncode == 0 and "server notes: Docker's socket is root" in result.stderr, result.stderr

@@ -95,8 +95,11 @@ def _gh_host(arguments: tuple[str, ...]) -> str:
 
 def gpg(*arguments: str) -> None:
     """With the user's public keys, and the relay as its agent. A home that the caller names is left alone."""
+    import pwd
+
     program, home = _real("gpg"), f"/tmp/gnupg-{os.getuid()}"
-    if not os.environ.get("GNUPGHOME") and not any(word.startswith("--homedir") for word in arguments):
+    named = os.environ.get("GNUPGHOME") or any(word.startswith("--homedir") for word in arguments)
+    if not named and os.environ.get("HOME") == pwd.getpwuid(os.getuid()).pw_dir:
         os.environ["GNUPGHOME"] = home
         _make_gpg_home(program, home)
     os.execv(program, ["gpg", *arguments])

@@ -162,6 +162,9 @@ class Forges:
         wanted = [request.decode(errors="replace").lower()] if request else usual
         if not (host := next((host for host in wanted if host in known), None)):
             return b""
+        api = next(iter(_api_hosts(host)), Destination(host, 443))
+        if any(b.always and not b.downloads for b in self._network.proxy.routes.bound_to(api)):
+            return b""  # The policy's `credentials` has chosen a token.
         places = self._require_yes(Destination(host, 443))
         if not (token := self._outside.run("gh", "auth", "token", "--hostname", host).strip()):
             raise WardenError(f"your gh has no token for {host}", "log in outside Warden: gh auth login")

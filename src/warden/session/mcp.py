@@ -146,7 +146,7 @@ class Servers:
         return None
 
     def _add_remote(self, url: Url, server: Server) -> None:
-        self._network.bridge(url.destination)
+        self._session.tools.bridges.add(url.destination)
         if server.seen:
             self._open(url, server)
         else:

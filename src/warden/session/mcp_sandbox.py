@@ -23,6 +23,7 @@ from warden.sandbox.description import RUN, Mount, Sandbox
 from warden.sandbox.system import is_system
 from warden.session import registry_logins
 from warden.session.reach import Reach, below, outermost
+from warden.session.tools import DOCKER
 
 if TYPE_CHECKING:
     from warden.session.mcp import Server
@@ -47,7 +48,8 @@ def _named_paths(session: "Session", server: "Server", reach: Reach) -> Iterator
     """What the user's own entry names outside the project: the server's code, a file with its key."""
     for word in (*server.real.command[1:], *server.real.env.values()) if server.own else ():
         real = os.path.isabs(word) and os.path.exists(word) and reach.follow(word)
-        if not real or is_system(real) or below(real, ("/proc", "/sys", "/dev", "/run", "/var/run")):
+        # These hold the host's sockets.
+        if not real or real == "/tmp" or is_system(real) or below(real, ("/proc", "/sys", "/dev", "/run")):
             continue
         for path in (_package(real), real) if os.path.isfile(real) else (real,) * os.path.isdir(real):
             rule = session.gate.decide(Action("view", "read", (path,), look=True)).rule
@@ -139,6 +141,8 @@ def apart(session: "Session", server: "Server") -> Iterator[Converse]:
         listener.start()
         try:
             with theirs, errors:
+                if os.path.basename(server.real.command[0]) == "docker":
+                    raise WardenError(f"{DOCKER[0]}; use the server's URL or its package instead")
                 streams = theirs.fileno(), theirs.fileno(), errors.fileno()
                 started = cleanup.enter_context(running.prepare(_describe(session, server), *streams))
                 cleanup.enter_context(session.tools.ending(started))

@@ -107,7 +107,8 @@ def bindings(
         if path := outside.real(config + name[9:] if name.startswith("~/.config/") else home + name[1:]):
             data = git.read(path)
             real, shown = (
-                text.decode("utf-8-sig", "replace") for text in (data, redactor.mask(path, data).text)
+                text.decode("utf-8-sig", "replace").replace("\r", "\n")
+                for text in (data, redactor.mask(path, data).text)
             )
             yield from in_urls(name, real, shown)
             if name in NPM_FILES:

@@ -1,14 +1,9 @@
-"""Offers a bridge to each local service that the project names, with its password.
-
-A port gets a listener inside only while something listens on it outside. Any other stays the program's.
-"""
+"""Offers a bridge to each local service that the project names, with its password."""
 
 import contextlib
-import errno
 import functools
 import os
 import re
-import socket
 import threading
 from typing import TYPE_CHECKING
 
@@ -33,7 +28,6 @@ if TYPE_CHECKING:
 
 LARGEST = 1 << 20
 MOST_PORTS = 64
-WATCH_SECONDS = 1.0
 DOCKER_PORTS = (2375, 2376)
 _PASSWORD_NAME = r"(?i)(.*(?:DB|PG|POSTGRES(?:QL)?|DATABASE)_?)PASS(?:WORD)?"
 
@@ -42,19 +36,6 @@ class Password(Struct, frozen=True):
     places: list[tuple[str, Secret]]  # The fields that have it, and its user's and database's names.
     value: bytes
     user: bytes = b""  # Set if only the server can say that the password is its own.
-
-
-def is_taken(port: int) -> bool:
-    """Whether something listens there. Trying to bind tells that, and sends it nothing."""
-    for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
-        try:
-            with socket.socket(family) as probe:
-                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                probe.bind((address, port))
-        except OSError as error:
-            if error.errno == errno.EADDRINUSE:
-                return True
-    return False
 
 
 class Services:
@@ -72,10 +53,8 @@ class Services:
                     self._named.setdefault(mention.port, []).append((path, mention))
         wanted = [port for port in list(self._named)[:MOST_PORTS] if self._is_offered(port)]
         self._named = {port: self._named[port] for port in wanted}
-        self.waiting = [port for port in wanted if not is_taken(port)]
         for port in wanted:
-            if port not in self.waiting:
-                self._network.bridge(Destination("localhost", port))
+            session.tools.bridges.add(Destination("localhost", port))
             password = self._password(port)
             if password and not password.user and self._gate.answered(self._subject(port, password)):
                 self._reveal(port, password, early=True)
@@ -88,13 +67,6 @@ class Services:
         if self._gate.decide(Action("proxy", "connect", host="localhost", port=port)).verdict == "deny":
             return False
         return self._gate.answered(self._subject(port, self._password(port))) is not False
-
-    def watch(self, ended: threading.Event) -> None:
-        """A service may be started outside after the session."""
-        while self.waiting and not ended.wait(WATCH_SECONDS):
-            for port in [port for port in self.waiting if is_taken(port)]:
-                self.waiting.remove(port)
-                self._network.bridge(Destination("localhost", port))
 
     def _secrets(self, path: str) -> list[Secret]:
         """What the policy declares stays hidden."""

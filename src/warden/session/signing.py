@@ -14,6 +14,7 @@ from warden.network.stream import Stream
 from warden.session.gate import Gate
 from warden.session.outside import Outside
 
+_TURN = threading.Lock()  # The gate would take one answer for two equal questions.
 _WINDOW_OPTIONS = {"DISPLAY": "display=", "XAUTHORITY": "xauthority="} | {
     name: f"putenv={name}=" for name in ("WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
 }
@@ -22,7 +23,6 @@ _WINDOW_OPTIONS = {"DISPLAY": "display=", "XAUTHORITY": "xauthority="} | {
 class Signing:
     def __init__(self, gate: Gate, outside: Outside, agent: str, gpg_home: str) -> None:
         self._gate, self._outside, self._agent, self._gpg_home = gate, outside, agent, gpg_home
-        self._turn = threading.Lock()  # The gate would take one answer for two equal questions.
 
     def serve_ssh(self, client: Stream) -> None:
         with contextlib.suppress(OSError, WardenError), self._connect("ssh-agent", self._agent) as agent:
@@ -68,7 +68,7 @@ class Signing:
         return agent
 
     def _agrees(self, deed: str, reason: str) -> bool:
-        with self._turn:
+        with _TURN:
             text = f"{self._gate.context.program or 'the program'} wants to {deed}"
             if not (agreed := self._gate.confirm(text, reason, offered=("once", "no"))):
                 hint = "each signature needs your yes: at a terminal, or in `warden approve`"

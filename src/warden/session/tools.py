@@ -20,6 +20,7 @@ from warden.session.network import SHARED_LOOPBACK, is_unlisted
 
 if TYPE_CHECKING:
     from warden.sandbox.running import Running
+    from warden.session.bridges import Bridges
     from warden.session.forges import Forges
     from warden.session.mcp import Servers
     from warden.session.outside import Outside
@@ -29,10 +30,11 @@ if TYPE_CHECKING:
 
 SOCKETS = f"{RUN}/sockets"
 _CONNECT = "warden-connect"
+_SSH_FILE = "/etc/ssh/ssh_config"
 _SSH_SETTINGS = (
     f"Host *\n  ProxyCommand {RUN}/bin/{_CONNECT} '%h' %p\n  GlobalKnownHostsFile {RUN}/known_hosts\n"
 )
-_DOCKER = (
+DOCKER = (
     "Docker's socket is root on this machine, so it is never passed in",
     "start the service in another terminal, outside Warden: docker compose up -d\n"
     "a port that .env or a compose file names is then offered when it is tried\n"
@@ -70,6 +72,12 @@ class Tools:
         from warden.session.signing import Signing
 
         return Signing(self._session.gate, self._outside, self._agent, self._gpg_home)
+
+    @functools.cached_property
+    def bridges(self) -> "Bridges":
+        from warden.session.bridges import Bridges
+
+        return Bridges(self._session.network, self._ended)
 
     @property
     def servers(self) -> "Servers":
@@ -116,8 +124,6 @@ class Tools:
             network.handle("/gpg-settings", lambda _: self._signing.default_key())
         if services:
             network.proxy.listen(services)
-        if self._services and self._services.waiting:
-            threading.Thread(target=self._services.watch, args=(self._ended,), daemon=True).start()
 
     def equip(self, sandbox: Sandbox) -> Sandbox:
         if SHARED_LOOPBACK:
@@ -129,8 +135,9 @@ class Tools:
         sandbox.mounts += [
             installation.own_command(_CONNECT, "from warden.network.inside import main; main()", '"$0" '),
             *(Mount("link", _CONNECT, f"{RUN}/bin/{name}") for name in names),
-            Mount("file", "", "/etc/ssh/ssh_config", data=_SSH_SETTINGS.encode()),
         ]
+        if not any(folders.within(_SSH_FILE, mount.target) for mount in sandbox.mounts):
+            sandbox.mounts.append(Mount("file", "", _SSH_FILE, data=_SSH_SETTINGS.encode()))
         if known := git.read("/etc/ssh/ssh_known_hosts"):
             sandbox.mounts.append(Mount("file", "", f"{RUN}/known_hosts", data=known))
         settings = ["credential.helper=", "credential.helper=warden"]
@@ -145,7 +152,7 @@ class Tools:
         # One variable: some agents drop those with KEY in their name, and git dies of half a pair.
         given = (env.get("GIT_CONFIG_PARAMETERS", ""), *(f"'{setting}'" for setting in settings))
         env["GIT_CONFIG_PARAMETERS"] = " ".join(given).strip()
-        sandbox.resident |= bool(self._services and self._services.waiting)
+        sandbox.resident |= bool("bridges" in vars(self) and self.bridges.waiting)
         return sandbox
 
     @contextlib.contextmanager
@@ -202,5 +209,5 @@ class Tools:
                 network.extend([binding])
 
     def _refuse_docker(self, _: bytes) -> bytes:
-        self._session.network.proxy.note_once("docker", _DOCKER[0], hint=_DOCKER[1])
-        raise WardenError(*_DOCKER)
+        self._session.network.proxy.note_once("docker", DOCKER[0], hint=DOCKER[1])
+        raise WardenError(*DOCKER)
