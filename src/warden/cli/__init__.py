@@ -1,5 +1,7 @@
 """The command line. Each public module here is the command of its name, and is imported only when run."""
 
+import atexit
+import contextlib
 import gc
 import os
 import sys
@@ -18,6 +20,25 @@ def command_names() -> list[str]:
 
 
 def main() -> None:
+    ending: list[int] = []
+    atexit.register(_leave, ending)  # First, so that it runs last.
+    try:
+        _run()
+    except SystemExit as end:
+        ending += [end.code] if isinstance(end.code, int) else []
+        raise
+
+
+def _leave(ending: list[int]) -> None:
+    """OpenSSL frees its locks at exit, which crashes a thread that is still in it."""
+    if ending and len(sys._current_frames()) > 1:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(ending[0])
+
+
+def _run() -> None:
     loading.restrict_imports()
     gc.set_threshold(50_000)  # Imports make no garbage, and searching them for it slows every start.
     # With a standard stream closed, the next file that Warden opened would take its place.
