@@ -46,6 +46,13 @@ def private(path: str) -> str:
     return path
 
 
+def advice(error: OSError) -> str:
+    """The fix, if what failed was the making of the state folder."""
+    if isinstance(error.filename, str) and within(state(), error.filename):
+        return f"Warden keeps its files in {state()}: make that writable, or set XDG_STATE_HOME"
+    return ""
+
+
 def within(path: str, folder: str) -> bool:
     """Whether the normalised absolute `path` is `folder` or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")

@@ -47,8 +47,9 @@ def test_a_sound_machine_passes(user):
         # Container engines cover parts of /proc, and then the kernel allows no new one.
         (f"{CONTAINER}; mount -t tmpfs none /proc/bus", "container forbids", "systempaths=unconfined"),
         (f"{NO_NAMESPACES}; {kernel('4.4.0-19041-Microsoft')}", "WSL 1", "wsl --set-version"),
+        ("export XDG_STATE_HOME=/usr/nowhere", "/usr/nowhere: Permission denied", "set XDG_STATE_HOME"),
     ],
-    ids=["no bubblewrap", "no namespaces", "container", "WSL 1"],
+    ids=["no bubblewrap", "no namespaces", "container", "WSL 1", "no state folder"],
 )
 def test_doctor_and_a_failed_start_give_the_same_cause_and_fix(user, fault, cause, fix):
     doctor = on_machine(user, fault, "warden doctor")

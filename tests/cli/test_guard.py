@@ -10,6 +10,7 @@ from tests.user import WARDEN
     [
         (["touch", "ran"], "warden -- touch"),
         (["dif"], "did you mean `warden diff`"),
+        (["help"], "did you mean `warden --help`"),
         (["--reed", "x", "--", "touch", "ran"], "--reed"),
         (["--publish", "http", "--", "touch", "ran"], "takes a port"),
         (["--profile", "nope", "--", "touch", "ran"], "no profile called nope"),

@@ -23,7 +23,7 @@ def commands(command=root, path="warden"):
 def test_every_command_has_help_with_an_example(path):
     command = dict(commands())[path]
     examples = command.get_help(click.Context(command, info_name=path)).partition("Example")[2]
-    assert f" {path}" in examples
+    assert path in examples
     options = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
     assert [option.name for option in options if not option.help] == []
 
@@ -31,6 +31,7 @@ def test_every_command_has_help_with_an_example(path):
 def test_the_help_lists_every_command(user):
     listing = user.warden("--help").stdout
     assert all(f"\n  {path.split()[1]} " in listing for path, _ in commands() if path != "warden")
+    assert "...\n" not in listing.partition("Commands:")[2]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def test_a_command_that_needs_the_sandbox_points_to_wsl2(user, name):
     assert result.returncode == 125 and "WSL2" in result.stderr
 
 
-def test_so_does_the_doctor(user):
-    code = f"{WITHOUT_POSIX}import warden.cli.doctor; sys.platform = 'win32'; warden.cli.main()"
-    result = user.run(sys.executable, "-c", code, "doctor")
-    assert result.returncode == 1 and "WSL2" in result.stdout
+def test_a_contract_is_checked_without_the_sandbox(user):
+    user.write("contract.yaml", "name: shop\nchecks: [{type: file_exists, path: contract.yaml}]\n")
+    result = user.run(sys.executable, "-c", f"{WITHOUT_POSIX}warden.cli.main()", "verify")
+    assert result.returncode == 0, result.stderr

@@ -11,7 +11,7 @@ from warden.errors import WardenError
 from warden.messages import say
 
 # The commands that can do without a sandbox.
-PORTABLE = ("doctor", "harnesses", "hook", "init", "run", "types", "verify")
+PORTABLE = ("harnesses", "hook", "init", "run", "types", "verify")
 
 
 def command_names() -> list[str]:
@@ -51,7 +51,9 @@ def _run() -> None:
         say(error.message, error.hint)
         sys.exit(error.exit_code)
     except OSError as error:
-        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        from warden.folders import advice
+
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error), advice(error))
         sys.exit(WardenError.exit_code)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -77,7 +77,8 @@ def _unknown(program: str, known: list[str]) -> WardenError:
     from warden.cli import command_names
 
     near = [
-        f"did you mean `warden {name}`?" for name in get_close_matches(program, [*command_names(), *known], 1)
+        f"did you mean `warden {name}`?"
+        for name in get_close_matches(program, [*command_names(), *known, "--help", "--version"], 1)
     ]
     hints = [*near, f"to guard it with no hosts allowed: warden -- {program} ..."]
     return WardenError(f"{program} is neither a command nor a program with a profile", "\n".join(hints))

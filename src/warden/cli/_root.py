@@ -37,6 +37,7 @@ class _Root(click.Group):
         if cmd_name not in command_names():
             return _PROGRAM if ctx.resilient_parsing else None
         command: click.Command = import_module(f"warden.cli.{cmd_name}").command
+        command.short_help = command.get_short_help_str(200)  # Wrapped in the list, where click would cut it.
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
@@ -66,6 +67,6 @@ root = _Root(
     "warden",
     params=[_option(*option) for option in OPTIONS if option[0] != "help"],
     help=_HELP,
-    subcommand_metavar="PROGRAM [ARGS]... | -- COMMAND [ARGS]... | COMMAND [ARGS]...",
+    subcommand_metavar="[--] PROGRAM [ARGS]... | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"], "color": False if _PLAIN else None},
 )

@@ -5,7 +5,6 @@ import sys
 import click
 
 from warden.messages import printable
-from warden.session.checkup import findings
 
 COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
@@ -21,6 +20,7 @@ def command() -> None:
 
     Exits with 1 if a sandbox cannot start or the view cannot be mounted.
     """
+    from warden.session.checkup import findings
 
     failed = False
     for finding in findings():

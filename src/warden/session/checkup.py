@@ -11,6 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from warden import folders
 from warden.errors import WardenError
 from warden.sandbox import bubblewrap, diagnosis, installation
 from warden.sandbox.description import Mount, Sandbox
@@ -35,6 +36,7 @@ def findings() -> Iterator[Finding]:
         yield _other_system(sys.platform)
         return
     yield _place()
+    yield _trial("state", _state)
     yield (found := _trial("bubblewrap", _version))
     if found.state == "ok":
         yield (found := _trial("user namespaces", _empty_sandbox))
@@ -64,7 +66,7 @@ def _other_system(platform: str) -> Finding:
     if platform == "darwin" and os.path.exists("/usr/bin/sandbox-exec"):
         return Finding("note", "system", "macOS has no view, so every run is staged, on a copy")
     return Finding(
-        "fail", "system", f"there is no sandbox for {platform}", "on Windows, use WSL2: wsl --install"
+        "fail", "system", f"there is no sandbox for {platform}"
     )
 
 
@@ -82,6 +84,13 @@ def _trial(subject: str, attempt: Callable[[], str]) -> Finding:
         return Finding("ok", subject, attempt())
     except WardenError as error:
         return Finding("fail", subject, error.message, error.hint)
+
+
+def _state() -> str:
+    try:
+        return f"kept in {folders.tilde(folders.private(folders.state()))}"
+    except OSError as error:
+        raise WardenError(f"{error.filename}: {error.strerror}", folders.advice(error)) from None
 
 
 def _version() -> str:
