@@ -158,7 +158,7 @@ def test_warden_is_on_path_inside_and_ignores_planted_modules(user):
 def test_env_allow_narrows_the_variables(user):
     env = {"KEPT_ONE": "1", "OTHER": "2", "SSH_AUTH_SOCK": "/run/agent"}
     script = "echo $KEPT_ONE,$OTHER,$SSH_AUTH_SOCK,$HOME,${HTTPS_PROXY:+proxy}"
-    assert user.inside(script, env=env).stdout == f"1,2,,{user.home},proxy\n"
+    assert user.inside(script, env=env).stdout == f"1,2,/run/warden/sockets/ssh,{user.home},proxy\n"
     policy = user.write("~/policy.yaml", "env: {allow: [KEPT_*]}")
     assert user.inside(script, "--policy", str(policy), env=env).stdout == f"1,,,{user.home},proxy\n"
 

@@ -9,6 +9,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from warden import folders, git
@@ -115,9 +116,10 @@ class Tools:
         if SHARED_LOOPBACK:
             return
         services = {}
-        if self._agent:
+        allow = session.policies.merged.env.allow
+        if self._agent and (allow is None or any(fnmatchcase("SSH_AUTH_SOCK", name) for name in allow)):
             services[self._listen("ssh")] = lambda client: self._signing.serve_ssh(client)
-        if os.path.isdir(self._gpg_home):
+        if os.path.isdir(self._gpg_home) and not session.policies.closed:
             services[self._listen("gpg")] = lambda client: self._signing.serve_gpg(client)
             network.handle("/gpg-keys", lambda _: self._signing.public_keys())
             network.handle("/gpg-trust", lambda _: self._signing.own_trust())
