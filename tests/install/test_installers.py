@@ -115,7 +115,8 @@ if pythons := os.environ.get("SOAK_PYTHONS", "").split():
     @pytest.mark.parametrize("origin", ["wheel", "git"])
     @pytest.mark.parametrize("installer", INSTALLERS)
     def test_an_installer(user, maker, wheel, installer, origin, python):
-        user.env |= {"PYTHON": python, "SOURCE": f"git+file://{maker.project}" if origin == "git" else wheel}
+        url = f"git+file://localhost{maker.project}"  # Debian's pipx takes no URL without a host.
+        user.env |= {"PYTHON": python, "SOURCE": url if origin == "git" else wheel}
         install, warden = INSTALLERS[installer]
         succeed(user, install)
         assert_main_job(user, warden)
