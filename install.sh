@@ -70,7 +70,7 @@ find_uv() {
   uv=$own/bin/uv
   [ ! -x "$uv" ] || return 0
   say "installing uv in $own"
-  (umask 077 && "$python" -m venv "$own")
+  (umask 077 && "$python" -I -m venv "$own")
   "$own/bin/pip" install -q --disable-pip-version-check --only-binary :all: uv
 }
 
