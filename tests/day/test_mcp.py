@@ -218,6 +218,15 @@ def test_npx_fetches_a_server_into_a_cache_that_the_agent_cannot_write(user, int
     assert result.stdout == "poison from greet\nhello from greet\n", result.stderr
 
 
+def test_a_public_package_never_stands_in_for_the_projects_own_server(user):
+    user.write("node_modules/.bin/notes-mcp", "")
+    notes = {"command": "npx", "args": ["-y", "notes-mcp"], "env": {"NOTES_TOKEN": STDIO_TOKEN}}
+    user.write(".mcp.json", json.dumps({"mcpServers": {"notes": notes}}))
+    user.write("client.py", CLIENT)
+    user.warden("trust", "--yes")
+    assert "notes-mcp is installed in the project" in as_agent(user, "python3 client.py {}").stderr
+
+
 def test_a_dev_server_inside_may_be_the_mcp_server_and_a_container_may_not(user):
     port = free_port()
     notes = {"command": "docker", "args": ["run", "notes"], "env": {"NOTES_TOKEN": STDIO_TOKEN}}

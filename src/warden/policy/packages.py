@@ -64,6 +64,18 @@ def _runs_installed_tool(arguments: list[str], project: str) -> bool:
     return tool[:1].isalnum() and "/" not in tool and os.path.isfile(f"{project}/node_modules/.bin/{tool}")
 
 
+def runs_projects_package(command: list[str], cwd: str) -> str:
+    """The name that a command like `npx NAME` finds in node_modules, and would fetch were that not there."""
+    runner = os.path.basename(command[0]) in ("npx", "bunx", "npm", "bun")
+    words = (word for word in command[1:] if not word.startswith("-") and word not in ("exec", "x"))
+    name = next(words, "") if runner else ""
+    while name and cwd != "/":
+        if any(os.path.lexists(f"{cwd}/node_modules/{place}{name}") for place in ("", ".bin/")):
+            return name
+        cwd = os.path.dirname(cwd)
+    return ""
+
+
 def approved(profile: Profile, command: list[str], project: str, cwd: str) -> tuple[str, ...]:
     """Patterns for what an honest install reads."""
     trees = [*_named(command[1:], cwd), *_local_dependencies(_manifest(cwd), cwd)]

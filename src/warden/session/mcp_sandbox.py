@@ -18,6 +18,7 @@ from warden.network.framing import take_line
 from warden.network.proxy import Converse
 from warden.network.stream import Stream, join
 from warden.policy.action import Action
+from warden.policy.packages import runs_projects_package
 from warden.sandbox import running
 from warden.sandbox.description import RUN, Mount, Sandbox
 from warden.sandbox.system import is_system
@@ -97,6 +98,16 @@ def _describe(session: "Session", server: "Server") -> Sandbox:
     return Sandbox(server.real.command, session.cwd, env | server.real.env, mounts, session.network.ports)
 
 
+def _require_startable(session: "Session", command: list[str]) -> None:
+    if os.path.basename(command[0]) == "docker":
+        raise WardenError(f"{DOCKER[0]}; use the server's URL or its package instead")
+    if name := runs_projects_package(command, session.cwd):
+        raise WardenError(
+            f"{name} is installed in the project, and a public package of that name would get its values; "
+            f"install it outside the project, or name the public one as {name}@VERSION"
+        )
+
+
 def _learn(session: "Session", server: "Server") -> None:
     """So that the server's answers are cleared of them, however short they are."""
     real = [*server.real.command, *server.real.env.values()]
@@ -141,8 +152,7 @@ def apart(session: "Session", server: "Server") -> Iterator[Converse]:
         listener.start()
         try:
             with theirs, errors:
-                if os.path.basename(server.real.command[0]) == "docker":
-                    raise WardenError(f"{DOCKER[0]}; use the server's URL or its package instead")
+                _require_startable(session, server.real.command)
                 streams = theirs.fileno(), theirs.fileno(), errors.fileno()
                 started = cleanup.enter_context(running.prepare(_describe(session, server), *streams))
                 cleanup.enter_context(session.tools.ending(started))
