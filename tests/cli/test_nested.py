@@ -6,6 +6,12 @@ from tests.network.servers import SECRET, Server
 from tests.terminal import Terminal
 from tests.user import WARDEN
 
+CONTRACT = """
+name: ready
+checks:
+  - {name: ready, type: command, run: test -e ready && grep -q REDACTED .env}
+"""
+
 
 def test_an_alias_runs_the_program_in_the_same_session(user):
     user.write(".env", f"API_KEY={SECRET}\n")
@@ -34,7 +40,8 @@ def test_its_options_widen_nothing(user):
     user.write("~/.private/note", "private\n")
     with Server() as server:
         flags = f"--read ~/.private --write ~/.private --allow-host localhost:{server.port}"
-        script = f"warden {flags} -- sh -c 'cat ~/.private/note; touch ~/.private/x; curl -s {server.url}; echo ran'"
+        tries = f"cat ~/.private/note; touch ~/.private/x; curl -s {server.url}"
+        script = f"warden {flags} -- sh -c '{tries}; echo ran'"
         result = user.inside(script)
         assert result.stdout == "ran\n" and not server.seen and not user.path("~/.private/x").exists()
         assert "--read, --write, --allow-host changes nothing here" in result.stderr
@@ -79,3 +86,14 @@ def test_a_sessions_variables_do_not_switch_the_guard_off_outside(user):
     assert "WARDEN_PROXY" in variables
     copied = {name: value for name, value in variables.items() if "WARDEN" in name or name == "PATH"}
     assert user.inside("cat .env", env=copied).stdout.startswith("API_KEY=REDACTED")
+
+
+def test_a_hook_can_verify_a_contract(user):
+    user.write(".env", f"API_KEY={SECRET}\n")
+    user.write(".gitignore", ".env\n")
+    user.write("contract.yaml", CONTRACT)
+    user.write(".git/hooks/pre-commit", "#!/bin/sh\nexec warden verify\n").chmod(0o755)
+    commit = "git commit -q --allow-empty -m x"
+    assert user.inside(commit).returncode == 1
+    result = user.inside(f"touch ready; {commit}")
+    assert result.returncode == 0, result.stderr

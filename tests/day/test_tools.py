@@ -122,7 +122,7 @@ def test_vite_reloads_when_an_editor_saves_outside(user):
         os.replace(user.write("src/main.js.tmp", text), user.path("src/main.js"))
 
     def is_served_after(save, text):
-        """Vite serves from memory until it hears of a change, and ignores one that follows another closely."""
+        """Vite serves from memory until it hears of a change, and ignores one that comes too soon."""
         save(f"console.log('{text}')")
         time.sleep(0.2)
         return text in page()
@@ -135,3 +135,15 @@ def test_vite_reloads_when_an_editor_saves_outside(user):
         for save, text in ((save_by_rename, "second"), (user.path("src/main.js").write_text, "third")):
             until(partial(is_served_after, save, text))
             assert browser.stdout.readline() == "full-reload\n"
+
+
+def test_a_login_shell_finds_the_users_tools(user):
+    assert output(user.warden("--", "bash", "-lc", "command -v node")) == f"{shutil.which('node')}\n"
+
+
+def test_a_global_install_is_refused_with_its_reason(user):
+    user.write("~/.npmrc", "prefix=~/.npm-global\n")
+    result = user.warden("npm", "install", "-g", "greet")
+    assert result.returncode and "a global install cannot be guarded" in result.stderr
+    assert not user.path("~/.npm-global").exists()
+    assert user.outside("npm install -sg greet && ~/.npm-global/bin/greet").stdout == "hello from greet\n"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.agents import Model
+from tests.agents import API_KEY, Model
 from tests.terminal import Terminal
 
 TOKEN = "hunter2-" + "8Kq3vZp1Lm7Xw"
@@ -86,7 +86,7 @@ def test_an_answer_opens_no_folder_but_a_worktree(shop):
         shop.warden("trust", "--allow", f"write ~/{name}")
     shop.inside(
         """mkdir ../y; git worktree add ../bin; git worktree add ../.z
-        mkdir -p .git/worktrees/x; echo ../.. >.git/worktrees/x/commondir; echo ~/x/.git >.git/worktrees/x/gitdir
+        mkdir -p .git/worktrees/x; cd .git/worktrees/x; echo ../.. >commondir; echo ~/x/.git >gitdir
         echo theirs >~/x/notes"""
     )
     assert shop.read("~/x/notes") == "mine\n"
@@ -124,3 +124,17 @@ def test_only_the_same_hooks_may_be_named_unasked(shop):
 def test_git_says_nothing_of_a_masked_file_that_it_ignores(shop):
     result = shop.inside(f"cat .env; {WORK}")
     assert result.returncode == 0 and "leaves out" not in result.stderr
+
+
+def test_claude_takes_an_unused_worktree_away_when_it_ends(shop):
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [API_KEY[-20:]]}}
+    state["projects"] = {str(shop.project): {"hasTrustDialogAccepted": True}}
+    shop.write("~/.claude.json", json.dumps(state))
+    with Model(shop, "true") as model, Terminal(shop, model.turn("claude")[1]) as terminal:
+        terminal.run("warden claude --worktree fix")
+        terminal.wait_for("worktrees/fix")
+        terminal.type("/exit")
+        terminal.wait_for("/exit")
+        terminal.press("Enter")
+        assert terminal.exit_code() == 0 and "blocked" not in terminal.screen(), terminal.screen()
+    assert shop.outside("find .git/worktrees .claude/worktrees -mindepth 1").stdout == ""

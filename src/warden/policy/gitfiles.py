@@ -25,6 +25,8 @@ _OWN_DATA = r"""(?xs)
   | info/(?:exclude|refs(?:_\w{6})?|sparse-checkout)|hooks/[^/]+\.sample|lost-found(?:/.*)?|opencode
   | claude_base(?:\.tmp\.\w+)?|.*\.lock
 """
+# Claude Code moves a worktree's record here before it deletes it. Git never looks there.
+_DROPPED = r"worktrees/claude-dropped-\w+/entry"
 _OWN_FOLDERS = ("", "branches", "hooks", "info", "modules", "worktrees")
 _HOOKS = frozenset(
     """applypatch-msg commit-msg post-applypatch post-checkout post-commit post-index-change post-merge
@@ -58,7 +60,7 @@ def refuses_link(path: str, git_folders: tuple[str, ...]) -> bool:
     name = _below(path, git_folders)
     if name is None:
         return path.endswith("/objects/info")  # It could lend `alternates` from elsewhere.
-    return not _pattern(r"t\w{6}").fullmatch(name)  # `git init` tests links so.
+    return not _pattern(rf"t\w{{6}}|{_DROPPED}").fullmatch(name)  # `git init` tests links with the first.
 
 
 def is_mode_probe(path: str, old_mode: int, new_mode: int, git_folders: tuple[str, ...]) -> bool:
@@ -123,7 +125,8 @@ def _in_git_folder(
             return None
         name = _in_submodule(name)
     if name.startswith("worktrees/"):
-        name = "".join(name.split("/", 2)[2:])
+        depth = 3 if _pattern(f"{_DROPPED}(?:/|$)").match(name) else 2
+        name = "".join(name.split("/", depth)[depth:])
         if name in ("commondir", "gitdir") and deleting:
             return None
         if name == "commondir":

@@ -68,6 +68,7 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     seeds: tuple[Seed, ...] = ()
     hook: bool = False  # Warden can supply a tool hook.
     installs: tuple[str, ...] = ()  # Sub-commands that fetch packages. "*" is any, "" is none.
+    global_words: tuple[str, ...] = ()  # Arguments that make it install outside the project.
     approved: tuple[str, ...] = ()  # What the package gate lets it read unasked.
 
 

@@ -12,11 +12,12 @@ PACKAGES = {"bwrap": "bubblewrap", "fusermount3": "fuse3"}
 INSTALLERS = {"apt-get": "install", "dnf": "install", "zypper": "install", "pacman": "-S", "apk": "add"}
 
 # Nothing here holds a credential. Settings that may (gitconfig, npmrc) come through the view.
+# `profile` is left out: it resets PATH, and the user's start-up files that would restore it are absent.
 ETC = (
     *("alternatives", "bash.bashrc", "ca-certificates", "crypto-policies", "debian_version", "fonts"),
     *("gai.conf", "group", "inputrc", "ld.so.cache", "locale.alias", "localtime", "manpath.config"),
     *("mime.types", "os-release", "pki/ca-trust", "pki/tls/cert.pem", "pki/tls/certs", "pki/tls/openssl.cnf"),
-    *("profile", "protocols", "services", "shells", "ssl/ca-bundle.pem", "ssl/cert.pem", "ssl/certs"),
+    *("protocols", "services", "shells", "ssl/ca-bundle.pem", "ssl/cert.pem", "ssl/certs"),
     *("ssl/openssl.cnf", "terminfo", "timezone"),
 )
 ETC_PREFIXES = ("java", "ld-musl", "python3.", "php", "perl", "texmf", "chromium")  # Runtimes link to these.

@@ -52,7 +52,8 @@ def summarise(session: "Session", left: Collection[str]) -> Iterator[tuple[str, 
     """Messages, each with its hint. `left` are the files that were left holding placeholders."""
     vault, context, stopped = session.vault, session.context, session.gate.summary()
     hidden = {path: set(fields) for path, fields in dict(vault.hidden).items()}
-    if hidden and (_is_news(session, Told(hidden=hidden)) or stopped):
+    blocked = any(message.startswith(("blocked", "refused")) for message, _ in stopped)
+    if hidden and (_is_news(session, Told(hidden=hidden)) or blocked):
         count = sum(len(vault.hidden[path]) for path in hidden)
         names = sorted(short(path, context) for path in hidden)
         yield f"hid {count} value{'s' * (count != 1)} in {_some(names)}", ""
@@ -68,6 +69,11 @@ def summarise(session: "Session", left: Collection[str]) -> Iterator[tuple[str, 
             "a copy made inside holds no secret: to use it outside, make it again there",
         )
     yield from stopped
+    if session.exit_code and not set(session.profile.global_words).isdisjoint(session.options.command):
+        yield (
+            "a global install cannot be guarded: what it puts on your PATH would later run outside",
+            f"add it to the project; or, if you trust it, run `command {context.program} ...` yourself",
+        )
 
 
 def _some(names: Collection[str], most: int = _NAMED) -> str:
