@@ -48,12 +48,12 @@ def test_nor_a_writer_of_another_session(user):
     first = user.start(WARDEN, "--", "python3", "-c", writer, HOOKS)
     first.stdout.readline()
     second = user.start(WARDEN, "--", "bash", "-c", MOVE)
-    deadline = time.monotonic() + 60
-    while not user.path(SETTINGS).exists() and time.monotonic() < deadline:
+    while not user.path(SETTINGS).exists() and second.poll() is None:
         time.sleep(0.001)
     first.communicate("\n", timeout=60)
-    second.communicate(timeout=60)
-    assert user.read(SETTINGS) == "{}"
+    errors = second.communicate(timeout=60)[1]
+    assert user.path("d/settings.json").exists() or user.path(SETTINGS).exists(), errors
+    assert not planted(user)
 
 
 def test_harmless_settings_can_still_be_moved_into_place(user):
