@@ -9,6 +9,7 @@ from collections.abc import Iterator
 # O_NONBLOCK, because a FIFO put in a file's place would otherwise hold the open for ever.
 NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 TEMPORARY_PREFIX = ".warden-tmp-"
+janitors: list[str] = []  # The folders of this process's sessions, each cleared up even after a kill.
 
 
 @contextlib.contextmanager
@@ -53,17 +54,33 @@ def read_beneath(root: str, relative: str, limit: int) -> bytes:
 def replace_at(folder: int, name: str, data: bytes, mode: int = 0o600) -> None:
     """Put `data` under `name`, durably and all at once."""
     temporary = TEMPORARY_PREFIX + os.urandom(8).hex()
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+    with _removed_after_a_kill(folder, temporary):
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fchmod(descriptor, mode)
+                os.fsync(descriptor)
+            os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            os.unlink(temporary, dir_fd=folder)
+            raise
+
+
+@contextlib.contextmanager
+def _removed_after_a_kill(folder: int, temporary: str) -> Iterator[None]:
+    """It may hold real secrets under a name that no ignore rule covers, so a link shows it to the janitor."""
+    notes = [f"{session}/{temporary}" for session in janitors[-1:]]
+    for note in notes:
+        with contextlib.suppress(OSError):
+            os.symlink(f"{os.readlink(f'/proc/self/fd/{folder}')}/{temporary}", note)
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
-        os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
-    except BaseException:
-        os.unlink(temporary, dir_fd=folder)
-        raise
+        yield
+    finally:
+        for note in notes:
+            with contextlib.suppress(OSError):
+                os.unlink(note)
 
 
 def replace(path: str, data: bytes, mode: int = 0o600) -> None:

@@ -71,7 +71,7 @@ class Examiner:
             self._check_target_stays_hidden(path)
         if not origin.shown:
             if after and redactor.rule(path) and not vendored(change.path):
-                redactor.mask(path, self._staged(after.source), learn=False)  # It must still parse.
+                redactor.note_planted(path, self._staged(after.source))  # It must still parse.
             return
         real, shown = tree.read(origin.path), self._staged(origin.shown)
         masks = ((shapes, redactor.mask(old, real, shapes=shapes)) for shapes in (True, False))

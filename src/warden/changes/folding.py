@@ -26,27 +26,38 @@ def folds(root: str, changes: list[Change]) -> dict[str, str]:
     """
     folders = {c.path if c.folder else c.path.rpartition("/")[0] for c in changes}
     candidates = {parent for folder in folders - {""} for parent in parents(folder + "/")}
-    ignored, tracked = _ask_git(root, sorted(c for c in candidates if git_folder_of(c) is None))
+    asked = sorted(c for c in candidates if git_folder_of(c) is None)
+    ignored = _ignored(root, asked)
     tops = ignored | {c for c in candidates if vendored(c + "/") or git_folder_of(c)}
     top_of = {f: next((p for p in parents(f + "/") if p in tops), "") for f in folders}
     found = {c.path: top_of[c.path if c.folder else c.path.rpartition("/")[0]] for c in changes}
-    return {path: top for path, top in found.items() if top and path not in tracked}
+    tracked = _tracked(root) if asked and any(found.values()) else set()
+    return {path: top for path, top in found.items() if top and tracked is not None and path not in tracked}
 
 
-def _ask_git(root: str, folders: list[str]) -> tuple[set[str], set[str]]:
+def _ignored(root: str, folders: list[str]) -> set[str]:
     repository = git.find(root)
     if repository is None or not folders:
-        return set(), set()
+        return set()
     prefix = (root + "/")[len(repository.top) + 1 :]
     # Git gives up on a path beyond a link, and would read a leading colon as magic.
     real = [folder for folder in folders if os.path.realpath(f"{root}/{folder}") == f"{root}/{folder}"]
     request = os.fsencode("".join(f"./{prefix}{folder}/\0" for folder in real))
     try:
         ignored = git.run(repository, "check-ignore", "--no-index", "-z", "--stdin", input=request, ok=(0, 1))
+    except WardenError:
+        return set()
+    return {name[len(prefix) + 2 : -1] for name in os.fsdecode(ignored).split("\0")}
+
+
+def _tracked(root: str) -> set[str] | None:
+    """None if git cannot say. All is then shown."""
+    repository = git.find(root)
+    if repository is None:
+        return set()
+    prefix = (root + "/")[len(repository.top) + 1 :]
+    try:
         tracked = git.run(repository, "ls-files", "-z")
     except WardenError:
-        return set(), set()  # All is then shown.
-    return (
-        {name[len(prefix) + 2 : -1] for name in os.fsdecode(ignored).split("\0")},
-        {name[len(prefix) :] for name in os.fsdecode(tracked).split("\0") if name.startswith(prefix)},
-    )
+        return None
+    return {name[len(prefix) :] for name in os.fsdecode(tracked).split("\0") if name.startswith(prefix)}

@@ -93,8 +93,8 @@ class Keeper:
         self._record.exit_code = exit_code
         try:
             conclude(self._record, log, self._note)
-        except OSError as error:
-            say(f"cannot store the session's changes: {error.strerror}", "the next Warden command here will")
+        except (OSError, WardenError) as error:
+            say(f"cannot store the session's changes: {error}", "the next Warden command here will")
         finally:
             os.close(self._running)
         from warden.changes.retention import prune

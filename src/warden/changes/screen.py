@@ -12,6 +12,7 @@ from typing import TextIO
 
 from warden.changes.review import Line, rendered
 from warden.errors import WardenError
+from warden.loading import tool_path
 from warden.messages import printable
 
 # What the program may have left on: concealed text, another character set, no wrapping, a scroll region.
@@ -30,7 +31,8 @@ class Screen:
     def page(self, lines: Iterable[Line]) -> bool:
         """Through the pager, if this is a terminal and they do not fit on it. Whether it was used."""
         rest = iter(lines)
-        pager = os.environ.get("PAGER", "less" if shutil.which("less") else "more")
+        search = tool_path()  # A guarded program may have put a `less` in a folder on PATH.
+        pager = os.environ.get("PAGER", "less" if shutil.which("less", path=search) else "more")
         if not self._output.isatty() or not pager.strip():
             self.print(rest)
             return False
@@ -39,7 +41,7 @@ class Screen:
         if len(first) < rows - 4:
             self.print(first)
             return False
-        environment = {**os.environ, "LESS": os.environ.get("LESS", "X") + " -R -+S"}
+        environment = {**os.environ, "PATH": search, "LESS": os.environ.get("LESS", "X") + " -R -+S"}
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the pager's.
         try:
             process = subprocess.Popen(

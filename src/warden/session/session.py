@@ -50,6 +50,7 @@ class Session(Setting):
         self.pinned = list(self.plan.pinned)
         self.tools = Tools(self)
         self.changed: set[str] = set()
+        self._most_changed = 1000
         self._around: tuple[str, ...] = ()
 
     def __enter__(self) -> Self:
@@ -108,7 +109,7 @@ class Session(Setting):
         if self.repository and self.options.backend == "live" and not self.policies.closed:
             gate, self._around = Worktrees(self.gate, self.repository), self.plan.surroundings
         view = self.view = View(mounting, self.context, gate, self.vault)
-        view.observers.append(self.changed.add)
+        view.observers.append(self._note_change)
         for route in self.routes:
             view.add_route(route)
             view.pin(route.folder)
@@ -135,6 +136,12 @@ class Session(Setting):
         repositories.guard(self)
         view.start()
         self.cleanup.callback(view.close)
+
+    def _note_change(self, path: str) -> None:
+        self.changed.add(path)
+        if len(self.changed) > self._most_changed:  # Most of a long session's files are temporary.
+            self.changed = set(filter(os.path.lexists, self.changed))
+            self._most_changed = 1000 + 4 * len(self.changed)
 
     def _trees(self) -> list[str]:
         """The project, and all else that is offered at its real path."""

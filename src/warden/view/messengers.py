@@ -44,7 +44,7 @@ class Bell:
 
     def ring(self, paths: list[str]) -> None:
         """In a flood, what does not fit in the pipe is left out."""
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(BlockingIOError):
             for path in paths:
                 os.write(self._paths, os.fsencode(path) + b"\0")
 

@@ -8,7 +8,9 @@ import stat
 
 from warden.errors import WardenError
 from warden.files import NO_SURPRISES, signature
+from warden.folders import tilde
 from warden.policy.action import Action
+from warden.view import callers
 from warden.view import protocol as wire
 from warden.view.drafts import Drafts
 from warden.view.guards import Guards
@@ -52,6 +54,7 @@ class Opening:
         self._links = links
         self._locks = locks
         self._retrying: set[int] = set()  # Threads that were told ESTALE, which the kernel forgives once.
+        self._rewriters: dict[int, int] = {}  # By handle: the process that is rewriting a protected file.
         self.opened: set[str] = set()
         server.handlers |= {
             wire.OPEN: self._open,
@@ -70,6 +73,7 @@ class Opening:
             self._guards.permit(Action("view", "read", (node.path,)))
         if flags & (os.O_ACCMODE | os.O_TRUNC):
             handle = self.open_for_writing(node, 0 if flags & os.O_TRUNC else None, caller)
+            self._note_rewriter(handle, flags)
         else:
             self._guards.admit("open", node.parent, node.name)
             handle = self._open_for_reading(node, caller)
@@ -192,6 +196,7 @@ class Opening:
         node.own, node.opened = node.signature, True
         if judged or node.special or self._guards.vault.remembers(node.path):
             node.draft = Draft(b"", created=True)
+            self._note_rewriter(handle, flags)
         elif not node.signature[2]:
             handle.safe = node.signature, 0, math.inf
         return described + wire.OPEN_OUT.pack(descriptor, self._caching(node, flags))
@@ -200,10 +205,31 @@ class Opening:
         descriptor, owner = wire.FLUSH_IN.unpack_from(request, wire.BODY)
         handle = self._handles[descriptor]
         self._locks.drop(handle.node, owner)
+        if descriptor in self._rewriters:
+            self._require_not_killed(handle)
         # A shell closes a copy of the descriptor before it has written anything.
         if handle.writing and handle.node.draft is not None and handle.node.draft.data:
-            self._drafts.judge(handle.node)
+            judged = self._drafts.judge(handle.node)
+            # The save itself comes at the last close, whose failure the kernel passes on to nobody.
+            if judged and judged[1].data != judged[0] and not _has_room(descriptor, len(judged[1].data)):
+                raise OSError(errno.ENOSPC, "no room for the new version")
         return b""
+
+    def _note_rewriter(self, handle: Handle, flags: int) -> None:
+        if handle.node.special and flags & (os.O_APPEND | os.O_TRUNC) != os.O_APPEND:
+            self._rewriters[handle.descriptor] = callers.process_of(self._server.caller())
+
+    def _require_not_killed(self, handle: Handle) -> None:
+        """A process that dies closes its files too, but what it has written by then is only a part."""
+        draft, caller = handle.node.draft, self._server.caller()
+        if (
+            draft is not None
+            and draft.dirty
+            and callers.was_killed(caller)
+            and callers.process_of(caller) == self._rewriters[handle.descriptor]
+        ):
+            draft.refused = True
+            raise WardenError(f"{tilde(handle.node.path)} is as it was: its writer was killed half way")
 
     def _fsync(self, number: int, request: memoryview) -> bytes:
         handle = self._handles[wire.U64.unpack_from(request, wire.BODY)[0]]
@@ -220,9 +246,11 @@ class Opening:
         if handle.writing and node.draft is not None and sum(other.writing for other in node.handles) == 1:
             try:
                 self._drafts.finish(node)
-            except (OSError, WardenError):
+            except (OSError, WardenError) as error:
                 self.discard(handle)
                 self._guards.done(node.parent, node.name)
+                if isinstance(error, OSError) and not isinstance(error, PermissionError):
+                    raise WardenError(f"could not save {tilde(node.path)}: {error.strerror}") from None
                 raise
         self.discard(handle)
         if handle.writing:
@@ -238,5 +266,11 @@ class Opening:
         if self._locks.held:
             self._locks.release(handle)
         del self._handles[handle.descriptor]
+        self._rewriters.pop(handle.descriptor, None)
         with contextlib.suppress(OSError):
             os.close(handle.descriptor)
+
+
+def _has_room(descriptor: int, size: int) -> bool:
+    usage = os.fstatvfs(descriptor)  # Some file systems give no figures. Root may use the reserve.
+    return not usage.f_blocks or (usage.f_bavail if os.geteuid() else usage.f_bfree) * usage.f_frsize >= size

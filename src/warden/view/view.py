@@ -1,5 +1,6 @@
 """The view as a whole. It mirrors `/`: the real path P is at `mountpoint + P`."""
 
+import contextlib
 import os
 import time
 
@@ -146,6 +147,10 @@ class View:
         return self._gate.decide(Action("view", "write", (path,), True)).verdict != "allow"
 
     def _report(self, error: Exception) -> None:
+        with contextlib.suppress(WardenError):  # The log's disk is full. The summary still has it.
+            self._note(error)
+
+    def _note(self, error: Exception) -> None:
         if isinstance(error, WardenError):
             self._gate.note("refusal", door="view", message=error.message, hint=error.hint)
             return

@@ -78,11 +78,29 @@ class Watcher:
                 batch, self._due = self._due + [(wire.forget_entry(*entry),) for entry in ready], []
                 news, self._news = list(self._news), {}
             if batch:
-                self._courier = self._courier or Courier(self._server.device)
-                self._courier.deliver(batch)
+                self._deliver(batch)
             if news:
-                self._bell = self._bell or Bell(self._mountpoint)
-                self._bell.ring(news)
+                self._ring(news)
+
+    def _deliver(self, batch: list[tuple[bytes, ...]]) -> None:
+        if self._courier is not None:
+            try:
+                self._courier.deliver(batch)
+                return
+            except BrokenPipeError:  # It was killed.
+                ended, self._courier = self._courier, None
+                ended.close()
+        self._courier = Courier(self._server.device)
+        self._courier.deliver(batch)
+
+    def _ring(self, news: list[str]) -> None:
+        try:
+            self._bell = self._bell or Bell(self._mountpoint)
+            self._bell.ring(news)
+        except OSError:  # It was killed, or cannot start. The next news brings a new one.
+            ended, self._bell = self._bell, None
+            if ended is not None:
+                ended.close()
 
     def doubt_inode(self, inode: int) -> None:
         with self._server.lock:
@@ -94,12 +112,22 @@ class Watcher:
             parent = self._tree.find(os.path.dirname(path))
             if isinstance(parent, Folder):
                 name = os.path.basename(path)
-                if (node := parent.children.get(name)) is not None and path not in self._tree.pinned:
+                node = parent.children.get(name)
+                if node is not None and path not in self._tree.pinned and not self._is_current(parent, node):
                     self._tree.detach(node)
                 if path not in self._tree.pinned:
                     self._names.add((parent.id, name))
                 self._due += [(wire.forget_inode(known.id),) for known in (parent, node) if known]
         self.catch_up()
+
+    def _is_current(self, parent: Folder, node: Node) -> bool:
+        """Looked up since the change. To detach it would give its user a second ESTALE, which is final."""
+        try:
+            above, name = self._tree.locate(parent, node.name)
+            seen = signature(os.stat(name, dir_fd=above, follow_symlinks=False))
+        except OSError:
+            return False
+        return seen == node.signature and not isinstance(node, Folder)
 
     def _collect(self) -> None:
         changed: dict[tuple[int, bytes], int] = {}

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 _MOST_SUSPECTS = 500  # Past this many written files, asking git which of them count is quicker.
 _ONLY_LOOK = ("status", "diff")
-_HISTORY_ALONE = (
-    *("blame", "branch", "cat-file", "check-ignore", "config", "describe", "for-each-ref", "log", "ls-tree"),
-    *("merge-base", "remote", "rev-list", "rev-parse", "shortlog", "show", "show-ref", "symbolic-ref"),
+_TAKE_NO_FILES = (
+    *("blame", "branch", "cat-file", "check-ignore", "config", "describe", "for-each-ref", "grep", "log"),
+    *("ls-files", "ls-tree", "merge-base", "remote", "rev-list", "rev-parse", "shortlog", "show", "show-ref"),
+    "symbolic-ref",
 )
 _TAKE_FILES = ("add", "commit", "stash")
 
@@ -84,15 +85,19 @@ class Checkout:
         """Many programs read HEAD, to name the branch. One that also reads the index may commit."""
         return not self.surveyed and not _subcommand(pid)
 
+    def suspect(self, path: str) -> None:
+        if len(self.suspects) <= _MOST_SUSPECTS:
+            self.suspects.add(path)
+
     def prepare(self, pid: int, at_index: bool = False) -> None:
         """A git command is starting, or another program is looking into the git folder."""
         survey, command = self._survey, _subcommand(pid)
         # Files that were made outside are not announced, so look again before git takes any.
         self.surveyed &= command not in _TAKE_FILES
-        self._catch_up(thorough=at_index or command not in ("", *_ONLY_LOOK, *_HISTORY_ALONE))
+        self._catch_up(thorough=at_index or command not in ("", *_ONLY_LOOK, *_TAKE_NO_FILES))
         marks, untracked, edited = survey.marks(), survey.untracked(), survey.edited()
         self._writers = {other for other in self._writers if _is_running(other)}
-        if command not in ("", *_ONLY_LOOK, *_HISTORY_ALONE):
+        if command not in ("", *_ONLY_LOOK, *_TAKE_NO_FILES):
             self._writers.add(pid)
         self._announce(edited | (untracked & survey.takeable) if command in _TAKE_FILES else set())
         if command in _ONLY_LOOK and not self._writers:  # It commits nothing, so it may see what is so.

@@ -54,7 +54,7 @@ class GitGuard:
         if "/.git/" not in path:
             for checkout in self._trees:
                 if folders.within(path, checkout.repository.top):
-                    checkout.suspects.add(path)
+                    checkout.suspect(path)
 
     def versions(self, path: str, text: bytes) -> list[bytes]:
         """What `text` stands for, if it is a version of the file as git shows it."""

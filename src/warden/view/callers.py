@@ -1,0 +1,22 @@
+"""What /proc tells of the thread that made a request."""
+
+
+def _read(thread: int, name: str) -> bytes:
+    try:
+        with open(f"/proc/{thread}/{name}", "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def process_of(thread: int) -> int:
+    return int(_read(thread, "status").partition(b"\nTgid:")[2].partition(b"\n")[0] or 0)
+
+
+def was_killed(thread: int) -> bool:
+    """Whether it is exiting on a signal."""
+    # `stat` waits for an exec to end, which may be waiting for us. So ask only once its memory is gone.
+    if b"\nVmSize:" in _read(thread, "status"):
+        return False
+    fields = _read(thread, "stat").rpartition(b")")[2].split()
+    return len(fields) > 49 and bool(int(fields[49]) & 0x7F)
