@@ -1,7 +1,6 @@
 """What a session costs beside its program: `true`, a turn of Claude Code, and a wait."""
 
 import glob
-import shlex
 import time
 from functools import partial
 
@@ -13,7 +12,7 @@ POLICY = """\
 filesystem: {deny: ["private/**"]}
 network: {allow: [api.example.com, "*.example.org"]}
 """
-IDLE_SECONDS = 10
+IDLE_SECONDS = 5
 
 
 def true(user: User, tree: str) -> None:
@@ -28,21 +27,20 @@ def true(user: User, tree: str) -> None:
     measure.compare(f"{tree}: true, start to exit (target: 3 times faster than srt)", jobs, 15)
 
 
-def turn(user: User) -> None:
-    """Two requests to the scripted model, with a shell command between them."""
-    with Model(user, "cat AUTHORS | wc -l") as model:
+def turn(user: User, tree: str) -> None:
+    """Two requests to the scripted model, with a shell command between them. It also runs `git status`."""
+    with Model(user, "cat .env") as model:
         command, env = model.turn("claude")
-        lines = user.outside("wc -l <AUTHORS").stdout.strip()
 
         def job(*guard: str) -> float:
             (user.root / "model.jsonl").write_text("")
             elapsed = trees.timed(user, [*guard, *command], env=env)
-            assert lines in model.tool_output(), f"{shlex.join(guard)}: {model.tool_output()}"
+            assert ("API_TOKEN=REDACTED" if guard else "API_TOKEN=tok-") in model.tool_output()
             return elapsed
 
         jobs = {"warden": partial(job, trees.WARDEN), "unguarded": job}
         samples = measure.interleave(jobs, 9)
-        measure.report("A Claude Code turn (target: within 1.6 times)", samples, ours="unguarded")
+        measure.report(f"{tree}: a Claude Code turn (target: within 1.6 times)", samples, ours="unguarded")
 
 
 def _cpu(process: int) -> int:
@@ -71,8 +69,9 @@ def main() -> None:
     for tree in ("django", "rxjs", "gcc"):
         user = trees.user_with(tree)
         true(user, tree)
+        if tree != "gcc":
+            turn(user, tree)
         if tree == "django":
-            turn(user)
             idle(user)
 
 

@@ -24,8 +24,13 @@ def user_with(tree: str | None) -> User:
         user.write(".env", DOTENV)
         user.write(".git/info/exclude", ".env\n")
         return user
-    if (TOOLS / tree / ".git").exists():
+    if (TOOLS / tree / ".git").exists():  # It is large, so each benchmark takes it over from the last.
         shutil.rmtree(user.project / ".git")
+        if earlier := next(Path("/mnt").glob(f"*/holds-{tree}"), None):
+            (earlier.parent / "home" / "project").rename(user.project)
+            earlier.rename(user.root / earlier.name)
+            return user
+        (user.root / f"holds-{tree}").touch()
     subprocess.run(["cp", "-a", f"{TOOLS / tree}/.", user.project], check=True)
     user.write(".env", DOTENV)
     user.write(".git/info/exclude", ".env\nnode_modules\n")
