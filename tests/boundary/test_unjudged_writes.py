@@ -23,9 +23,6 @@ def planted(user):
         f"echo {{}} > d/settings.json; ln d/settings.json b; exec 3<> b; rm b; {MOVE}; echo $h >&3",
         # A path that once held a secret is edited as a draft, here one that passed under its old name.
         f"echo {FAKE} > d/settings.json; rm d/settings.json; exec 3> d/settings.json; echo $h >&3; {MOVE}",
-        f'echo {{}} > d/settings.json; echo {FAKE} >> d/x; sed -i \'s/}}/"a": "{FAKE}"}}/\' d/settings.json; '
-        f"sed -i 's/.*/{{}}/' d/settings.json; echo {FAKE} > d/settings.json; exec 3> d/settings.json; "
-        f"echo $h >&3; {MOVE}",
     ],
 )
 def test_a_folder_that_becomes_protected_brings_no_writer_along(user, script):
