@@ -63,11 +63,20 @@ def test_undo_leaves_a_sound_repository_and_the_users_own_work(user, case, secre
     assert not secret or user.git("show", ":.env") == user.read(".env") == f"TOKEN={SECRET}\n"
 
 
-def test_in_a_linked_worktree_undo_says_that_the_commits_stay(user):
+@pytest.mark.parametrize("case", ["staged since", "new branch", "built on", "then pruned"])
+def test_the_same_in_a_linked_worktree(user, case):
+    inside, outside, commits, status, branches = CASES[case]
     user.write("file", "one\n")
     user.commit("first")
-    user.git("worktree", "add", "-qb", "work", "../other")
-    other = {"cwd": user.home / "other"}
-    assert user.inside(COMMIT, **other).returncode == 0
-    assert "commits stay on work" in succeed(user, "undo", "--yes", **other).stderr
-    assert user.git("status", "--short", **other) == " M file\n D new\n"
+    user.git("branch", "side", user.git("commit-tree", "-pHEAD", "-maside", "HEAD^{tree}").strip())
+    user.git("pack-refs", "--all")
+    user.git("switch", "-q", "--detach")
+    user.git("worktree", "add", "-q", "../other", "main")
+    user.project = user.home / "other"
+    for result in (user.inside(f"set -e; {inside}"), user.outside(f"set -e; {outside}")):
+        assert result.returncode == 0, result.stderr
+    succeed(user, "undo", "--yes")
+    user.git("fsck", "--full", "--strict")
+    assert user.git("log", "--format=%s").split() == commits.split()
+    assert "|".join(user.git("status", "--short").splitlines()) == status
+    assert user.git("branch", "--format=%(refname:short)").split() == branches.split()

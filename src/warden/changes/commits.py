@@ -22,6 +22,7 @@ from warden.messages import say
 from warden.redact.placeholders import holds_placeholder
 
 if TYPE_CHECKING:
+    from warden.view.git.landing import Work
     from warden.view.git.sight import Sight
 
 
@@ -105,8 +106,18 @@ def move(record: Record, commits: Any, *, forward: bool) -> None:
     work = msgspec.convert(commits, landing.Pending)
     if not all(git.at(os.fsdecode(each.top)) for each in work.work):
         say("the repository is gone, so no commit was moved")
+    elif not forward and not all(map(_has_its_past, work.work)):
+        say("git no longer has the commits to go back to, so the branches stay")
     elif left := (landing.land if forward else landing.unland)(folder(record), work):
         say(f"left alone, having moved since: {', '.join(left)}")
+
+
+def _has_its_past(work: "Work") -> bool:
+    from warden.view.git import objects
+
+    repository, head = git.at(os.fsdecode(work.top)), os.fsdecode(work.heads[0])
+    ids = {move.old for move in work.moves if move.old} | (set() if "/" in head else {head})
+    return repository is not None and len(objects.headers(repository, ids)) == len(ids)
 
 
 def with_nested_checked(changes: list[Change], staged: Tree) -> list[Change]:

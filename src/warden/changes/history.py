@@ -12,7 +12,7 @@ from warden.changes import store
 from warden.changes.change import Change, Node, is_a, look, same
 
 LOG = "kept.log"
-ORIGINAL, RESULT, CHANGING, OUTSIDE, REMOVED_OUTSIDE = range(5)
+ORIGINAL, RESULT, CHANGING, OUTSIDE, REMOVED_OUTSIDE, REF_BEFORE, REF_AFTER = range(7)
 _GRACE = 2 * 10**9  # How long after its last log entry a killed session may still have changed a file.
 _QUIET_SECONDS = 0.5  # Well within the grace.
 _SPARE_LINES = 20_000
@@ -24,6 +24,7 @@ class History:
         self.originals: dict[str, Node | None] = {}
         self.results: dict[str, Node | None] = {}  # As the program left them, where that is known.
         self.outside: dict[str, int] = {}  # By absolute path: the last event.
+        self.refs: dict[int, dict[str, str]] = {REF_BEFORE: {}, REF_AFTER: {}}  # See `branches.py`.
         self.ended = 0  # For a session that was killed.
 
     def add(self, event: int, path: str, node: Node | None) -> None:
@@ -31,6 +32,8 @@ class History:
             self.originals[path] = node
         elif event == CHANGING:
             self.results.pop(path, None)
+        elif event in self.refs:
+            self.refs[event][path] = node.target if node else ""
         elif event != RESULT:
             self.outside[path] = event
         elif node or self.originals.get(path):
@@ -97,6 +100,8 @@ class Log(History):
         entries = [(ORIGINAL, *original) for original in self.originals.items()]
         entries += ((RESULT, *result) for result in self.results.items())
         entries += ((event, path, None) for path, event in self.outside.items())
+        for event, values in self.refs.items():
+            entries += ((event, ref, Node("link", target=value)) for ref, value in values.items())
         self._lines = len(entries)
         self._waiting, waiting = {}, self._waiting
         try:

@@ -9,13 +9,15 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 
-from warden.changes import store
+from warden.changes import branches, store
 from warden.changes.change import Change, Node, git_folder_of, is_a, look, node_of, packages_folder_of
 from warden.changes.history import (
     CHANGING,
     LOG,
     ORIGINAL,
     OUTSIDE,
+    REF_AFTER,
+    REF_BEFORE,
     REMOVED_OUTSIDE,
     RESULT,
     History,
@@ -83,6 +85,14 @@ class Keeper:
                     if self._log and path.startswith(self._prefix) and relative in self._log.originals:
                         with contextlib.suppress(OSError):
                             self._log.add(RESULT, relative, look(path))
+                    elif self._log and not path.startswith(self._prefix):
+                        with contextlib.suppress(OSError):
+                            self._note_ref(self._log, REF_AFTER, path)
+
+    def _note_ref(self, log: Log, event: int, path: str) -> None:
+        for ref, value in branches.refs_at(self._record.root, path).items():
+            if (ref in log.refs[REF_BEFORE]) == (event == REF_AFTER):
+                log.add(event, ref, Node("link", target=value))
 
     def close(self, exit_code: int | None = None) -> None:
         with self._lock:
@@ -115,6 +125,7 @@ class Keeper:
         try:
             log = self._log or self._begin()
             if not inside:
+                self._note_ref(log, REF_BEFORE, path)
                 event = REMOVED_OUTSIDE if change == "delete" else OUTSIDE
                 if log.outside.get(path) != event:
                     log.add(event, path, None)
@@ -210,12 +221,12 @@ def conclude(record: Record, history: History, note: Callable[..., None]) -> Non
     note_changes(note, record.root, changes)
     for path, event in history.outside.items():
         note("change", path=path, change="write" if event == OUTSIDE else "delete")
-    branches = [path for path in history.outside if "/refs/heads/" in path and not path.endswith(".lock")]
-    if not branches and all(change.path.endswith(".git/index") and change.after for change in changes):
+    commits = branches.moved(record.root, history.refs[REF_BEFORE], history.refs[REF_AFTER])
+    if not commits and all(change.path.endswith(".git/index") and change.after for change in changes):
         store.remove(record)
     else:
         record.state = "live"
-        store.save(record, ChangeSet(landed=changes, outside=branches))
+        store.save(record, ChangeSet(landed=changes, commits=commits, commits_landed=bool(commits)))
         folder, needed = store.folder_of(record), {c.before.source for c in changes if c.before}
         for name in (LOG, *(f"kept/{name}" for name in os.listdir(f"{folder}/kept"))):
             if name not in needed:  # Of a file that was opened for writing and left as it was.

@@ -58,7 +58,6 @@ class ChangeSet(Struct, kw_only=True):
     commits: Any = None  # What the program did in git, in the form that `commits.py` reads.
     commits_landed: bool = False
     unseen: list[str] = []  # Files that were committed with other content than they have in the end.
-    outside: list[str] = []  # What a live session changed beyond the project, where nothing is kept.
 
     @property
     def waiting(self) -> bool:

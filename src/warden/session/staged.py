@@ -233,7 +233,10 @@ class Staging:
 
         desk = Desk(self._record, self.session)
         if exit_code:
-            desk.keep(f"the program exited with {exit_code}")
+            rejected = verdict is not None and not verdict.passed
+            desk.keep(
+                "the contract rejected the work" if rejected else f"the program exited with {exit_code}"
+            )
         elif offer:
             desk.offer()
         else:

@@ -17,9 +17,6 @@ def take_back(record: Record, *, ask: bool) -> None:
     if record.state == "open" and record.mode == "live":
         raise Rejected(f"the changes of session {record.id} are not stored yet", "make room, and try again")
     changes = ChangeSet() if record.state == "open" else store.load(record)
-    if changes.outside:
-        names = ", ".join(path.partition("/refs/heads/")[2] for path in changes.outside)
-        say(f"commits stay on {names}: its git folder is outside the project", "`git reflog` lists them")
     if not changes.landed and not changes.commits_landed:
         earlier = [other.id for other in listing.of_project(record.project) if other.landed]
         hint = f"the latest that has: warden undo {earlier[-1]}" if earlier else ""
