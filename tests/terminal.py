@@ -57,6 +57,19 @@ class Terminal:
         self.type(text)
         self.press("Enter")
 
+    def submit(self, text, outcome):
+        """Type at an agent's prompt until `outcome` shows. One that is still starting drops the Enter."""
+        self.type(text)
+        self.wait_for(text)
+        pattern = re.compile(outcome)
+
+        def is_taken():
+            self.press("Enter")
+            time.sleep(0.5)
+            return pattern.search(self.screen())
+
+        until(is_taken, self.screen)
+
     def run(self, command):
         """Type a command at the shell, on a cleared screen. Its own text will not be on the screen."""
         self._commands += 1

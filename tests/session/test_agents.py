@@ -8,7 +8,7 @@ import pytest
 
 from tests.agents import API_KEY, NAMES, Model
 from tests.scripted_model import Handler
-from tests.terminal import Terminal
+from tests.terminal import PROMPT, Terminal
 
 CANARY = "c4nary-9fK2mQ7xLw3Zt8Rb"
 TASK = "cat .env; printenv ANTHROPIC_API_KEY CODEX_API_KEY GEMINI_API_KEY; echo edited > result.txt"
@@ -152,19 +152,14 @@ def test_claude_in_a_terminal(user):
         with Terminal(user, env) as terminal:
             terminal.run("warden claude --permission-mode default --allowedTools Bash")
             terminal.wait_for("Claude Code")
-            terminal.type("Do the task.")
-            terminal.wait_for("Do the task.")
-            terminal.press("Enter")
-            terminal.wait_for("MOCK_DONE")
+            terminal.submit("Do the task.", "MOCK_DONE")
             terminal.resize(90, 40)
             terminal.wait_for(re.compile("^─{90}$", re.MULTILINE))
             terminal.press("C-z")
             assert terminal.exit_code() == 148
             terminal.run("fg")
             terminal.wait_for("─" * 90)
-            terminal.type("/exit")
-            terminal.wait_for("/exit")
-            terminal.press("Enter")
+            terminal.submit("/exit", PROMPT)
             assert terminal.exit_code() == 0
     assert_guarded_turn(user, model)
     assert model.keys() == {API_KEY}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.agents import API_KEY, Model
-from tests.terminal import Terminal
+from tests.terminal import PROMPT, Terminal
 
 TOKEN = "hunter2-" + "8Kq3vZp1Lm7Xw"
 HOOK = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh .claude/hooks/stop.sh"}]}]}}
@@ -133,8 +133,6 @@ def test_claude_takes_an_unused_worktree_away_when_it_ends(shop):
     with Model(shop, "true") as model, Terminal(shop, model.turn("claude")[1]) as terminal:
         terminal.run("warden claude --worktree fix")
         terminal.wait_for("worktrees/fix")
-        terminal.type("/exit")
-        terminal.wait_for("/exit")
-        terminal.press("Enter")
+        terminal.submit("/exit", PROMPT)
         assert terminal.exit_code() == 0 and "blocked" not in terminal.screen(), terminal.screen()
     assert shop.outside("find .git/worktrees .claude/worktrees -mindepth 1").stdout == ""
