@@ -105,7 +105,16 @@ class View:
 
     def refresh(self, path: str) -> None:
         """Drop what the kernel has cached of a path. Not for use in a hook."""
-        self._watcher.refresh(path)
+        self.doubt(path)
+        self.catch_up()
+
+    def doubt(self, path: str) -> None:
+        """Serve a path afresh from now on. The kernel is told at the next `catch_up`, or the next event."""
+        self._watcher.doubt_path(path)
+
+    def catch_up(self) -> None:
+        """Waits for each request that has a folder locked, so hold nothing that such a request needs."""
+        self._watcher.catch_up()
 
     def start(self) -> None:
         self._server.start()

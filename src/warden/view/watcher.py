@@ -107,7 +107,7 @@ class Watcher:
             self._linked.add(inode)
         self.catch_up()
 
-    def refresh(self, path: str) -> None:
+    def doubt_path(self, path: str) -> None:
         with self._server.lock:
             parent = self._tree.find(os.path.dirname(path))
             if isinstance(parent, Folder):
@@ -118,7 +118,6 @@ class Watcher:
                 if path not in self._tree.pinned:
                     self._names.add((parent.id, name))
                 self._due += [(wire.forget_inode(known.id),) for known in (parent, node) if known]
-        self.catch_up()
 
     def _is_current(self, parent: Folder, node: Node) -> bool:
         """Looked up since the change. To detach it would give its user a second ESTALE, which is final."""

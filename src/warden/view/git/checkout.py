@@ -140,7 +140,7 @@ class Checkout:
         if first:
             for name in ("index", "index.lock"):
                 self.store.route(self.repository.folder, name, self._folder)
-        self._view.refresh(f"{self.repository.folder}/index")
+        self._view.doubt(f"{self.repository.folder}/index")
 
     def receive(self, source: str) -> None:
         """Git is about to replace the private index: make the same change in the real one."""
@@ -198,7 +198,7 @@ class Checkout:
             objects.put(f"{self._folder}/{NOTICE}", text)
             if self._notice is None:
                 self.store.route(self.repository.folder, NOTICE, self._folder)
-            self._view.refresh(f"{self.repository.folder}/{NOTICE}")
+            self._view.doubt(f"{self.repository.folder}/{NOTICE}")
             self._notice = text
 
 

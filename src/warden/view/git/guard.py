@@ -124,6 +124,13 @@ class GitGuard:
         return common == store.common and name not in store.open and name not in store.own
 
     def admit(self, use: Use) -> None:
+        self._admit(use)
+        # With no lock held: another git may wait for the store's in a rename, for which the kernel has
+        # locked the git folder. Any use but an open may have a folder locked itself.
+        if use.verb == "open":
+            self._view.catch_up()
+
+    def _admit(self, use: Use) -> None:
         try:
             if match := re.fullmatch(_OBJECTS, use.real):
                 self._admit_objects(use, match[1], match[2] or "")

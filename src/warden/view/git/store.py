@@ -113,13 +113,13 @@ class Store:
             part, file = name.split("/")
             pattern = glob.escape(file).removesuffix("pack") + "*"
             self._view.add_route(Route(f"{self.common}/warden/objects/{part}", pattern, self._nowhere()))
-            self._view.refresh(f"{self.common}/warden/objects/{name}")
-            self._view.refresh(f"{self.common}/warden/objects/{name.removesuffix('pack')}idx")
+            self._view.doubt(f"{self.common}/warden/objects/{name}")
+            self._view.doubt(f"{self.common}/warden/objects/{name.removesuffix('pack')}idx")
             self._absent.add(name)
 
     def route(self, folder: str, pattern: str, source: str) -> None:
         self._view.add_route(Route(folder, pattern, source))
-        self._view.refresh(f"{folder}/{pattern.rstrip('*')}")
+        self._view.doubt(f"{folder}/{pattern.rstrip('*')}")
 
     def require_open(self, name: str) -> None:
         """Let a real file of objects be read, moved or deleted only if it holds no secret."""
@@ -179,7 +179,7 @@ class Store:
             if self._exclude is None:
                 with files.folder_beneath(self.common, "info", create=True):
                     self.route(f"{self.common}/info", "exclude", self.folder)
-            self._view.refresh(f"{self.common}/info/exclude")
+            self._view.doubt(f"{self.common}/info/exclude")
             self._exclude = text
 
     def close(self) -> None:
