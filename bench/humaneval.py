@@ -15,6 +15,7 @@ import os
 import resource
 import sys
 import tempfile
+from itertools import product
 from math import comb
 from pathlib import Path
 
@@ -27,8 +28,9 @@ BUNDLE = 8
 DELIVERABLES = 60
 GPT = ["gpt-4-1106-preview", "gpt-4-turbo-cot", "gpt-4-turbo-plan", "gpt-4-2023"]
 QWEN = ["qwen3-coder-480b-direct", "qwen3-coder-480b-cot", "qwen3-coder-480b-plan"]
-# A model is compared with three sets from the other family.
-PEERS = dict.fromkeys(GPT, QWEN) | dict.fromkeys(QWEN, GPT[:3])
+MODELS = GPT + QWEN
+# The implementations to agree with: a set from each of three models, with a stand-in for when it is judged.
+PANEL = {"gpt-4-2023": GPT[0], "gpt-4-turbo-cot": GPT[2], QWEN[0]: QWEN[1]}
 GATES = {
     "none": [],
     "imports and defines": ["defines"],
@@ -109,32 +111,50 @@ def calls_in(self_tests, function):
     return list(dict.fromkeys(calls))
 
 
-def judge_bundle(model, numbers, problems, samples, waivers):
-    """For each task, the names of the checks that reject the model's solution."""
-    files, checks = {}, []
-    for number in numbers:
-        task, function, prompt = (problems[number][key] for key in ("task_id", "entry_point", "prompt"))
-        path = f"task{number}.py"
-        files |= {path: samples[model, task]["solution"], f"spec{number}.py": prompt}
-        files |= {
-            f"peer{number}_{n}.py": samples[peer, task]["solution"] for n, peer in enumerate(PEERS[model])
-        }
-        defines = {"type": "python_assert", "assertions": f"callable({function})"}
-        checks.append({"name": f"defines {number}", "path": path, **defines})
-        stated = examples_of(prompt)[1]
-        if stated - set(waivers.get(number, ())):
-            checks.append(examples_check(number, "examples", waivers.get(number, ())))
-        if number in waivers:
-            checks.append(examples_check(number, "unwaived"))
-        if inputs := calls_in(samples["gpt-4-2023", task].get("self_tests", ()), function):
-            agrees = {"type": "agrees_with", "implementations": f"peer{number}_*.py", "inputs": inputs}
-            checks.append({"name": f"agrees {number}", "path": path, **agrees, **LIMITS})
-    rejections = {number: set() for number in numbers}
-    for name, result in judged(files, checks).items():
-        kind, number = name.split()
-        if result.status == "fail":  # Where the peers agree on nothing, an owner would have no such check.
-            also = ["unwaived"] if kind == "examples" else []
-            rejections[int(number)].update([kind, *also])
+def first_checks(number, problem, waived):
+    defines = {"type": "python_assert", "assertions": f"callable({problem['entry_point']})"}
+    checks = [{"name": f"defines {number}", "path": f"task{number}.py", **defines}]
+    if examples_of(problem["prompt"])[1] - set(waived):
+        checks.append(examples_check(number, "examples", waived))
+    return checks + [examples_check(number, "unwaived")] * bool(waived)
+
+
+def agreement_check(number, problem, peers, samples):
+    """Its files, and the check if there are inputs and at least two implementations."""
+    task = problem["task_id"]
+    files = {f"peer{number}_{n}.py": samples[peer, task]["solution"] for n, peer in enumerate(peers)}
+    inputs = calls_in(samples["gpt-4-2023", task].get("self_tests", ()), problem["entry_point"])
+    check = {"name": f"agrees {number}", "type": "agrees_with", "path": f"task{number}.py", **LIMITS}
+    return files, [check | {"implementations": list(files), "inputs": inputs}] * bool(inputs and peers[1:])
+
+
+def find_rejections(problems, samples, waivers):
+    """For each model and task, the names of the checks that reject the solution."""
+    rejections = {model: {number: set() for number in range(len(problems))} for model in MODELS}
+
+    def passes_examples(model, number):
+        return not rejections[model][number] & {"defines", "examples"}
+
+    def examples(_, number):
+        return {}, first_checks(number, problems[number], waivers.get(number, ()))
+
+    def agreement(model, number):
+        panel = (stand_in if peer == model else peer for peer, stand_in in PANEL.items())
+        peers = [peer for peer in panel if passes_examples(peer, number) and passes_examples(model, number)]
+        return agreement_check(number, problems[number], peers, samples)
+
+    for stage, model, first in product((examples, agreement), MODELS, range(0, len(problems), BUNDLE)):
+        print(f"{stage.__name__}: {model}\n" * (first == 0), end="", file=sys.stderr, flush=True)
+        files, checks = {}, []
+        for number, problem in list(enumerate(problems))[first : first + BUNDLE]:
+            more_files, more_checks = stage(model, number)
+            solution = samples[model, problem["task_id"]]["solution"]
+            files |= {f"task{number}.py": solution, f"spec{number}.py": problem["prompt"], **more_files}
+            checks += more_checks
+        for name, result in judged(files, checks).items() if checks else ():
+            kind, number = name.split()
+            if result.status == "fail":  # Where the peers agree on nothing, an owner has no such check.
+                rejections[model][int(number)] |= {kind, "unwaived"} if kind == "examples" else {kind}
     return rejections
 
 
@@ -160,7 +180,7 @@ def report(rejections, right):
     for gate, kinds in GATES.items():
         models = [
             [(right[model][n], not found & {*kinds}) for n, found in rejections[model].items()]
-            for model in PEERS
+            for model in MODELS
         ]
         false, withheld = (
             sum(column) / len(models) for column in zip(*map(per_deliverables, models), strict=True)
@@ -199,17 +219,11 @@ def main():
         sep="\n",
         flush=True,
     )
-    rejections = {model: {} for model in PEERS}
-    for model, found in rejections.items():
-        print(model, file=sys.stderr, flush=True)
-        for first in range(0, len(problems), BUNDLE):
-            found |= judge_bundle(
-                model, range(len(problems))[first : first + BUNDLE], problems, samples, waivers
-            )
+    rejections = find_rejections(problems, samples, waivers)
     labels = {
         (row["model"], row["task_id"]): row["passes_official"] for row in rows(options.data / "labels.jsonl")
     }
-    right = {model: [labels[model, problem["task_id"]] for problem in problems] for model in PEERS}
+    right = {model: [labels[model, problem["task_id"]] for problem in problems] for model in MODELS}
     report(rejections, right)
     print("\nThese are not the samples behind the figures that the earlier contract tool published.")
     for model, found in rejections.items() if options.details else ():

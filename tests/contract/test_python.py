@@ -142,7 +142,7 @@ def test_a_spec_and_waivers(user):
 
 
 def test_a_deleted_example_still_binds(user):
-    user.write("calc.py", 'def add(a, b):\n    "add(1, 2) == 3"\n')
+    user.write("calc.py", 'def add(a, b):\n    import os\n    "add(1, 2) == 3"\n')
     user.commit()
     user.write("calc.py", 'def add(a, b):\n    "add(0, 0) == 0"\n    return 0\n')
     assert judged(user, check("python_examples", path="calc.py")) == [
@@ -185,12 +185,13 @@ def test_forms_of_assertion(user):
         "add(1, 2) == add(2, 1)",
         "for i in (1, 2): assert add(i, 0) == i",
     ]
+    true += ["import collections, decimal\nadd(collections.UserList([decimal.Decimal(1)]), [2]) == [1, 2]"]
     false = ["add(1, 1) == 2 and add(1, 1) == 3", "not add(1, 1)", "add([1], []) == (1,)", "add(1, 1) < 'a'"]
-    false += ["for i in (1, 2): assert add(i, i) == 2", "add(1, 2) == add(2, 2)"]
+    false += ["for i in (1, 2): assert add(i, i) == 2", "add(1, 2) == add(2, 2)", "range(1) == [0]"]
     holds, fails = judged(
         user, *(check("python_assert", path="calc.py", assertions=each) for each in (true, false))
     )
-    assert holds == ("pass", "7 assertions held")
+    assert holds == ("pass", "8 assertions held")
     assert len(fails[1].splitlines()) == len(false)
 
 

@@ -191,7 +191,7 @@ class Folders(Tree):
 def decoded(data: bytes, path: str) -> str:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise WardenError(f"{path} is UTF-16 text: save it as UTF-8")
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _kind(entry: os.DirEntry[str]) -> Kind:

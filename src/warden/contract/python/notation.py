@@ -65,8 +65,14 @@ def in_module(module: ast.Module) -> list[Script]:
     for node in ast.walk(module):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
             subject = node.name if isinstance(node, ast.FunctionDef) and node in module.body else ""
-            scripts += in_text(ast.get_docstring(node) or "", functions, functions, subject)
+            scripts += in_text(_docstring(node.body), functions, functions, subject)
     return scripts
+
+
+def _docstring(body: list[ast.stmt]) -> str:
+    """Also one that an import has pushed out of first place, which Python no longer counts."""
+    rest = [statement for statement in body if not isinstance(statement, ast.Import | ast.ImportFrom)]
+    return ast.get_docstring(ast.Module(rest, [])) or ""
 
 
 def signatures(module: ast.Module) -> dict[str, list[str]]:

@@ -14,9 +14,12 @@ import os
 import signal
 import sys
 import types
+from collections import abc
 from typing import Any
 
 MOST_TEXT = 20_000
+LIKE_PLAIN: list[tuple[Any, Any]] = [(abc.Sequence, list), (abc.Sequence, tuple), (abc.Mapping, dict)]
+LIKE_PLAIN += [(abc.Set, set), (numbers.Number, int), (numbers.Number, float)]
 
 
 def plain(value: Any) -> Any:
@@ -40,6 +43,10 @@ def plain(value: Any) -> Any:
     for base in (list, tuple, set, frozenset):
         if issubclass(kind, base):
             return [base.__name__, [plain(item) for item in base.__iter__(value)]]
+    for general, base in LIKE_PLAIN:  # SortedList([1]) == [1], and Decimal(1) == 1.
+        with contextlib.suppress(ArithmeticError, TypeError, ValueError):
+            if isinstance(value, general) and kind is not range and value == (copy := base(value)):
+                return plain(copy)
     return ["object", repr(value)[:MOST_TEXT]]
 
 
