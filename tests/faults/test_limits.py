@@ -46,6 +46,8 @@ PAST = {
 def test_past_a_limit_comes_a_refusal_within_the_cap(user, limit):
     name, content, arguments, words = PAST[limit]
     user.write("~/declared", DECLARED)
+    for declared in ("a.json", "a.yaml"):
+        user.write(declared, '{"key": "value"}')
     with user.write(name, content if isinstance(content, str) else "").open("a") as file:
         file.truncate(content if isinstance(content, int) else None)
     result = user.run(*CAPPED, *arguments)
@@ -110,7 +112,7 @@ def cost(job, size, folder):
 
 @pytest.mark.parametrize("job", [dotenv, json_file, policy, command])
 def test_ten_times_the_input_costs_about_ten_times_as_much(job, tmp_path):
-    job(40, tmp_path)
+    job(39, tmp_path)  # For the imports. The same size would be read from a cache.
     (calls, peak), (more_calls, higher_peak) = cost(job, 40, tmp_path), cost(job, 400, tmp_path)
     print(f"\n{job.__name__}: {more_calls / calls:.1f} x calls, {higher_peak / peak:.1f} x memory")
     assert more_calls < 13 * calls and higher_peak < 20 * peak

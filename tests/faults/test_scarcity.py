@@ -119,7 +119,7 @@ editor.save_all(99)
 """
 
 
-def test_when_the_program_takes_all_of_wardens_descriptors_saves_fail_whole(user):
+def test_when_the_program_takes_all_descriptors_saves_fail_whole_and_then_work(user):
     flags = scene.set_up(user)
     user.write("hoard.py", HOARD)
     limited = ("prlimit", "--nofile=200:200", WARDEN, *flags, "--", "python3", "-SB", "hoard.py", "1")

@@ -93,6 +93,8 @@ class Running:
         kind, _, descriptors = stub.receive(self._channel)
         if kind != stub.READY:
             return False
+        if len(descriptors) < 1 + 2 * self._has_terminal + len(self.sandbox.ports):
+            raise OSError("too many open files")  # The kernel drops those for which there is no room.
         self._first = descriptors.pop(0)
         if self._has_terminal:
             self._pty = [descriptors.pop(0), descriptors.pop(0)]

@@ -64,7 +64,13 @@ class Opening:
             wire.RELEASE: self._release,
         }
 
+    def _require_spare_descriptors(self) -> None:
+        """Folders may take a quarter of them. The last eighth is for saves, the log and the courier."""
+        if 2 * len(self._handles) >= 5 * self._tree.most_open:
+            raise OSError(errno.ENFILE, "too many open files")
+
     def _open(self, number: int, request: memoryview) -> bytes:
+        self._require_spare_descriptors()
         node = self._tree.node(number)
         (flags,) = wire.U32.unpack_from(request, wire.BODY)
         # After a wait, the caller may already have had its one retry.
@@ -175,6 +181,7 @@ class Opening:
         return handle
 
     def _create(self, number: int, request: memoryview) -> bytes:
+        self._require_spare_descriptors()
         parent = self._tree.folder(number)
         flags, mode = wire.CREATE_IN.unpack_from(request, wire.BODY)
         (name,) = wire.names(request, wire.BODY + wire.CREATE_IN.size)
