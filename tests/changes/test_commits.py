@@ -19,7 +19,7 @@ def start(user):
 def test_commits_arrive_as_commits_and_undo_takes_them_back(user, backend):
     start(user)
     inside = stage(user, f"git show HEAD:.env; {COMMIT}; git config core.pager evil", *backend)
-    assert "REDACTED" in inside.stdout and "changed git's settings" in inside.stderr
+    assert "REDACTED" in inside.stdout and "not applied: .git/config" in inside.stderr
     assert history(user) == ["first"]
     assert "by the agent" in succeed(user, "diff").stdout
     succeed(user, "apply", "--yes")
