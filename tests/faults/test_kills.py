@@ -109,3 +109,22 @@ def test_half_a_save_by_a_killed_writer_is_dropped_but_its_appends_stay(user):
     assert ".env is as it was" in said and user.read(".env") == scene.FILES[".env"] + "PORT=1\n"
     user.outside(rewrite)
     assert user.read(".env") == "FIRST=half\n"
+
+
+KILL_OPENERS = """
+import os, random, signal, time
+random.seed(1)
+for _ in range(400):
+    if not (child := os.fork()):
+        os.open(".env", os.O_WRONLY | os.O_TRUNC)
+        signal.pause()
+    time.sleep(random.uniform(0, 0.002))
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+"""
+
+
+def test_a_writer_that_is_killed_as_it_opens_a_file_does_not_empty_it(user):
+    scene.set_up(user)
+    succeed(user, "--", "python3", "-ISc", KILL_OPENERS)
+    assert scene.assert_whole(user) == [0, 0]

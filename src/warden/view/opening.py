@@ -55,6 +55,7 @@ class Opening:
         self._locks = locks
         self._retrying: set[int] = set()  # Threads that were told ESTALE, which the kernel forgives once.
         self._rewriters: dict[int, int] = {}  # By handle: the process that is rewriting a protected file.
+        self._unclosed: set[int] = set()  # Those of its handles that no process has closed yet.
         self.opened: set[str] = set()
         server.handlers |= {
             wire.OPEN: self._open,
@@ -213,6 +214,7 @@ class Opening:
         handle = self._handles[descriptor]
         self._locks.drop(handle.node, owner)
         if descriptor in self._rewriters:
+            self._unclosed.discard(descriptor)
             self._require_not_killed(handle)
         # A shell closes a copy of the descriptor before it has written anything.
         if handle.writing and handle.node.draft is not None and handle.node.draft.data:
@@ -225,6 +227,7 @@ class Opening:
     def _note_rewriter(self, handle: Handle, flags: int) -> None:
         if handle.node.special and flags & (os.O_APPEND | os.O_TRUNC) != os.O_APPEND:
             self._rewriters[handle.descriptor] = callers.process_of(self._server.caller())
+            self._unclosed.add(handle.descriptor)
 
     def _require_not_killed(self, handle: Handle) -> None:
         """A process that dies closes its files too, but what it has written by then is only a part."""
@@ -250,6 +253,8 @@ class Opening:
 
     def close(self, handle: Handle) -> None:
         node = handle.node
+        if handle.descriptor in self._unclosed and node.draft is not None:
+            node.draft.refused = True  # Killed within open(), when the draft had already been emptied.
         if handle.writing and node.draft is not None and sum(other.writing for other in node.handles) == 1:
             try:
                 self._drafts.finish(node)
@@ -274,6 +279,7 @@ class Opening:
             self._locks.release(handle)
         del self._handles[handle.descriptor]
         self._rewriters.pop(handle.descriptor, None)
+        self._unclosed.discard(handle.descriptor)
         with contextlib.suppress(OSError):
             os.close(handle.descriptor)
 
