@@ -13,7 +13,7 @@ from warden.git import Repository
 from warden.redact.placeholders import placeholders_in
 from warden.view.git import objects
 from warden.view.git.history import History
-from warden.view.git.names import changes
+from warden.view.git.names import Entry, new_entries
 from warden.view.git.sight import Sight
 
 _OVERLAP = 128  # More than the shortest text that is known for a placeholder.
@@ -43,12 +43,14 @@ class Admission:
             if number >= _MOST_PLACEHOLDERS or not git.run(repository, *search, ok=(0, 1, 128)):
                 raise NotCommittable(f"a file with the placeholder {placeholder.decode()[:60]}")
 
-    def check_entries(self, repository: Repository, entries: Iterable[tuple[str, bytes]]) -> None:
+    def check_entries(self, repository: Repository, entries: Iterable[Entry]) -> None:
         """Blobs at paths. A secret's blob must not get a name under which a checkout would show it."""
-        for id, name in entries:
+        for mode, id, name in entries:
             path, hidden = os.fsdecode(name), self._history.hidden.get(id)
             if id in self._masks and not objects.headers(repository, [id]):
                 raise NotCommittable(f"{path} with its placeholders")
+            if hidden and mode.startswith(b"120"):  # Nothing masks a link's target.
+                raise NotCommittable(f"a file with hidden values as the link {path}")
             if hidden and all(path != known for known, _ in hidden.places):
                 absolute = os.path.normpath(f"{repository.top}/{path}")
                 for _, data in objects.contents(repository, [id]):
@@ -68,8 +70,9 @@ class Admission:
             while chunk := inflater.unconsumed_tail or self._pass_on(file, copy):
                 data = inflater.decompress(chunk, objects.CHUNK)
                 digest.update(data)
-                kind = kind or data.partition(b" ")[0]
                 kept += data
+                if not kind and b" " in kept:  # Padding can spread the type over several reads.
+                    kind = bytes(kept.partition(b" ")[0])
                 if kind == b"blob":
                     found |= placeholders_in(bytes(kept))
                     del kept[:-_OVERLAP]
@@ -82,7 +85,7 @@ class Admission:
             raise WardenError(f"git may not store the object {id[:12]}: it is damaged")
         if kind == b"tree" and copy:
             self.check_entries(
-                self._repository, ((m, b"a file") for m in self._masks if bytes.fromhex(m) in kept)
+                self._repository, ((b"100644", m, b"a file") for m in self._masks if bytes.fromhex(m) in kept)
             )
         if kind == b"commit" and copy:
             self._check_commit(bytes(kept.partition(b"\0")[2]), id)
@@ -98,7 +101,7 @@ class Admission:
         with scratch() as folder:
             objects.write_loose(folder, id, "commit", data)
             env = objects.lender(self._repository, folder)
-            self.check_entries(self._repository, changes(self._repository, [id], env, strict=True))
+            self.check_entries(self._repository, new_entries(self._repository, [id], env, strict=True))
 
     def take_loose(self, source: str, name: str) -> None:
         """Put a loose object in the real repository, before any ref can name it."""
@@ -130,7 +133,7 @@ class Admission:
             if not new:
                 return None
             commits = [header.id for header in new if header.kind == "commit"]
-            self.check_entries(repository, changes(repository, commits, env, strict=True))
+            self.check_entries(repository, new_entries(repository, commits, env, strict=True))
             self._check_blobs([header.id for header in new if header.kind == "blob"], env)
             base = f"{repository.common}/objects/pack/pack"
             request = objects.lines(header.id for header in new)

@@ -155,8 +155,9 @@ class Checkout:
         if not removed and not added:
             return
         intentions = index.intended(repository, file, added)
-        blobs = [(index.id_of(row), index.path_of(row)) for row in added if not row.startswith(b"16")]
-        self.store.admission.check_entries(repository, blobs)
+        arriving = index.blobs(added)
+        self.store.admission.check_entries(repository, arriving)
+        blobs = [(id, path) for _, id, path in arriving]
         self._require_no_filtered(blobs, marks)
         self._complete_switch(blobs)
         real = f"{repository.folder}/index"

@@ -26,6 +26,11 @@ def id_of(row: bytes) -> str:
     return row.split(b" ", 2)[1].decode()
 
 
+def blobs(rows: Iterable[bytes]) -> list[tuple[bytes, str, bytes]]:
+    """The mode, id and path of each row but a submodule's."""
+    return [(row[:6], id_of(row), path_of(row)) for row in rows if not row.startswith(b"16")]
+
+
 def read(repository: Repository, file: str) -> Entries:
     listing = git.run(repository, "ls-files", "-z", "--stage", "-t", env={"GIT_INDEX_FILE": file})
     rows = listing.split(b"\0")[:-1]

@@ -166,7 +166,7 @@ def _tips(work: Work) -> list[str]:
 
 
 def _blobs(work: Work) -> list[str]:
-    return [index.id_of(row) for row in work.added if not row.startswith(b"16")]
+    return [id for _, id, _ in index.blobs(work.added)]
 
 
 def _short(name: bytes) -> str:
@@ -202,8 +202,7 @@ def admit(folder: str, pending: Pending, sight: Sight) -> None:
         history = History(repository, sight)
         history.update()
         admission = Admission(history, sight, frozenset())
-        rows = (row for row in work.added if not row.startswith(b"16"))
-        admission.check_entries(repository, [(index.id_of(row), index.path_of(row)) for row in rows])
+        admission.check_entries(repository, index.blobs(work.added))
         if work.pack:
             admission.take_pack(f"{os.path.realpath(folder)}/{work.pack}", strict=True)
         whole = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")

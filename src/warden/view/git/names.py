@@ -12,6 +12,7 @@ from warden.view.git import objects
 _MOST_BROKEN_COMMITS = 100
 
 File = tuple[str, bytes]  # A blob's id, and a path.
+Entry = tuple[bytes, str, bytes]  # The same, after a mode.
 
 
 class Current(NamedTuple):
@@ -53,10 +54,15 @@ def stashes(repository: Repository) -> set[str]:
     return {id for row in map(str.split, rows.decode().splitlines()) for id in (row[0], *row[2:])}
 
 
-def changes(
+def changes(repository: Repository, commits: list[str]) -> Iterator[File]:
+    """The blob and path of each regular file that a commit has and none of its parents."""
+    return ((id, path) for mode, id, path in new_entries(repository, commits) if mode.startswith(b"100"))
+
+
+def new_entries(
     repository: Repository, commits: list[str], env: dict[str, str] | None = None, strict: bool = False
-) -> Iterator[File]:
-    """The blob and path of each file that a commit has and none of its parents."""
+) -> Iterator[Entry]:
+    """Each file and link that a commit has and none of its parents."""
     command = ["diff-tree", "--stdin", "--always", "-z", "-r", "-c", "--root", "--raw", "--no-renames"]
     for _ in range(_MOST_BROKEN_COMMITS):
         if not commits:
@@ -70,8 +76,8 @@ def changes(
                     for field in fields:
                         if facts:
                             columns = facts.split()  # The modes, the ids, and a status.
-                            if columns[len(columns) // 2 - 1].startswith(b"100"):
-                                yield columns[-2].decode(), field
+                            if (mode := columns[len(columns) // 2 - 1]).startswith((b"100", b"120")):
+                                yield mode, columns[-2].decode(), field
                             facts = b""
                         elif field.startswith(b":"):
                             facts = field
@@ -83,6 +89,7 @@ def changes(
                 raise
             # Pruning can leave a commit without its parent or tree. Take what it has, and go on.
             for commit in commits[max(begun - 1, 0) : begun + 1]:
-                yield from _files(git.run(repository, "ls-tree", "-rz", commit, ok=(0, 1, 128)))
+                listing = git.run(repository, "ls-tree", "-rz", commit, ok=(0, 1, 128))
+                yield from ((b"100644", id, path) for id, path in _files(listing))
             commits = commits[begun + 1 :]
     raise GitError(f"{folders.tilde(repository.top)} has too many broken commits", "run `git gc` there")
