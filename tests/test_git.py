@@ -99,7 +99,8 @@ def test_steering_paths_follow_includes_and_linked_hooks(user, repository):
     user.git("config", "include.path", "../shared.ini")
     user.path(".git/hooks/pre-push").symlink_to("../../scripts/check")
     expected = (".husky/_", "scripts/check", "shared.ini")
-    assert git.steering_paths(repository) == tuple(str(user.path(name)) for name in expected)
+    own = ("~/.config/git/config", "~/.gitconfig")
+    assert git.steering_paths(repository) == tuple(str(user.path(name)) for name in (*own, *expected))
 
 
 PIECES = '[a]|[B "c\\"D"]|[x.Y]|key|K-2|=| = |v|"|\\|\\n|#|;| |\n|\r\n|é'.split("|")  # noqa: SIM905

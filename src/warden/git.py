@@ -103,12 +103,24 @@ def settings(path: str) -> list[gitconfig.Setting]:
         return []
 
 
+def worktrees(repository: Repository) -> dict[str, str]:
+    """Git's record of each linked worktree, and any folder that it names. A program can write these."""
+    found = {}
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"{repository.common}/worktrees"):
+            record = f"{repository.common}/worktrees/{name}"
+            back = os.fsdecode(read(f"{record}/gitdir", 8192)).strip().replace("\0", "")
+            found[record] = back and os.path.dirname(os.path.normpath(os.path.join(record, back)))
+    return found
+
+
 def steering_paths(repository: Repository) -> tuple[str, ...]:
     """Hook folders and included settings: they decide what git runs, and may lie in the work tree."""
     user = os.path.join(os.path.dirname(folders.config()), "git/config")
     configs = [f"{repository.common}/config", f"{repository.folder}/config.worktree"]
-    configs += [f"{folders.home()}/.gitconfig", user, "/etc/gitconfig"]
-    found = [f"{repository.common}/hooks"]
+    own = [f"{folders.home()}/.gitconfig", user]  # The project may be the user's dotfiles.
+    configs += [*own, "/etc/gitconfig"]
+    found = [f"{repository.common}/hooks", *own]
     for config in configs:
         for key, value in settings(config):
             if key == "core.hookspath" and value:

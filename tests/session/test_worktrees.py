@@ -136,3 +136,33 @@ def test_claude_takes_an_unused_worktree_away_when_it_ends(shop):
         terminal.submit("/exit", PROMPT)
         assert terminal.exit_code() == 0 and "blocked" not in terminal.screen(), terminal.screen()
     assert shop.outside("find .git/worktrees .claude/worktrees -mindepth 1").stdout == ""
+
+
+def test_no_folder_that_would_hold_a_part_of_path_is_offered(user):
+    user.git("commit", "-qm", "first", "--allow-empty")
+    user.warden("trust", "--allow", "write ~/x")
+    user.inside("git worktree add ~/x", env={"PATH": f"{user.env['PATH']}:{user.home}/x/tools"})
+    assert not user.path("~/x").exists()
+
+
+@pytest.mark.parametrize("folder", [".worktrees/x", "../x"])
+def test_the_policys_paths_hold_in_the_users_own_worktree(user, folder):
+    user.write("conf/app.json", '{"pin": "declared-4711"}')
+    user.write("private/notes", "denied-4711")
+    user.write("drafts/notes", "ruled-4711")
+    user.write("open", "plain-4711")
+    user.commit()
+    user.git("worktree", "add", "-q", folder)
+    user.warden("trust", "--allow", "write ~/x")
+    user.write(
+        "warden.yaml",
+        """filesystem: {deny: [private]}
+agent: {redaction: {files: [{path: "conf/*.json", format: json, fields: [/pin]}]}}
+rules: [{name: drafts, decision: deny, paths: [drafts]}]""",
+    )
+    look = f"cd {folder}; cat open conf/app.json private/notes drafts/notes"
+    assert user.outside(look).stdout.count("4711") == 4
+    first = user.inside(f"({look}); mv {folder} moved; rm -rf {folder}/.git .git/worktrees").stdout
+    assert first.count("4711") == 1 and "plain" in first and "REDACTED" in first
+    later = user.inside(f"grep -rh 4711 . {folder} --exclude-dir=.git").stdout
+    assert not any(word in later for word in ("declared", "denied", "ruled")) and "plain" in later

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from warden import git
+from warden import folders, git
 from warden.errors import WardenError
 from warden.network.address import DEFAULT_PORTS, Destination, is_loopback, parse_authority
 from warden.network.binding import Binding
@@ -24,6 +24,7 @@ GITHUB = "github.com"
 _OWN_SCOPES = ("system", "global", "unknown")  # Apple's git has a file of its own, with no scope.
 _PORTS = {**DEFAULT_PORTS, "ssh": 22, "git+ssh": 22}
 _REMOTE = r"(?:([a-z+]+)://(?:[^/]*@)?([^/]+)(?:/.*)?|(?:[^@/:]*@)?([^/:]+):(?!//).*)"
+_HELPER = r"(?s)credential\.(?:[^=]*\.)?helper=(.+)"
 _LONGEST_NAME = 32  # A longer user's name is a token.
 
 
@@ -43,6 +44,11 @@ def _api_hosts(host: str) -> list[Destination]:
 
 def _placeholder(name: str) -> bytes:
     return b"REDACTED_LOGIN_" + blake2s(name.encode(), digest_size=6).hexdigest().encode()
+
+
+def _could_change(what: str) -> WardenError:
+    hint = "use SSH, or run this git command outside Warden"
+    return WardenError(f"the program could change {what}, so Warden fetches no login with it", hint)
 
 
 def _fields(text: bytes) -> dict[bytes, bytes]:
@@ -104,10 +110,17 @@ class Forges:
 
     def _own_settings(self) -> list[str]:
         """The user's `credential` settings, with those that they include for this folder."""
-        query = ("config", "-z", "--show-scope", "--get-regexp", r"^credential\.")
-        words = os.fsdecode(self._outside.run("git", "-C", self._session.project, *query)).split("\0")
-        own = (entry for scope, entry in zip(words[::2], words[1::2], strict=False) if scope in _OWN_SCOPES)
-        return [entry.replace("\n", "=", 1) for entry in own if not self._outside.mentions_writable(entry)]
+        outside, query = self._outside, ("config", "-z", "--show-scope", "--show-origin", "--list")
+        words = os.fsdecode(outside.run("git", "-C", self._session.project, *query)).split("\0")
+        rows = zip(words[::3], words[1::3], words[2::3], strict=False)
+        own = [(origin.removeprefix("file:"), entry) for scope, origin, entry in rows if scope in _OWN_SCOPES]
+        # Git reads these again, and a helper that is not installed could be one of their aliases.
+        for path in filter(outside.is_shaped, {path for path, _ in own}):
+            raise _could_change(folders.tilde(path))
+        settings = [entry.replace("\n", "=", 1) for _, entry in own if entry.startswith("credential.")]
+        if any(outside.names_shaped(found[1]) for entry in settings if (found := re.match(_HELPER, entry))):
+            raise _could_change("your credential helper")
+        return settings
 
     def git_login(self, request: bytes) -> bytes:
         """Answers git's `get`. The program wrote the request."""
@@ -120,7 +133,7 @@ class Forges:
         except (KeyError, ValueError):
             return b""
         settings = self._own_settings()
-        if not any(re.match(r"credential\.([^=]*\.)?helper=.", entry) for entry in settings):
+        if not any(re.match(_HELPER, entry) for entry in settings):
             return b""
         if scheme != "https" and not is_loopback(place.host):
             raise WardenError(f"your login for {place.host} is sent only over https")

@@ -5,7 +5,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 
-from warden import files, folders
+from warden import files, folders, git
 from warden.errors import WardenError
 from warden.messages import printable
 from warden.project import guarded_around
@@ -99,10 +99,10 @@ def _learn(redactor: Redactor, real: str, name: str, project: str, *, planted: b
         return  # The view gives the reason, if the program ever asks for the file.
 
 
-def _learn_project(redactor: Redactor, project: str, record: Traces, declared: list[str]) -> None:
+def _learn_project(redactor: Redactor, project: str, record: Traces, declared: list[tuple[str, str]]) -> None:
     if not os.access(project, os.R_OK):
         _refuse_locked(project, project)
-    places = [(os.path.realpath(path), path) for path in (*declared, *_root_paths(redactor, project))]
+    places = [*declared, *((os.path.realpath(path), path) for path in _root_paths(redactor, project))]
     places = [place for place in places if not os.path.isdir(place[0])]
     # A listing of the root shows the others again, whatever the program has done.
     lasting = [(real, name) for real, name in places if os.path.dirname(real) != project or real != name]
@@ -123,7 +123,39 @@ def _record(project: str, places: list[tuple[str, str]]) -> Traces:
     return record
 
 
-def learn_at_start(redactor: Redactor) -> None:
+def other_checkouts(repository: git.Repository) -> list[str]:
+    """The project's worktrees. One still counts after a program has deleted what makes it one."""
+    project = repository.top
+    named = (os.path.realpath(folder) for folder in git.worktrees(repository).values() if folder)
+    now = [f for f in named if (found := git.at(f)) and found.common == repository.common]
+    earlier = traces.load(project, Traces).worktrees
+    every = dict.fromkeys([*filter(_may_be_there, earlier), *now])
+    kept = [folder for folder in every if not folders.within(project, folder)]
+    if kept != earlier:
+        with traces.changing(project, Traces) as record:
+            record.worktrees = kept
+    return kept
+
+
+def _may_be_there(folder: str) -> bool:
+    """A locked parent does not count as a removal."""
+    try:
+        os.lstat(folder)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def _twins(redactor: Redactor, worktrees: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each declared file's counterpart in a worktree, and its name in the project."""
+    project = redactor.project
+    for start, pattern in map(redactor.declared_glob, redactor.declared):
+        for folder in worktrees if folders.within(start, project) else ():
+            for path in _expand(folder + start[len(project) :], pattern):
+                yield os.path.realpath(path), project + path[len(folder) :]
+
+
+def learn_at_start(redactor: Redactor, worktrees: Iterable[str] = ()) -> None:
     """Raises WardenError if a declared selector names nothing."""
     project = redactor.project
 
@@ -146,10 +178,11 @@ def learn_at_start(redactor: Redactor) -> None:
         contents = declared_files(redactor, entry)
         redactor.check_declared(entry, contents)
         declared += contents
+    places = [*((os.path.realpath(path), path) for path in declared), *_twins(redactor, worktrees)]
     for path in _home_paths(redactor):
         _learn(redactor, os.path.realpath(path), path, project)
     for folder, record in records.items():
-        _learn_project(redactor, folder, record, declared if folder == project else [])
+        _learn_project(redactor, folder, record, places if folder == project else [])
     redactor.on_alias.append(on_alias)
     redactor.on_move.append(lambda secrets: remember(redactor, secrets))
     redactor.begin()

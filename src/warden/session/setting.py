@@ -61,6 +61,12 @@ class Setting:
         redaction = merged.agent.redaction
         declared = tuple(Declared(file.path, file.format, tuple(file.fields)) for file in redaction.files)
         declared += bound_fields(merged)
+        has_paths = declared or merged.filesystem.deny or self.policies.has_rules
+        worktrees = known.other_checkouts(self.repository) if self.repository and has_paths else []
+        if worktrees:
+            from warden.policy.inherited import in_worktrees
+
+            self.policies = in_worktrees(self.policies, worktrees)
         self.redactor = Redactor(
             placeholder_key(), self.project, self.home, declared, redaction.reveal, self.plan.login
         )
@@ -77,7 +83,7 @@ class Setting:
             self._context(), self.trust, self.profile, options.command, self.cwd, self.plan.environ
         )
         self.env = self._environment()
-        known.learn_at_start(self.redactor)
+        known.learn_at_start(self.redactor, worktrees)
         self.vault = Vault(self.redactor, self.project)
         self.vault.on_drop.append(lambda secrets: known.remember(self.redactor, secrets))
         self.vault.filters.append(self.trust)

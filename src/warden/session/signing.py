@@ -1,13 +1,14 @@
 """The user's ssh-agent and gpg-agent, behind a question for each signature."""
 
 import contextlib
+import glob
 import os
 import re
 import socket
 import threading
 from urllib.parse import unquote_to_bytes
 
-from warden import files
+from warden import files, folders
 from warden.errors import WardenError
 from warden.network import gpgagent, sshagent
 from warden.network.stream import Stream
@@ -33,8 +34,8 @@ class Signing:
         # Never the terminal: the program would get the keys that are typed for the passphrase.
         options = ["ttyname=/dev/null", *(lead + env[n] for n, lead in _WINDOW_OPTIONS.items() if env.get(n))]
         with contextlib.suppress(OSError, WardenError):
-            self._outside.run("gpgconf", "--launch", "gpg-agent")
-            place = unquote_to_bytes(self._outside.run("gpgconf", "--list-dirs", "agent-socket").strip())
+            self._run("gpgconf", "--launch", "gpg-agent")
+            place = unquote_to_bytes(self._run("gpgconf", "--list-dirs", "agent-socket").strip())
             with self._connect("gpg-agent", os.fsdecode(place)) as agent:
                 gpgagent.relay(
                     *(client, Stream(agent), list(map(os.fsencode, options)), self._agrees_gpg),
@@ -45,7 +46,7 @@ class Signing:
     def public_keys(self) -> bytes:
         """Those that go with the user's own keys. Whom else the user knows stays private."""
         own = [key[0] for key in self._gpg_keys().values()]
-        return self._outside.run("gpg", "--batch", "--export", *dict.fromkeys(own)) if own else b""
+        return self._run("gpg", "--batch", "--export", *dict.fromkeys(own)) if own else b""
 
     def own_trust(self) -> bytes:
         return "".join({f"{key[0]}:6:\n": None for key in self._gpg_keys().values()}).encode()
@@ -56,6 +57,15 @@ class Signing:
         except OSError:
             return b""
         return b"".join(line + b"\n" for line in re.findall(rb"(?m)^default-key [ -~]+", settings))
+
+    def _run(self, name: str, *arguments: str) -> bytes:
+        """GnuPG's settings can name programs, and may be links into a repository of dotfiles."""
+        settings = glob.glob(f"{glob.escape(self._gpg_home)}/*.conf*")
+        for path in filter(self._outside.is_shaped, (self._gpg_home, *settings)):
+            message = f"the program could change {folders.tilde(path)}, so Warden runs no gpg for it"
+            self._gate.note("signature", message=message, hint="sign outside Warden, or with an SSH key")
+            raise WardenError(message)
+        return self._outside.run(name, *arguments)
 
     def _connect(self, name: str, place: str) -> socket.socket:
         agent = socket.socket(socket.AF_UNIX)
@@ -91,7 +101,7 @@ class Signing:
 
     def _gpg_keys(self) -> dict[str, tuple[str, str]]:
         """The fingerprint and name for each signing key's grip. A key for logins signs nothing here."""
-        listing = self._outside.run("gpg", "--batch", "--with-colons", "--with-keygrip", "--list-secret-keys")
+        listing = self._run("gpg", "--batch", "--with-colons", "--with-keygrip", "--list-secret-keys")
         found = {}
         for block in re.split(r"(?m)^(?=sec:)", listing.decode(errors="replace"))[1:]:
             rows = [line.split(":") + [""] * 12 for line in block.splitlines()]

@@ -29,6 +29,7 @@ class Traces(_Versioned):
     files: list[tuple[str, str]] = []  # Where a file really is, and the name that it is protected by.
     first: int = -1  # How many of them were there before any program had run.
     planted: set[bytes] = set()  # Keyed digests of the values that a program may have chosen.
+    worktrees: list[str] = []  # Other checkouts of the project, in which its policy's paths hold too.
 
 
 Record = TypeVar("Record", Dropped, Traces)

@@ -43,8 +43,8 @@ class Worktrees:
         self.note = gate.note
         top = repository.top
         self._hooks = [path[len(top) :] for path in gate.context.steering if path.startswith(f"{top}/")]
-        for record in self._records() if self._hooks else ():
-            if folder := _folder_of(record):
+        for folder in git.worktrees(repository).values() if self._hooks else ():
+            if folder:
                 self._protect_hooks(folder)
 
     def decide(self, action: Action) -> Decision:
@@ -86,8 +86,8 @@ class Worktrees:
         if (decision.absent and within(path, context.home)) or under(path, context.readable + context.listed):
             return ""
         makes_folder = action.folder and action.effect == "write" and not os.path.lexists(path)
-        for record in self._records():
-            if not (folder := _folder_of(record)):
+        for record, folder in git.worktrees(self._repository).items():
+            if not folder:
                 # Git makes its record first, then the folders, and only then notes where they are.
                 if makes_folder and os.path.lexists(f"{record}/locked") and not _holds_programs(path):
                     return path
@@ -96,12 +96,6 @@ class Worktrees:
             if wanted and self._is_worktree(folder):
                 return folder
         return ""
-
-    def _records(self) -> list[str]:
-        folder = f"{self._repository.common}/worktrees"
-        with contextlib.suppress(OSError):
-            return [f"{folder}/{name}" for name in os.listdir(folder)]
-        return []
 
     def _is_worktree(self, folder: str) -> bool:
         """The program can write git's record of a folder, but not that folder's way back."""
@@ -170,12 +164,8 @@ class Worktrees:
         return top
 
 
-def _folder_of(record: str) -> str:
-    back = os.fsdecode(git.read(f"{record}/gitdir", 8192)).strip()
-    return back and os.path.dirname(os.path.normpath(os.path.join(record, back)))
-
-
 def _holds_programs(path: str) -> bool:
     """Whether shells and tools would look for programs or settings in the folder, once it exists."""
     name = os.path.basename(path)
-    return name.startswith(".") or name in ("bin", "node_modules") or path in os.get_exec_path()
+    on_path = any(within(entry, path) for entry in os.get_exec_path())
+    return name.startswith(".") or name in ("bin", "node_modules") or on_path
