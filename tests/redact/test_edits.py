@@ -244,7 +244,8 @@ def test_damaged_files_mask_and_restore_or_are_unreadable(name):
 
 
 @pytest.mark.parametrize(
-    "format", ["dotenv", "json", "toml", "ini", "shell", "code", "xml", "netrc", "pgpass", "loose", "text"]
+    "format",
+    ["dotenv", "json", "toml", "ini", "shell", "code", "xml", "netrc", "pgpass", "yarnrc", "loose", "text"],
 )
 def test_long_runs_of_one_piece_are_read_in_time(format):
     """A reader that is quadratic would take hours here, and meet the test's time limit."""

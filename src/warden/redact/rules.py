@@ -54,7 +54,7 @@ class Index:
         self._by_name: dict[str, list[tuple[Parts, Rule]]] = {}
         self._by_ending: dict[str, list[tuple[str, str, Parts, Rule]]] = {}
         self._folders: list[tuple[str, Rule]] = []
-        self._prefixes: list[tuple[str, Rule]] = []
+        self._prefixes: list[tuple[str, Parts, Rule]] = []
         for rule, paths in table.TABLE:
             for path in paths.lower().split():
                 *folders, name = path.removeprefix("~/").split("/")
@@ -64,7 +64,7 @@ class Index:
                 elif not star:
                     self._by_name.setdefault(name, []).append((tuple(folders), rule))
                 elif not tail:
-                    self._prefixes.append((head, rule))
+                    self._prefixes.append((head, tuple(folders), rule))
                 else:
                     entry = (head, tail, tuple(folders), rule)
                     self._by_ending.setdefault(tail.rpartition(".")[2], []).append(entry)
@@ -76,8 +76,8 @@ class Index:
         for head, tail, folders, rule in self._by_ending.get(name.rpartition(".")[2], ()):
             if name.startswith(head) and name.endswith(tail) and _ends(folder, folders):
                 return None if name in table.NOT_SECRET else rule
-        for head, rule in self._prefixes:
-            if name.startswith(head):
+        for head, folders, rule in self._prefixes:
+            if name.startswith(head) and _ends(folder, folders):
                 return None if _is_template(name) else rule
         for piece, rule in self._folders:
             if piece in folder:

@@ -37,11 +37,14 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     ),
     (Rule("direnv file", "shell"), "~/.envrc .envrc.*"),
     (Rule("AWS credentials", "ini"), "~/.aws/credentials ~/.aws/config ~/.s3cfg ~/.boto"),
-    (Rule("AWS token cache", "json"), "~/.aws/sso/cache/*.json ~/.aws/cli/cache/*.json"),
+    (
+        Rule("AWS token cache", "json"),
+        "~/.aws/sso/cache/*.json ~/.aws/cli/cache/*.json ~/.aws/login/cache/*.json",
+    ),
     (
         Rule("Google Cloud credentials", "json"),
         """~/.config/gcloud/application_default_credentials.json
-        ~/.config/gcloud/legacy_credentials/*/adc.json
+        ~/.config/gcloud/legacy_credentials/*/*.json
         ~/.config/configstore/firebase-tools.json service-account*.json service_account*.json
         serviceaccount*.json *-service-account.json client_secret*.json""",
     ),
@@ -50,6 +53,7 @@ TABLE: tuple[tuple[Rule, str], ...] = (
         "~/.azure/msal_token_cache.json ~/.azure/service_principal_entries.json ~/.azure/accesstokens.json",
     ),
     (Rule("Kubernetes credentials", "yaml"), "~/.kube/config kubeconfig *.kubeconfig kubeconfig.yaml"),
+    (Rule("Kubernetes token cache", "json"), ".kube/cache/oidc-login/**"),
     (
         Rule("container registry login", "json"),
         "~/.docker/config.json ~/.config/containers/auth.json ~/.config/helm/registry/config.json .dockercfg",
@@ -58,17 +62,25 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     (Rule("git credentials", "text"), "~/.git-credentials ~/.config/git/credentials"),
     (
         Rule("git settings", "ini"),
-        """~/.gitconfig ~/.config/git/config .git/config .git/modules/*/config
-        .git/modules/*/*/config config.worktree""",
+        """~/.gitconfig* ~/.config/git/config* .git/config .git/modules/*/config
+        .git/modules/*/*/config config.worktree etc/gitconfig""",
     ),
     (Rule("git host login", "yaml"), "~/.config/gh/hosts.yml ~/.config/glab-cli/config.yml ~/.config/hub"),
-    (Rule("npm login", "ini"), "~/.npmrc ~/.config/pnpm/rc"),
+    (Rule("npm login", "ini"), "~/.npmrc etc/npmrc ~/.config/pnpm/rc ~/.config/pnpm/auth.ini"),
+    (Rule("npm login", "yaml"), "~/.config/pnpm/config.yaml"),
+    (Rule("Yarn login", "yarnrc"), "~/.yarnrc"),
     (Rule("Yarn login", "yaml"), "~/.yarnrc.yml"),
     (Rule("Bun login", "toml"), "bunfig.toml ~/.bunfig.toml"),
     (Rule("Python index login", "ini"), "~/.pypirc ~/.config/pip/pip.conf ~/.pip/pip.conf pip.conf pip.ini"),
     (Rule("Python index login", "text", "likely"), "requirements*.txt pipfile ~/.condarc"),
     (Rule("Python index login", "toml", fields=("/pypi-token",)), "~/.config/pypoetry/auth.toml"),
     (Rule("Python index login", "toml", "likely"), "~/.config/uv/uv.toml uv.toml"),
+    (Rule("Python index login", "toml"), "~/.local/share/uv/credentials/credentials.toml"),
+    (Rule("Go proxy login", "ini"), "~/.config/go/env"),
+    (
+        Rule("mise variable", "toml", "likely", within=("/env",)),
+        "~/.config/mise/config.toml mise*.toml .mise*.toml",
+    ),
     (Rule("Cargo login", "toml"), "~/.cargo/credentials.toml ~/.cargo/credentials ~/.cargo/config.toml"),
     (Rule("RubyGems login", "yaml", "all"), "~/.gem/credentials ~/.local/share/gem/credentials"),
     (
@@ -79,7 +91,7 @@ TABLE: tuple[tuple[Rule, str], ...] = (
         ),
         "~/.bundle/config",
     ),
-    (Rule("Maven login", "xml"), "~/.m2/settings.xml"),
+    (Rule("Maven login", "xml"), "~/.m2/settings.xml etc/maven/settings.xml"),
     (Rule("NuGet login", "xml", fields=("/**/apikeys",)), "~/.nuget/NuGet/NuGet.Config nuget.config"),
     (Rule("Gradle login", "ini"), "~/.gradle/gradle.properties key.properties keystore.properties"),
     (
@@ -121,15 +133,20 @@ TABLE: tuple[tuple[Rule, str], ...] = (
         ~/.local/share/opencode/auth.json ~/.config/github-copilot/*.json""",
     ),
     (
+        Rule("MCP login", "json"),
+        """~/.codex/.credentials.json ~/.gemini/*-oauth-tokens.json ~/.local/share/opencode/mcp-auth.json""",
+    ),
+    (
         Rule("MCP settings", "json", within=SERVER_SETTINGS),
         """.mcp.json ~/.cursor/mcp.json mcp.json mcp_config.json claude_desktop_config.json ~/.claude.json
         ~/.claude/settings*.json ~/.gemini/settings.json""",
     ),
     (
         Rule("MCP settings", "json", within=(*SERVERS, "/provider")),
-        "~/.config/opencode/opencode.json opencode.json opencode.jsonc",
+        "~/.config/opencode/opencode.json ~/.config/opencode/config.json opencode.json opencode.jsonc",
     ),
-    (Rule("MCP settings", "toml", within=(*SERVERS, "/model_providers")), "~/.codex/config.toml"),
+    (Rule("MCP settings", "toml", within=(*SERVERS, "/model_providers")), "~/.codex/*.toml"),
+    (Rule("MCP settings", "yaml"), "~/.config/goose/config.yaml"),
     (Rule("Streamlit secrets", "toml", "all"), "~/.streamlit/secrets.toml"),
     (
         Rule("secrets file", "yaml", "likely", fields=("/data", "/stringData")),

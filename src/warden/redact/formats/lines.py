@@ -146,6 +146,13 @@ def read_netrc(data: bytes) -> Iterator[Field]:
             yield replace(field_of("", data, *found.span(2)), path=(machine, "password"))
 
 
+def read_yarnrc(data: bytes) -> Iterator[Field]:
+    """Yarn 1 parts a name from its value with a blank, and may quote either."""
+    pattern = rb"""(?<![^\r\n])[ \t]*+(#[ \t]*+)?("[^"\r\n]*+"|\S++)[ \t]++(%s|\S++)""" % STRING
+    for found in re.finditer(pattern, data):
+        yield field_of(_text(found[2].strip(b'"')), data, *found.span(3), bool(found[1]))
+
+
 def read_pgpass(data: bytes) -> Iterator[Field]:
     for found in re.finditer(rb"(?<![^\r\n])#?((?:(?>(?:[^:\\\r\n]|\\.)*):){4})([^\r\n]++)", data):
         yield Field((_text(found[1][:-1]), "password"), *found.span(2), re.sub(rb"\\(.)", rb"\1", found[2]))
