@@ -1,8 +1,11 @@
 """Command rules under the real Claude Code."""
 
 import json
+import sys
 
 from tests.agents import Model
+from tests.changes.test_platforms import AS_ON_A_MAC
+from tests.changes.work import WITHOUT_FUSE
 from tests.terminal import Terminal
 
 RULES = """rules:
@@ -72,3 +75,13 @@ def test_an_agent_with_no_hook_is_told_of_warden_acp(user):
     assert "warden acp" not in user.warden("--profile", "codex", "true").stderr
     user.write("~/.config/warden/warden.yaml", RULES)
     assert "warden acp" in user.warden("--profile", "codex", "true").stderr
+
+
+def test_on_a_mac_claude_is_told_that_it_has_no_hook(user):
+    user.write("~/.config/warden/warden.yaml", RULES)
+    stand_in = user.write("~/sandbox-exec", "#!/bin/sh\nexit 71\n")
+    stand_in.chmod(0o755)
+    command = ("--profile", "claude", "true")
+    result = user.run(*WITHOUT_FUSE[:-1], sys.executable, "-c", AS_ON_A_MAC, stand_in, *command)
+    assert "has no tool hook on macOS" in result.stderr and "warden acp" in result.stderr
+    assert "tool hook" not in user.warden(*command).stderr

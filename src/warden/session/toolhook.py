@@ -5,6 +5,7 @@ Managed settings outrank a project's, and `disableAllHooks` in a project does no
 
 import json
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -33,19 +34,25 @@ _TOOLS: dict[str, tuple[Effect, str]] = {
 }
 
 
+def _is_hooked(session: "Session") -> bool:
+    """The hook needs a mount, and Seatbelt has none."""
+    return bool(session.profile.hook) and sys.platform != "darwin"
+
+
 def serve(session: "Session") -> None:
-    if session.profile.hook:
+    if _is_hooked(session):
         session.network.handle(PATH, lambda body: answer(session.gate, body))
     elif session.policies.has_command_rules and session.profile.kind == "agent":
+        lack = "no tool hook on macOS" if session.profile.hook else "no tool hook"
         say(
-            f"the policy's command rules do not reach {session.context.program}, which has no tool hook",
+            f"the policy's command rules do not reach {session.context.program}, which has {lack}",
             "they need an editor session: warden acp -- AGENT",
         )
 
 
 def mounts(session: "Session") -> list[Mount]:
     """Warden's drop-in, beside the machine's own managed settings."""
-    if not (session.profile.hook and session.policies.has_rules) or session.options.editor:
+    if not (_is_hooked(session) and session.policies.has_rules) or session.options.editor:
         return []
     # Claude Code lets a call go on if its hook fails in any way but with exit code 2.
     command = f"{RUN}/bin/warden policy hook || exit 2"
