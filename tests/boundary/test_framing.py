@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from websockets.frames import Frame, Opcode
 
 from warden.errors import WardenError
-from warden.network import gpgagent, sshagent, websocket
+from warden.network import gpgagent, postgres, sshagent, websocket
 from warden.redact.redactor import Redactor
 from warden.session import ports
 
@@ -23,6 +23,9 @@ class Wire:
     def receive(self):
         piece, self.unread = self.unread or (self.pieces.pop(0) if self.pieces else self.answer), b""
         return piece
+
+    def limit(self, seconds):
+        pass
 
     def send(self, data):
         self.sent.append(bytes(data))
@@ -111,3 +114,26 @@ def test_no_edit_of_a_masked_file_shows_its_value_or_crashes(name, data):
         assert "hunter2" not in error.message
     else:
         assert b"hunter2" not in Redactor(b"key", "/home/project", "/home").mask(path, saved).text
+
+
+def message(kind, body):
+    return kind + (len(body) + 4).to_bytes(4, "big") + body
+
+
+OPENING = message(b"", postgres.VERSION_3 + b"user\0app\0\0")
+CHALLENGES = [
+    message(*postgres.CLEARTEXT) + message(*postgres.ACCEPTED),
+    message(b"R", postgres.MD5[1] + b"salt") + message(*postgres.ACCEPTED),
+    message(*postgres.SASL) + message(b"R", postgres.SASL_CONTINUE[1] + b"r=a,s=c2FsdA==,i=1"),
+]
+
+
+@settings(max_examples=300)
+@given(mangled(OPENING + message(b"p", b"REDACTED_0123abcd\0")), mangled(*CHALLENGES))
+def test_the_postgres_login_ends_cleanly_and_sends_the_program_no_password(from_client, from_server):
+    client = Wire(from_client)
+    with contextlib.suppress(ConnectionError):
+        postgres.greet(b"canary", {}, client, Wire(from_server))
+    assert b"canary" not in b"".join(client.sent)
+    with contextlib.suppress(ConnectionError):
+        assert not postgres.accepts(Wire(from_server), b"app", b"canary") or b"R\0\0\0" in from_server[1:]
