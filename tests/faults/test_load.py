@@ -85,7 +85,7 @@ def test_what_the_kernel_forgets_is_given_back(user):
     script = "while read -r tree; do find $tree > /dev/null; echo done; done"
     process = user.start(WARDEN, "--", "sh", "-c", script)
     idle = done(process, ".git/HEAD")
-    for turn in range(10 if scene.SOAK else 5):
+    for turn in range(10 if scene.SOAK else 7):
         user.path("~/away").rename(user.path(f"tree{turn}"))
         sizes.append(done(process, f"tree{turn}"))
         held = len(scene.descriptors(process.pid))
@@ -95,7 +95,8 @@ def test_what_the_kernel_forgets_is_given_back(user):
     print(
         f"\nidle {idle:,} KiB; tree of {count:,}: {sizes[0]:,} KiB; {len(sizes)} in turn: {sizes[-1]:,} KiB"
     )
-    assert sizes[-1] - sizes[0] < sizes[0] - idle
+    # The next tree may be listed before the last is forgotten. If none were, each turn would add one.
+    assert sizes[-1] - sizes[0] < 2.5 * (sizes[0] - idle)
 
 
 def misbehave(listener, rng):
