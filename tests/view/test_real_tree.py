@@ -35,4 +35,4 @@ def test_git_and_the_projects_own_tests_give_the_same_results(user):
     outside = user.outside(WORK)
     assert (inside.returncode, inside.stderr) == (outside.returncode, outside.stderr) == (0, "")
     assert re.sub(r"in [\d.]+s", "", inside.stdout) == re.sub(r"in [\d.]+s", "", outside.stdout)
-    assert re.search(r"Ran \d{3} tests.*\n\nOK", inside.stdout)
+    assert re.search(r"Ran \d{3} tests.*\nOK", inside.stdout)
