@@ -15,7 +15,8 @@ BLOCK = os.urandom(1_000_000)
 # Both guards exempt localhost from their proxies, unless curl is told otherwise.
 CURL = "curl -fsS --noproxy '' --cacert ca.pem -o /dev/null -w '%{size_download}\\n'"
 # The clock is read inside, so that start-up is left out. srt's proxy takes a moment more to listen.
-TIMER = "sleep 0.2; start=$EPOCHREALTIME; {job} | awk '{{n += $1}} END {{print n}}'; echo $start $EPOCHREALTIME"
+TIMER = """sleep 0.2; start=$EPOCHREALTIME
+{job} | awk '{{n += $1}} END {{print n}}'; echo $start $EPOCHREALTIME"""
 LISTENER = """import http.client, os, sys, time
 connection = http.client.HTTPSConnection("localhost", int(sys.argv[1]))
 connection.request("POST", "/tokens", headers={"x-api-key": os.environ["ANTHROPIC_API_KEY"]})
