@@ -65,9 +65,7 @@ def _inotify(kind: str, enough: int, plenty: int) -> Finding:
 def _other_system(platform: str) -> Finding:
     if platform == "darwin" and os.path.exists("/usr/bin/sandbox-exec"):
         return Finding("note", "system", "macOS has no view, so every run is staged, on a copy")
-    return Finding(
-        "fail", "system", f"there is no sandbox for {platform}"
-    )
+    return Finding("fail", "system", f"there is no sandbox for {platform}")
 
 
 def _place() -> Finding:
