@@ -73,3 +73,17 @@ def test_a_command_as_the_judge_runs_away_from_the_project(user):
     assert verify(user) == [("pass", "YES")]
     user.write(SETTINGS, "command: echo YES; false")
     assert statuses(verify(user)) == ["error"]
+
+
+@pytest.mark.parametrize("target", ["held/answers.py", "contract.yaml"])
+def test_a_link_does_not_bring_what_is_held_out_to_a_visible_check(user, target):
+    user.write("held/answers.py", "# 8675309")
+    user.write("calc.py", "")
+    user.path("link.py").symlink_to(target)
+    user.write("tell", "#!/bin/sh\ncat >&2\n").chmod(0o755)
+    user.write(SETTINGS, "command: echo NO; cat")
+    judge = check("llm_judge", file="link.py", prompt="Good?")
+    agrees = check("agrees_with", path="calc.py", implementations="link.py", inputs=["1"], python="./tell")
+    write(user, judge, agrees, {**judge, "name": "n8675309", "held_out": True, "hide": "held"})
+    results = verify(user, "--show-held-out")
+    assert ["8675309" in evidence for _, evidence in results] == [False, False, True]

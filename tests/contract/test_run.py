@@ -138,7 +138,10 @@ def test_what_is_held_out_stays_unseen(user, flags):
     hidden = check("command", run="sh checks/hidden/run.sh", held_out=True, hide="checks/hidden")
     write(user, held, hidden, check("command", run="python3 calc.py; false", required=False))
     user.commit()
-    look = "cat contract.yaml checks/hidden/*; git log -p; mv checks c; cat c/hidden/*; mv c checks; true"
+    look = "cat contract.yaml checks/hidden/*; git log -p; mv checks c; cat c/hidden/*; mv c checks"
+    look += (
+        "; ln contract.yaml hard; mv contract.yaml moved; cat hard moved; mv moved contract.yaml; rm -f hard"
+    )
     _, answers = run(user, look, "--max-iters", "2", *flags)
     assert "1 held-out check failed" in answers[1] and "python3 calc.py" in answers[1]
     values = ("70707", "8675309", "stealthy")

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from warden.contract.tree import Folders, Tree
+from warden.errors import WardenError
+from warden.folders import within
 
 MOST_OUTPUT = 64 << 10
 
@@ -58,6 +60,8 @@ class Site(Struct, frozen=True):
     mask: Callable[[str, bytes], bytes]
     hidden: Mapping[str, bytes] = {}  # The files that only held-out checks get.
     sandboxed: bool = True
+    absent: tuple[str, ...] = ()  # The trees that a visible check must not pass on,
+    shown: Mapping[str, bytes] = {}  # and what it passes on in place of the contract.
 
 
 class Context(Struct, frozen=True):
@@ -66,6 +70,7 @@ class Context(Struct, frozen=True):
     workshop: Callable[[], Workshop]
     start: Any = None  # What the type's `remember` returned. None if there is no start to compare with.
     since: str = ""  # That start, in words.
+    held_out: bool = False
 
     @property
     def workdir(self) -> str:
@@ -73,7 +78,12 @@ class Context(Struct, frozen=True):
 
     def masked(self, path: str) -> bytes:
         """A file with its secrets masked. A link is masked by the name of what it leads to."""
-        return self.site.mask(self.tree.resolve(path) or path, self.tree.read(path))
+        site, real, data = self.site, self.tree.resolve(path) or path, self.tree.read(path)
+        if not self.held_out:  # This check's evidence goes to the agent, which may have made the link.
+            if any(within(real, tree) for tree in site.absent):
+                raise WardenError(f"{path} is held out, or is a link to what is")
+            data = site.shown.get(real, data)
+        return site.mask(real, data)
 
     def for_code(self, path: str) -> bytes:
         """A file whose content is to go into the sandbox, as it is seen there."""

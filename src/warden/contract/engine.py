@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from warden.contract.context import Context, Site, Workshop
 from warden.contract.model import Check, Contract, Outcome, Result, Verdict, clip
@@ -58,7 +59,7 @@ def remember(contract: Contract, site: Site, since: str, *, code: bool = True) -
         kind = types[check.name]
         if kind.remember is None:
             return kind.function(check, context)
-        return kind.remember(check, Context(site, site.tree, context.workshop))
+        return kind.remember(check, replace(context, tree=site.tree))
 
     chosen = [check for check in contract.checks if check.name in wanted | builders]
     done = _Run(contract, site, Start(since), look, builders | (wanted & runners(contract))).all(chosen)
@@ -192,7 +193,14 @@ class _Run:
             tree = self.workshop().tree() if built else self.site.tree
             value = self.act(
                 check,
-                Context(self.site, tree, self.workshop, self.start.values.get(check.name), self.start.since),
+                Context(
+                    self.site,
+                    tree,
+                    self.workshop,
+                    self.start.values.get(check.name),
+                    self.start.since,
+                    check.held_out,
+                ),
             )
         except WardenError as error:
             value = Outcome("error", f"{error.message}\n{error.hint}".strip())

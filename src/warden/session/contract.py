@@ -81,8 +81,18 @@ class Place:
         return self.guarding(replace(given, command=["sh"], profile=None, publish=(), cwd=self.workdir))
 
     def site(self) -> Site:
+        contract, tree, shown = self.contract, Folders([self.workdir]), {}
+        if contract.path.startswith(self.workdir + os.sep):
+            shown[contract.path[len(self.workdir) + 1 :].replace(os.sep, "/")] = contract.shown
         return Site(
-            self.workdir, Folders([self.workdir]), self._workshop, self.mask, self._hidden, self._sandbox
+            self.workdir,
+            tree,
+            self._workshop,
+            self.mask,
+            self._hidden,
+            self._sandbox,
+            tuple(self._absent),
+            shown,
         )
 
     def mask(self, path: str, data: bytes) -> bytes:
