@@ -48,6 +48,19 @@ def test_claude_code_fails_gets_the_evidence_and_passes(user):
     assert user.read("calc.py") == CALCULATOR
 
 
+def test_patterns_do_not_spell_a_secret_out_to_the_agent(user):
+    guesses = [check("regex_absent", name=f"starts-{c}", path=".env", pattern=f"^PASSWORD={c}") for c in "ab"]
+    write(user, *guesses)
+
+    def second_prompt(password, *flags):
+        user.write(".env", f"PASSWORD={password}\n")
+        return run(user, "true", "--max-iters", "2", *flags)[1][1]
+
+    assert second_prompt("a-hunter2") == second_prompt("b-hunter2")
+    assert "hidden from you" in second_prompt("a-hunter2")
+    assert "FAIL  starts-b" in second_prompt("b-hunter2", "--no-sandbox")
+
+
 @pytest.mark.parametrize("flags", [(), ("--no-sandbox",)])
 def test_a_pass_in_the_last_round_counts(user, flags):
     write(user, ADDS)

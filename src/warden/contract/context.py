@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from warden.contract.tree import Folders, Tree
+from warden.contract.tree import Folders, Tree, decoded
 from warden.errors import WardenError
 from warden.folders import within
 
@@ -71,6 +71,7 @@ class Context(Struct, frozen=True):
     start: Any = None  # What the type's `remember` returned. None if there is no start to compare with.
     since: str = ""  # That start, in words.
     held_out: bool = False
+    as_shown: bool = False  # Text is read as the agent sees it.
 
     @property
     def workdir(self) -> str:
@@ -84,6 +85,9 @@ class Context(Struct, frozen=True):
                 raise WardenError(f"{path} is held out, or is a link to what is")
             data = site.shown.get(real, data)
         return site.mask(real, data)
+
+    def text(self, path: str) -> str:
+        return decoded(self.masked(path), path) if self.as_shown else self.tree.text(path)
 
     def for_code(self, path: str) -> bytes:
         """A file whose content is to go into the sandbox, as it is seen there."""

@@ -71,11 +71,22 @@ def runners(contract: Contract) -> set[str]:
     return {check.name for check in contract.checks if check.type == "tests"}
 
 
-def judge(contract: Contract, site: Site, start: Start, *, show_held_out: bool = False) -> Verdict:
+def judge(
+    contract: Contract, site: Site, start: Start, *, show_held_out: bool = False, for_agent: bool = False
+) -> Verdict:
+    """With `for_agent`, patterns are also tried on the masked text: else each tells a bit of a secret."""
+    told: dict[str, Outcome] = {}
+
     def decide(check: Check, context: Context) -> Outcome:
         if isinstance(context.start, Outcome):  # Remembering failed.
             return Outcome("error", f"at {start.since}: {context.start.evidence}")
-        return _outcome(type_of(check).function(check, context))
+        function = type_of(check).function
+        if for_agent and site.sandboxed and check.type in ("regex_present", "regex_absent"):
+            try:
+                told[check.name] = _outcome(function(check, replace(context, as_shown=True)))
+            except WardenError as error:
+                told[check.name] = Outcome("error", error.message)
+        return _outcome(function(check, context))
 
     coded = {check.name for check in contract.checks if type_of(check).runs_code}
     done = _Run(contract, site, start, decide, coded).all(contract.checks)
@@ -84,7 +95,7 @@ def judge(contract: Contract, site: Site, start: Start, *, show_held_out: bool =
         outcome, seconds = done[check.name]
         evidence = WITHHELD if check.held_out and not show_held_out else clip(outcome.evidence, MOST_EVIDENCE)
         about = check.name, check.type, check.required, check.held_out
-        results.append(Result(*about, outcome.status, evidence, round(seconds, 3)))
+        results.append(Result(*about, outcome.status, evidence, round(seconds, 3), told.get(check.name)))
     return Verdict(contract.name, contract.digest, tuple(results))
 
 

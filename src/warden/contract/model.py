@@ -78,6 +78,7 @@ class Result(Struct, frozen=True):
     status: Status
     evidence: str
     seconds: float
+    told: Outcome | None = None  # For the agent, where the true outcome may depend on a secret.
 
     @property
     def passed(self) -> bool:
@@ -105,7 +106,10 @@ class Verdict(Struct, frozen=True):
             "contract_sha256": self.digest,
             "accepted": self.accepted,
             "score": self.score,
-            "checks": [msgspec.structs.asdict(result) for result in self.results],
+            "checks": [
+                {key: value for key, value in msgspec.structs.asdict(result).items() if key != "told"}
+                for result in self.results
+            ],
         }
 
     def to_json(self) -> str:

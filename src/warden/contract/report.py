@@ -1,5 +1,7 @@
 """A verdict in words: for the user, and for the agent that is to mend the work."""
 
+from msgspec.structs import replace
+
 from warden.contract.model import Contract, Result, Verdict, clip, count
 from warden.messages import printable
 
@@ -32,7 +34,7 @@ def _lines(result: Result, most: int | None = None) -> list[str]:
 
 def feedback(verdict: Verdict) -> str:
     """What failed. Of the held-out checks, only how many."""
-    failed = [result for result in verdict.results if not result.passed]
+    failed = [result for result in map(_as_told, verdict.results) if not result.passed]
     visible = sorted(
         (result for result in failed if not result.held_out), key=lambda result: not result.required
     )
@@ -41,7 +43,14 @@ def feedback(verdict: Verdict) -> str:
         text.append(
             f"{count(hidden, 'held-out check')} failed. Make the work right in general, not for known cases."
         )
+    if not verdict.accepted and not any(result.required for result in failed):
+        text.append("A check failed on a value that is hidden from you, such as a key in the source.")
     return clip("\n".join(text), 2 * MOST_FEEDBACK)
+
+
+def _as_told(result: Result) -> Result:
+    told = result.told
+    return replace(result, status=told.status, evidence=told.evidence) if told else result
 
 
 def prompt(task: str, contract: Contract, verdict: Verdict | None = None, diff: str = "") -> str:

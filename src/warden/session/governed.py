@@ -60,7 +60,7 @@ class Job:
         return agent.reply(ran, self.as_json)
 
     def judge(self) -> Verdict:
-        return engine.judge(self.place.contract, self._site(), self._start)
+        return engine.judge(self.place.contract, self._site(), self._start, for_agent=True)
 
     def so_far(self) -> tuple[bytes, str]:
         tree = self._site().tree

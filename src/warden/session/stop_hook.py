@@ -10,14 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from warden import files, folders
-from warden.contract import report
+from warden.contract import engine, report
 from warden.contract.agent import Reply
 from warden.contract.commit import Commit, NoCommit
 from warden.contract.load import parse
 from warden.errors import WardenError
 from warden.policy import yamlfile
 from warden.sandbox.description import is_inside
-from warden.session.contract import checked_folder, evaluate
+from warden.session.contract import Place, checked_folder
 
 VERSION = 1
 LARGEST_EVENT = 16 << 20
@@ -67,7 +67,8 @@ def answer(event: Event, file: str, folder: str, most_blocks: int, sandbox: bool
         if event.hook_event_name == "SessionStart":
             _save(record, pinned)
             return ""
-        verdict = evaluate(parse(pinned.contract, path), workdir, sandbox=sandbox, since=pinned.commit)
+        place = Place(parse(pinned.contract, path), workdir, sandbox)
+        verdict = engine.judge(place.contract, place.site(), place.start_at(pinned.commit), for_agent=True)
     except WardenError as error:
         return json.dumps({"systemMessage": f"Warden did not check the work: {error.message}"})
     gives_up = Reply(event.last_assistant_message or "").gives_up is not None

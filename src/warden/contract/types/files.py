@@ -86,7 +86,7 @@ def _first_lines(check: Regex, context: Context) -> dict[str, int]:
     pattern, lines = re.compile(check.pattern, re.MULTILINE), {}
     with _processor_time(check.timeout):
         for path in context.tree.files(check.path):
-            match = pattern.search(text := context.tree.text(path))
+            match = pattern.search(text := context.text(path))
             lines[path] = text.count("\n", 0, match.start()) + 1 if match else 0
     return lines
 
