@@ -36,6 +36,12 @@ def test_a_record_that_cannot_be_used_stops_no_run(user):
         assert record.read_text() == text
 
 
+def test_applying_names_them_too(user):
+    user.write(".env", f"API_KEY={SECRET}\n")
+    user.warden("agent", "--", "sh", "-c", "cp .env copy; echo DEBUG=true >>.env")
+    assert "in place of values: copy\n" in user.warden("apply", "--yes").stderr
+
+
 def test_files_left_with_placeholders_are_named(user):
     user.write(".env", f"API_KEY={SECRET}\n")
     script = """cp .env copy; mkdir a; cp .env a/.env; mv a b; echo "key = $TOKEN" >settings.py

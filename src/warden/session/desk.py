@@ -7,7 +7,7 @@ from warden import folders
 from warden.audit.log import AuditLog
 from warden.changes import commits, history, keeper, store
 from warden.changes.apply import Applied, apply, listed, pick, without
-from warden.changes.change import Change
+from warden.changes.change import Change, is_a, vendored
 from warden.changes.examine import Examiner
 from warden.changes.review import PLAIN, Review, plural, tally
 from warden.changes.screen import Screen, terminal
@@ -20,8 +20,10 @@ from warden.messages import say
 from warden.policy.action import Action, Answer, Question
 from warden.session import repositories
 from warden.session.gate import Gate
+from warden.session.leftovers import holding_placeholders
 from warden.session.options import Options
 from warden.session.session import Session
+from warden.session.summary import name_leftovers
 
 
 class _Yes:
@@ -158,6 +160,10 @@ class Desk:
         self.record = result.record
         result.set_aside |= held
         keeper.note_changes(self._gate.note, self.record.root, result.changes)
+        written = (c.path for c in result.changes if is_a(c.after, "file") and not vendored(c.path))
+        root = self.record.root
+        if left := holding_placeholders((f"{root}/{path}" for path in written), (root,)):
+            say(*name_leftovers(left, self._session.context))
         return result
 
     def _consent(self, action: Action) -> None:

@@ -10,6 +10,7 @@ from warden import folders, profiles
 from warden.errors import WardenError
 from warden.messages import say
 from warden.policy import documents, records
+from warden.policy.action import Context
 from warden.policy.wording import short
 
 if TYPE_CHECKING:
@@ -48,6 +49,14 @@ def introduce(session: "Session") -> None:
     )
 
 
+def name_leftovers(paths: Collection[str], context: Context) -> tuple[str, str]:
+    names = sorted(short(path, context) for path in paths)
+    return (
+        f"left with placeholders in place of values: {_some(names, 20)}",
+        "a copy made inside holds no secret: to use it outside, make it again there",
+    )
+
+
 def summarise(session: "Session", left: Collection[str]) -> Iterator[tuple[str, str]]:
     """Messages, each with its hint. `left` are the files that were left holding placeholders."""
     vault, context, stopped = session.vault, session.context, session.gate.summary()
@@ -63,11 +72,7 @@ def summarise(session: "Session", left: Collection[str]) -> Iterator[tuple[str, 
             f"the old file is saved as {folders.tilde(copy)}",
         )
     if left:
-        names = sorted(short(path, context) for path in left)
-        yield (
-            f"left with placeholders in place of values: {_some(names, 20)}",
-            "a copy made inside holds no secret: to use it outside, make it again there",
-        )
+        yield name_leftovers(left, context)
     yield from stopped
     if session.exit_code and not set(session.profile.global_words).isdisjoint(session.options.command):
         yield (
