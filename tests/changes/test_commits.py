@@ -31,6 +31,16 @@ def test_commits_arrive_as_commits_and_undo_takes_them_back(user, backend):
     assert (history(user), user.git("status", "--short")) == (["first"], "")
 
 
+def test_undo_keeps_commits_that_are_still_staged(user):
+    start(user)
+    user.write(".git/hooks/post-merge", f"#!/bin/sh\necho {SECRET}\n")
+    assert "not applied" not in stage(user, f"{COMMIT}; touch other").stderr
+    succeed(user, "apply", "--yes", "--only", "other")
+    succeed(user, "undo", "--yes")
+    succeed(user, "apply", "--yes")
+    assert history(user) == ["by the agent", "first"]
+
+
 def test_a_commit_cannot_slip_content_past_the_review(user):
     start(user)
     stage(user, "echo evil | tee .envrc shown; git add -A; git commit -qm harmless; rm .envrc")

@@ -301,6 +301,13 @@ def test_a_tree_too_deep_is_refused_and_can_be_discarded(user):
 
 
 @on_linux
+def test_without_fuse_a_placeholder_is_not_saved_as_the_login(user):
+    login = user.write("~/.codex/auth.json", "{}")
+    command = ("--profile", "codex", "--", "sh", "-c", "echo $OPENAI_API_KEY > ~/.codex/auth.json")
+    result = user.run(*WITHOUT_FUSE, *command, env={"OPENAI_API_KEY": SECRET})
+    assert login.read_text() == "{}" and "would have replaced your login" in result.stderr
+
+
 def test_without_fuse_a_live_session_is_staged(user):
     user.write(".env", f"TOKEN={SECRET}\n")
     user.write("~/Documents/diary", "private")

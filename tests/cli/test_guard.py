@@ -54,6 +54,20 @@ def test_a_repository_of_the_whole_home_does_not_make_the_home_the_project(user)
     assert not user.path("~/beside").exists()
 
 
+def test_a_project_whose_name_is_not_utf_8(user):
+    here = user.write("~/caf\udce9/values", "PASSWORD=hunter2\n").parent
+    (here / ".env").symlink_to("values")
+    for _ in range(2):
+        assert user.inside("cat values", cwd=here).stdout.startswith("PASSWORD=REDACTED")
+
+
+def test_env_allow_only_narrows(user):
+    user.write("p.yaml", "env: {allow: ['*']}")
+    assert (
+        user.inside("echo $A$DISPLAY", "--policy", "p.yaml", env={"A": "a", "DISPLAY": ":0"}).stdout == "a\n"
+    )
+
+
 def test_closed_streams_do_no_harm(user):
     assert user.outside(f"{WARDEN} -- touch ran <&- >&- 2>&-").returncode == 0
     assert user.path("ran").exists()

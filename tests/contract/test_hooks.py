@@ -73,6 +73,17 @@ def test_the_pre_commit_entry_stops_a_commit(user):
     assert user.outside("touch done && git add -A && git commit -m work").returncode == 0
 
 
+def test_the_work_cannot_pick_another_contract_than_the_bases(user):
+    write(user, DONE)
+    user.write("shop/contract.yaml", user.read("contract.yaml"))
+    user.path("contract.yaml").unlink()
+    user.commit()
+    user.path("shop/contract.yaml").unlink()
+    write(user, check("file_absent", path="done"))
+    assert user.warden("verify", "-d", "shop").returncode == 0
+    assert user.warden("verify", "-d", "shop", "--base", "HEAD").returncode == 1
+
+
 def test_the_action_judges_by_the_base_branch(user):
     step = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"][-1]
     assert "${{" not in step["run"]

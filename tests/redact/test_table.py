@@ -29,6 +29,20 @@ def test_it_cannot_be_renamed_to_an_ordinary_name(name):
     assert using.stays_hidden(at(name), at(name + "~"), real)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("~/.netrc", "machine a # service account\n password {}"),
+        ("settings.py", 'SECRET_KEY: str | None = "{}"'),
+        ("~/.m2/settings.xml", "<password><![CDATA[{}]]></password>"),
+        ("~/.m2/settings.xml", "<password><!-- ci -->{}</password>"),
+    ],
+)
+def test_what_stands_between_a_name_and_its_value_does_not_show_it(name, text):
+    value = "Xk<29fjq0Zp1m" if "CDATA" in text else "Xk29fjq0Zp1mAAq9"
+    assert hidden(name, text.format(value)) == [value]
+
+
 def test_a_short_password_is_hidden_in_a_credential_file_but_a_word_stays_in_settings():
     assert hidden("~/.pypirc", "[pypi]\npassword = cat") == ["cat"]
     assert hidden("~/.pypirc", "a = C:\\\npassword = cat\nb = c\n  token = dog=") == ["cat", "dog="]

@@ -69,7 +69,7 @@ def _address(text: str) -> tuple[str, int]:
 
 def _server_context(certificate: str, key: str | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    # A client that reads in one thread and writes in another can lose a write to a late session ticket.
+    # A client that reads and writes in two threads can lose a write to a late ticket.
     context.num_tickets = 0
     try:
         context.load_cert_chain(certificate, key)

@@ -76,7 +76,7 @@ def git_folder_of(path: str) -> str | None:
 
 def vendored(path: str) -> bool:
     """Inside an installed package, where keys are fixtures that the next install replaces."""
-    return "/node_modules/" in f"/{path}" or "/site-packages/" in path
+    return bool(packages_folder_of(path))
 
 
 def packages_folder_of(path: str) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections.abc import Callable
 
 from warden import files, git
 from warden.changes.change import Change, Node, look
@@ -30,9 +31,12 @@ def read(own: str) -> dict[str, tuple[bytes, int]]:
     return found
 
 
-def altered(real: str, own: str, first: bytes) -> dict[str, tuple[bytes, int]]:
+def altered(
+    real: str, own: str, first: bytes, shown: Callable[[str, bytes], bytes | None]
+) -> dict[str, tuple[bytes, int]]:
     """`first` is the settings file that the program was given."""
-    given = {name: data for name, (data, _) in read(real).items()} | {"config": first}
+    given = {name: shown(f"{real}/{name}", data) or b"" for name, (data, _) in read(real).items()}
+    given["config"] = first
     return {
         name: (data, mode)
         for name, (data, mode) in read(own).items()

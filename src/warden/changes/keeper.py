@@ -68,7 +68,7 @@ class Keeper:
             self._keep(path, "delete")
 
     def before_rename(self, old: str, new: str) -> None:
-        """Both sides are treated alike, since the two may be exchanged."""
+        """Each path is kept under both names, since one goes and the other is made or replaced."""
         suffixes = sorted({*_below(old), *_below(new)})
         paths = [side + suffix for suffix in suffixes for side in (old, new)]
         with self._lock:

@@ -110,9 +110,12 @@ def undo(record: Record) -> Reversal:
 
         def outcome(displaced: list[Change]) -> ChangeSet:
             record.size += sum(change.before.size for change in displaced if change.before)
-            record.state = "staged" if current.staged else "undone"
+            record.state = "staged" if current.waiting else "undone"
             left = [c for c in current.landed if (git_folder_of(c.path) or c.path) in result.left_alone]
-            return ChangeSet(staged=current.staged, landed=left)
+            waiting = None if current.commits_landed else current.commits
+            return ChangeSet(
+                staged=current.staged, landed=left, commits=waiting, unseen=current.unseen if waiting else []
+            )
 
         commits = current.commits if current.commits_landed else None
         journal.carry_out("undo", record, result.changes, outcome, result.contents, commits)

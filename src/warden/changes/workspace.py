@@ -45,7 +45,7 @@ class Workspace:
     def note_copy(self, manifest: Manifest) -> None:
         files.replace(f"{self.folder}/{_MANIFEST}", store.encode(manifest))
 
-    def _scan(self, staged: str, seen: Seen | None, unlock: bool) -> list[Change]:
+    def _scan(self, staged: str, seen: Seen | None) -> list[Change]:
         root, copied = self.record.root, None
         lookup: Callable[[str], Signature | None]
         if self.record.mode == "copy":
@@ -54,7 +54,7 @@ class Workspace:
         else:
             lookup = self._as_at_start if seen is None else lambda path: seen.served.get(f"{root}/{path}")
         scan = Scan(
-            root=root, staged=staged, served=lookup, copied=copied, skipped=self._own_names, unlock=unlock
+            root=root, staged=staged, served=lookup, copied=copied, skipped=self._own_names, unlock=True
         )
         return [
             replace(c, refusal=CHANGED) if seen and self._is_blind(c, seen) else c for c in scan.changes()
@@ -80,10 +80,6 @@ class Workspace:
         older = status.st_ctime < self.record.started
         return files.signature(status) if older or stat.S_ISDIR(status.st_mode) else None
 
-    def so_far(self, seen: Seen | None) -> list[Change]:
-        with Tree(self.record.root) as real, Tree(self.staged) as staged:
-            return Seal(real, staged, self._show).changes(self._scan(self.staged, seen, unlock=False))
-
     def conclude(self, seen: Seen | None, *, killed: bool) -> ChangeSet:
         """Store the change set, with its files out of any program's reach."""
         changes = ChangeSet(staged=self._seal(seen, killed), commits=commits.pending(self.record))
@@ -108,7 +104,7 @@ class Workspace:
         if not os.path.isdir(staged):
             return []
         with Tree(self.record.root) as real, Tree(staged) as tree:
-            scanned = sorted(self._scan(staged, seen, unlock=True) + self.beside, key=lambda c: c.path)
+            scanned = sorted(self._scan(staged, seen) + self.beside, key=lambda c: c.path)
             changes = Seal(real, tree, self._show, self.folder).changes(scanned)
             changes = commits.with_nested_checked(changes, tree)
             if killed:

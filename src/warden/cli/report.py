@@ -30,7 +30,7 @@ def command(session: str, output: str | None) -> None:
         return
     path = output or f"warden-report-{re.sub(r'[^A-Za-z0-9-]', '_', session)}.html"
     try:
-        if output and os.path.exists(path) and not os.path.isfile(path):  # Such as /dev/stdout.
+        if output and os.path.exists(path) and (path.startswith("/dev/") or not os.path.isfile(path)):
             with open(path, "wb") as file:
                 file.write(page)
             return

@@ -9,6 +9,7 @@ from warden.contract import report
 from warden.contract.load import load_contract, parse
 from warden.contract.model import Contract, ContractError
 from warden.errors import WardenError
+from warden.folders import within
 from warden.messages import say
 from warden.session.contract import evaluate
 
@@ -47,7 +48,15 @@ def command(
     if as_json and junit == "-":
         raise click.UsageError("--json and --junit cannot both print: give --junit a file")
     path = _contract.contract_path(file, folder)
-    contract = _as_of(base, path) if base else load_contract(path)
+    # Which file counts must not depend on what the work has added or deleted.
+    places = (
+        [file] if file else [os.path.normpath(os.path.join(folder, _contract.DEFAULT)), _contract.DEFAULT]
+    )
+    contract = next(filter(None, (_as_of(base, place) for place in places)), None) if base else None
+    if contract is None:
+        if base:
+            say(f"{base} has no {path}, so the one in the work tree is used")
+        contract = load_contract(path)
     verdict = evaluate(
         contract, folder, sandbox=not no_sandbox, since=since or base, show_held_out=show_held_out
     )
@@ -64,19 +73,18 @@ def command(
     raise SystemExit(0 if verdict.accepted else 1)
 
 
-def _as_of(ref: str, path: str) -> Contract:
+def _as_of(ref: str, path: str) -> Contract | None:
     from warden import git
     from warden.contract.commit import Commit, prefix_of
 
     # From the top, by the path as written: the work may have put a link in the way.
-    top = git.top_level(".") or git.top_level(os.path.dirname(path) or ".") or os.getcwd()
+    top = git.top_level(".")
+    if not top or not within(os.path.abspath(path), top):
+        top = git.top_level(os.path.dirname(path) or ".") or os.getcwd()
     relative = prefix_of(os.path.abspath(path), top)
     try:
         commit = Commit(top, ref)
         data = commit.read(relative) if commit.resolve(relative) else None
     except WardenError as error:
         raise ContractError(error.message, error.hint) from None
-    if data is None:
-        say(f"{ref} has no {relative}, so the one in the work tree is used")
-        return load_contract(path)
-    return parse(data, path)
+    return None if data is None else parse(data, path)

@@ -90,7 +90,7 @@ def _python(tree: Tree) -> tuple[str, list[str]] | None:
     if not tree.files(_PYTHON_TESTS):
         return None
     # Not `python -m pytest`, which would import a pytest.py of the project's.
-    own = (f"{folder}/bin/pytest" for folder in (".venv", "venv"))
+    own = (f"{folder}/bin/pytest" for folder in (".venv", "venv") if tree.kind(folder) == "folder")
     run = [next((path for path in own if tree.glob(path)), "pytest"), "--continue-on-collection-errors"]
     if not any(
         "pythonpath" in _text(tree, name) for name in ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")

@@ -144,7 +144,7 @@ class Authority:
 
                     files.replace(path, issue(self._own, host, HOST_DAYS))
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                # A client that reads in one thread and writes in another can lose a write to a late session ticket.
+                # A client that reads and writes in two threads can lose a write to a late ticket.
                 context.num_tickets = 0
                 context.load_cert_chain(path)
                 context.set_alpn_protocols(["http/1.1"])

@@ -9,6 +9,7 @@ from urllib.parse import quote_from_bytes
 
 from warden.network.binding import Binding
 from warden.network.control import basic
+from warden.redact.spellings import base64_core
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -60,7 +61,7 @@ def _spellings(value: bytes) -> Iterator[bytes]:
     yield from (value, escaped, escaped.replace(b"/", b"\\/"), value.hex().encode())
     yield from (quote_from_bytes(value, safe).encode() for safe in ("", "/"))
     for shift in range(3):  # In base64 a value looks one of three ways; the letters at its edges vary.
-        inner = base64.b64encode(bytes(shift) + value)[(shift * 4 + 2) // 3 : (shift + len(value)) * 4 // 3]
+        inner = base64_core(value, shift)
         yield from (inner, inner.replace(b"+", b"-").replace(b"/", b"_"))
 
 

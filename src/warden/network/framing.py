@@ -10,7 +10,7 @@ def take(stream: Stream, size: int) -> bytes:
         if not (piece := stream.receive()):
             raise ConnectionError("it closed the connection")
         data += piece
-    stream.unread = bytes(data[size:])
+    stream.unread = bytes(data[size:]) + stream.unread
     return bytes(data[:size])
 
 

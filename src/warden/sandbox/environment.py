@@ -33,7 +33,7 @@ def inside(
         from fnmatch import fnmatchcase
 
         wanted = (*allow, *always)
-        env = {name: value for name, value in outer.items() if any(fnmatchcase(name, w) for w in wanted)}
+        env = {name: value for name, value in env.items() if any(fnmatchcase(name, w) for w in wanted)}
     private = {"TMPDIR": "/tmp", "TMP": "/tmp", "TEMP": "/tmp", "XDG_RUNTIME_DIR": runtime_folder()}
     env |= {name: value for name, value in private.items() if name in env}
     # PATH passes too: it is how the program and its interpreter are found.

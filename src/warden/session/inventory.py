@@ -10,7 +10,7 @@ from warden import files
 from warden.policy.action import Action
 from warden.policy.engine import decide
 from warden.redact.model import MAX_PARSED, REACH, Secret, Unreadable
-from warden.session import known, repositories
+from warden.session import known
 from warden.session.setting import Setting
 from warden.view.git import history
 
@@ -30,7 +30,6 @@ class Inventory:
     def __init__(self, setting: Setting) -> None:
         self._setting = setting
         self._redactor = setting.redactor
-        repositories.exempt_fixtures(setting.vault)
 
     def items(self) -> list[Item]:
         redactor = self._redactor

@@ -18,13 +18,18 @@ class LoginGuard:
         self._paths = {pattern.rstrip("*") for pattern in patterns}
 
     def claims(self, use: Use) -> bool:
-        return (
-            use.verb == "arrive" and use.path in self._paths and not folders.within(use.real, folders.state())
-        )
+        return use.verb == "arrive" and self.is_real_login(use.path, use.real)
+
+    def is_real_login(self, path: str, real: str) -> bool:
+        return path in self._paths and not folders.within(real, folders.state())
 
     def admit(self, use: Use) -> None:
-        if holds_placeholder(files.read_beneath(*os.path.split(use.source), LARGEST)):
-            raise WardenError(
-                f"kept {folders.tilde(use.path)}: a placeholder would have replaced your login",
-                "to log in with that key, do so outside Warden",
-            )
+        require_no_placeholder(use.path, files.read_beneath(*os.path.split(use.source), LARGEST))
+
+
+def require_no_placeholder(path: str, data: bytes) -> None:
+    if holds_placeholder(data):
+        raise WardenError(
+            f"kept {folders.tilde(path)}: a placeholder would have replaced your login",
+            "to log in with that key, do so outside Warden",
+        )

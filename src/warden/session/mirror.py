@@ -14,6 +14,7 @@ from warden.folders import within
 from warden.policy.action import Action
 from warden.sandbox.description import Mount
 from warden.session import repositories
+from warden.session.login import LoginGuard, require_no_placeholder
 from warden.session.session import Session
 from warden.view.routes import Route
 
@@ -125,11 +126,9 @@ class Mirror:
                     os.unlink(name, dir_fd=folder)
                     return
                 real = files.read_at(folder, name, change.before.size) if change.before else None
-                files.replace_at(
-                    folder,
-                    name,
-                    session.vault.restore(path, real, staged.read(change.path)),
-                    change.after.mode,
-                )
+                data = session.vault.restore(path, real, staged.read(change.path))
+                if LoginGuard(session.plan.login).is_real_login(path, route.source):
+                    require_no_placeholder(path, data)
+                files.replace_at(folder, name, data, change.after.mode)
         except (OSError, WardenError) as error:
             session.gate.note("unsaved", path=path, message=f"did not save {folders.tilde(path)}: {error}")

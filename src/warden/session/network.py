@@ -15,7 +15,7 @@ from warden.network.authority import Authority
 from warden.network.binding import Binding
 from warden.network.proxy import Channel, Greeter, Handler, Proxy, Routes
 from warden.policy import hosts
-from warden.policy.action import Action, Answer, Asker, Decision
+from warden.policy.action import Action, Answer, Decision
 from warden.policy.policies import Policies
 from warden.profiles import Profile
 from warden.redact.redactor import Redactor
@@ -150,7 +150,7 @@ class Network:
             return next((yes for known, yes in list(self._admitted.items()) if known.covers(asked)), None)
         return None
 
-    def open(self, gate: Gate, asker: Asker | None = None) -> None:
+    def open(self, gate: Gate) -> None:
         authority = Authority(self._environ)
         self.files = {BUNDLE: authority.bundle, JAVA_STORE: authority.java_store}
         proxy = self._proxy = Proxy(gate, self._routes(gate), authority, self._redactor.scrub, self._environ)

@@ -96,7 +96,7 @@ class Session(Setting):
         if self._prompts is not None:
             self.cleanup.callback(self._prompts.close)
         self.cleanup.callback(self.network.close)
-        self.network.open(self.gate, self.asker)
+        self.network.open(self.gate)
         self.tools.open()
 
     def is_visible(self, path: str) -> bool:

@@ -145,7 +145,10 @@ class Staging:
         """An install that sets up hooks, as husky does, is asked about them. An agent's are never applied."""
         if not (self._git and self.session.repository):
             return
-        found = githooks.altered(self.session.repository.common, self._git[0].source, self._git_settings)
+        shown = repositories.sight(self.session).shown
+        found = githooks.altered(
+            self.session.repository.common, self._git[0].source, self._git_settings, shown
+        )
         if found and not self.reviewed:
             with contextlib.suppress(OSError):
                 self._workspace.beside = githooks.stage(
@@ -203,9 +206,6 @@ class Staging:
         if self.copy:
             return None
         return Seen(self.session.view.served or {}, self.session.view.opened)
-
-    def changed(self) -> list[str]:
-        return [change.path for change in self._workspace.so_far(self._seen()) if not change.folder]
 
     def _seal(self, exit_code: int | None, verdict: Verdict | None) -> bool:
         """Whether there is anything to keep."""

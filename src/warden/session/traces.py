@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from warden import files, folders
+from warden.changes import store
 from warden.errors import WardenError
 
 VERSION = 1
@@ -43,13 +44,13 @@ def load(project: str, kind: type[Record]) -> Record:
     path = _path(project, kind)
     try:
         with open(path, "rb") as file:
-            data = file.read()
-        if msgspec.json.decode(data, type=_Versioned).version > VERSION:
+            value = store.decode(file.read())
+        if msgspec.convert(value, _Versioned).version > VERSION:
             raise WardenError(f"{path} was written by a newer Warden", "upgrade Warden")
-        return msgspec.json.decode(data, type=kind)
+        return msgspec.convert(value, kind)
     except FileNotFoundError:
         return kind()
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError, msgspec.ValidationError):
         raise WardenError(
             f"{path} is damaged", "delete it; what only earlier sessions knew to hide will then show"
         ) from None
@@ -63,7 +64,7 @@ def changing(project: str, kind: type[Record]) -> Iterator[Record]:
     with files.folder_beneath(folders.private(os.path.dirname(path)), "") as folder:
         fcntl.flock(folder, fcntl.LOCK_EX)  # Two sessions may share the project.
         record = load(project, kind)
-        before = msgspec.json.encode(record)
+        before = store.encode(record)
         yield record
-        if (after := msgspec.json.encode(record)) != before:
+        if (after := store.encode(record)) != before:
             files.replace(path, after)

@@ -21,7 +21,7 @@ def parse(source: bytes | str, name: str) -> ast.Module:
     except SyntaxError as error:
         raise Unparsable(f"{name}:{error.lineno or 1}: not valid Python: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError) as error:
-        raise Unparsable(f"{name}: not valid Python: {error or 'nested too deeply'}") from None
+        raise Unparsable(f"{name}: not valid Python: {str(error) or 'nested too deeply'}") from None
 
 
 def expression(text: str) -> ast.expr | None:

@@ -95,12 +95,12 @@ def _query(words: list[Word]) -> Effects:
 
 
 def _find(words: list[Word]) -> Effects:
-    effects = Effects()
+    effects, deletes = Effects(), False
     rest = iter(words)
     for word in rest:
         if word.text == "-delete":
-            return sensitive(DELETES, writes=effects.looks or [Word(".")])
-        if word.text in ("-exec", "-execdir", "-ok", "-okdir"):
+            deletes = True
+        elif word.text in ("-exec", "-execdir", "-ok", "-okdir"):
             command: list[Word] = []
             for each in rest:
                 if each.text == ";" or (each.text == "+" and command[-1:] == [FOUND]):
@@ -119,6 +119,9 @@ def _find(words: list[Word]) -> Effects:
                 effects.reads.append(value._replace(glob=True))
         elif word.dynamic or not word.option:
             effects.looks.append(word)
+    if deletes:
+        effects.risk, effects.reason = "sensitive", DELETES
+        effects.writes += effects.looks or [Word(".")]
     return effects
 
 

@@ -16,13 +16,14 @@ SHELL = (
 )
 CODE = (
     rb"""(?:(\( ?["'])|(?<![\w-]))([A-Za-z_][\w-]{0,200}+)"""  # In a call, a comma may part name and value.
-    rb"""(?:["']\]?)?[ \t]*+(?:=>|[:=]|(?(1),|(?!)))[ \t]*+[rbu]?(%s)""" % STRING
+    rb"""(?:["']\]?|: [\w.\[\]| ]{1,80}(?==))?"""
+    rb"""[ \t]*+(?:=>|[:=]|(?(1),|(?!)))[ \t]*+[rbu]?(%s)""" % STRING
 )
 HEREDOC = rb"(?<!\w)(\w{1,200}+) *= *<<-?(\w+)\s++([^<]{1,16384}?)\s+\2\b"
 INI_ENTRY = rb"[ \t]*+([#;]++[ \t]*+)?(?:([^=\r\n]{1,500}?)[ \t]*+=|([\w.-]++)[ \t]*+:(?!//))[ \t]*+"
 XML = (
     rb"(?s)<(/?)([\w:.-]++)((?>(?:[^<>\"']++|\"[^\"<]*+\"|'[^'<]*+')*))>"
-    rb"\s*+(?:<!\[CDATA\[([^<]*?)\]\]>|([^<]*+))"
+    rb"\s*+(?:<!--[^<>]{0,1000}+>\s*+(?!<))?(?:<!\[CDATA\[((?:[^<]|<(?!!\[CDATA\[))*?)\]\]>|([^<]*+))"
 )
 
 
@@ -137,9 +138,10 @@ def read_xml(data: bytes) -> Iterator[Field]:
 
 def read_netrc(data: bytes) -> Iterator[Field]:
     machine = "default"
-    for found in re.finditer(
-        rb"""(?<![^\s#])(machine|login|password|account)\s++("(?>(?:[^"\\]|\\.)*)"|\S++)""", data
-    ):
+    # A comment may end in a keyword, which must not take the next line's keyword for its value.
+    gap = rb"(?:[ \t]++|\s++(?!(?:machine|login|password|account)\s))"
+    pattern = rb"""(?<![^\s#])(machine|login|password|account)%s("(?>(?:[^"\\]|\\.)*)"|\S++)""" % gap
+    for found in re.finditer(pattern, data):
         if found[1] == b"machine":
             machine = _text(found[2])
         elif found[1] != b"login":
