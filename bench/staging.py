@@ -38,10 +38,10 @@ def put_away(top: str) -> None:
     os.rename(f"{top}/django", f"{tempfile.mkdtemp(dir=os.path.dirname(top))}/django")
 
 
-def new_files(top: str) -> None:
+def new_files(top: str, kind: str) -> None:
     """The job first puts the archive in its own temporary folder, so that only its writes are timed."""
-    archive = f"{tempfile.mkdtemp()}/django.tar"
-    subprocess.run(["tar", "-cf", archive, "-C", DJANGO, "django"], check=True)
+    archive = f"{tempfile.mkdtemp()}/django.{kind}"
+    subprocess.run(["tar", "-caf", archive, "-C", DJANGO, "django"], check=True)
     job = "cat > $TMPDIR/in.tar; a=$(date +%s%N); tar -xf $TMPDIR/in.tar && echo $(($(date +%s%N) - a))"
 
     def untar(*prefix: str) -> float:
@@ -64,7 +64,7 @@ def new_files(top: str) -> None:
     jobs = {"native": untar, "warden": lambda: untar("warden", "agent", "--"), "a bare overlay": bare_overlay}
     samples = interleave(jobs, rounds=9)
     report(
-        "Unpacking Django's package: the job's own time (target: within 1.3 times native)",
+        f"Unpacking Django's package from a .{kind}: the job's own time (target: within 1.3 times native)",
         samples,
         ours="native",
     )
@@ -86,5 +86,6 @@ def new_files(top: str) -> None:
 
 if __name__ == "__main__":
     small = project("small", 100)
-    new_files(small)
+    new_files(small, "tar")
+    new_files(small, "tar.gz")
     start(small)

@@ -5,6 +5,7 @@ Each round is a fresh mount. The first run of a job in it is cold, and the third
 
 import re
 import sys
+import time
 from collections import defaultdict
 
 from bench import measure, trees
@@ -61,6 +62,26 @@ def memory(user: User, job: str) -> int:
     return peak
 
 
+def outside_edit(user: User) -> list[float]:
+    """Milliseconds until a program that polls a cached file's size sees an edit made outside."""
+    watch = """import os, time
+for size in range(1, 21):
+    os.stat("edited"); print(flush=True)
+    while os.stat("edited").st_size != size: time.sleep(0.001)
+    print(time.time(), flush=True)"""
+    user.write("edited", "")
+    process = user.start(trees.WARDEN, "--", "python3", "-c", watch)
+    delays = []
+    for size in range(1, 21):
+        process.stdout.readline()
+        start = time.time()
+        user.write("edited", "x" * size)
+        delays.append((float(process.stdout.readline()) - start) * 1000)
+    process.communicate(timeout=60)
+    user.path("edited").unlink()
+    return delays
+
+
 def searched(tree: str) -> User:
     """A tree whose history Warden has searched, as it does once for each repository."""
     user = trees.user_with(tree)
@@ -71,6 +92,7 @@ def searched(tree: str) -> User:
 
 def django() -> None:
     user = searched("django")
+    measure.report("An edit made outside, until it shows inside", {"warden": outside_edit(user)})
     compare(user, "django: git status", STATUS, 7)
     compare(user, "django: rg", SEARCH, 7)
     print(f"\ndjango: Warden's memory after both: {memory(user, f'{STATUS}; {SEARCH}') / 1024:.0f} MiB")
