@@ -5,7 +5,8 @@ import re
 
 from msgspec import Struct
 
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+from warden.policy.hosts import LOOPBACK
+
 DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
 _AUTHORITY = r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]{1,254}))(?::([0-9]{0,5}))?"
@@ -25,7 +26,7 @@ class Destination(Struct, frozen=True):
         return f"[{self.host}]" if ":" in self.host else self.host
 
     def is_named(self, host: str) -> bool:
-        return host == self.host or (host in LOOPBACK_NAMES and self.host in LOOPBACK_NAMES)
+        return host == self.host or (host in LOOPBACK and self.host in LOOPBACK)
 
     def covers(self, other: "Destination") -> bool:
         """Port 0 stands for any."""

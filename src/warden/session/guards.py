@@ -1,14 +1,14 @@
 """Connects trust, the package gate and the tool hook to a session."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from warden import folders
 from warden.messages import say
-from warden.policy import documents, globs, protected, registries
+from warden.policy import documents, globs, protected
 from warden.policy import trust as store
 from warden.policy.action import Action, Context, Decision, Question
 from warden.policy.documents import PROJECT_NAMES
@@ -107,9 +107,7 @@ def load(options: Options, profile: Profile, project: str, cwd: str) -> tuple[Tr
     return trust, policies
 
 
-def completed(
-    context: Context, trust: Trust, profile: Profile, command: list[str], cwd: str, environ: Mapping[str, str]
-) -> Context:
+def completed(context: Context, trust: Trust, profile: Profile, command: list[str], cwd: str) -> Context:
     """The context, with what trust and the package gate add to it."""
     trust.exempt = lambda path: (
         globs.under(path, context.settings) or globs.matcher(context.state, "/", context.home)(path)
@@ -128,7 +126,6 @@ def completed(
         trusted=trust.digests,
         checkout=trust.checkout,
         links=trust.links,
-        registries=registries.configured(context.home, environ),
     )
 
 

@@ -10,12 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from warden.errors import WardenError
-from warden.network.address import LOOPBACK_NAMES, Destination
+from warden.network.address import Destination
 from warden.network.authority import Authority
 from warden.network.binding import Binding
 from warden.network.proxy import Channel, Greeter, Handler, Proxy, Routes
 from warden.policy import hosts
 from warden.policy.action import Action, Answer, Decision
+from warden.policy.hosts import LOOPBACK
 from warden.policy.policies import Policies
 from warden.profiles import Profile
 from warden.redact.redactor import Redactor
@@ -52,7 +53,7 @@ class Network:
                 url.destination for key in profile.keys for url in credentials.base_urls(key, environ)
             )
         )
-        self.hosts = tuple(f"localhost:{d.port}" if d.host in LOOPBACK_NAMES else str(d) for d in self._bases)
+        self.hosts = tuple(f"localhost:{d.port}" if d.host in LOOPBACK else str(d) for d in self._bases)
         named = (Destination(*hosts.split(name)) for name in registries)
         self.registries = tuple(d for d in named if d.port)  # The user's own. The public ones have no port.
         self.secret_names = (
@@ -63,7 +64,7 @@ class Network:
         allowed = (Destination(*hosts.split(pattern)) for pattern in self._document.network.allow)
         # One that cannot be bound stops no session.
         mirrors = (d for d in self.registries if d.port >= 1024)
-        local = [d for d in (*allowed, *mirrors, *self._bases) if d.host in LOOPBACK_NAMES and d.port]
+        local = [d for d in (*allowed, *mirrors, *self._bases) if d.host in LOOPBACK and d.port]
         self._bridges = {destination.port: destination for destination in local}
         self._published = self._document.network.publish
         for port in self._bridges.keys() & self._published:
@@ -73,9 +74,7 @@ class Network:
         while self.port in (*self._bridges, *self._published):
             self.port += 1
         # The program's own servers are on the sandbox's loopback, and so are the bridges, on IPv4 alone.
-        self._direct = [
-            name for name in LOOPBACK_NAMES if name != "::1" or all(d.host != name for d in local)
-        ]
+        self._direct = [name for name in LOOPBACK if name != "::1" or all(d.host != name for d in local)]
         self.unset = proxy_variables.UNSET
         self.files: dict[str, str] = {}
         self._handlers: dict[str, Handler] = {}
@@ -121,7 +120,7 @@ class Network:
 
     def may_bridge(self, destination: Destination) -> bool:
         free = destination.port >= 1024 and destination.port not in (*self.ports, *self._published)
-        return free and destination.host in LOOPBACK_NAMES and not SHARED_LOOPBACK
+        return free and destination.host in LOOPBACK and not SHARED_LOOPBACK
 
     def bridge(self, destination: Destination) -> None:
         """Lead a loopback port outside: in later sandboxes, and in a resident one that has the port free."""

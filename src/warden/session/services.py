@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from warden import files
 from warden.errors import WardenError
-from warden.network.address import LOOPBACK_NAMES, Destination
+from warden.network.address import Destination
 from warden.network.stream import Stream
 from warden.policy.action import Action, Decision
+from warden.policy.hosts import LOOPBACK
 from warden.policy.wording import allow_hint
 from warden.redact.model import Secret
 from warden.redact.placeholders import Mint
@@ -121,7 +122,7 @@ class Services:
 
     def waive(self, action: Action, question: Decision) -> Decision | None:
         port = action.port
-        if action.host not in LOOPBACK_NAMES or port not in self._named:
+        if action.host not in LOOPBACK or port not in self._named:
             return None
         with self._turn:
             password = self._password(port)

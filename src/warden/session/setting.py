@@ -72,16 +72,15 @@ class Setting:
         )
         for real, link in self.plan.aliases:
             self.redactor.alias(real, link)
+        self._registries = registries.configured(self.home, self.plan.environ)
         self.network = Network(
             *(self.profile, self.policies, self.plan.environ),
             project=self.project,
             home=self.home,
             redactor=self.redactor,
-            registries=registries.configured(self.home, self.plan.environ),
+            registries=self._registries,
         )
-        self.context = guards.completed(
-            self._context(), self.trust, self.profile, options.command, self.cwd, self.plan.environ
-        )
+        self.context = guards.completed(self._context(), self.trust, self.profile, options.command, self.cwd)
         self.env = self._environment()
         known.learn_at_start(self.redactor, worktrees)
         self.vault = Vault(self.redactor, self.project)
@@ -114,6 +113,7 @@ class Setting:
             own_data=(*own_data, *self.options.absent),
             hosts=(*self.profile.hosts, *self.network.hosts),
             telemetry=self.plan.telemetry,
+            registries=self._registries,
             steering=git.steering_paths(self.repository) if self.repository else (),
             editor=self.options.editor,
             loaded=loading.loaded_at_start(self.project),
