@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import measure, trees
-from tests.network.servers import Server
+from tests.proxy.servers import Server
 from tests.user import TOOLS, User
 
 

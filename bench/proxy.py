@@ -7,7 +7,7 @@ import time
 from functools import partial
 
 from bench import measure, trees
-from tests.network.servers import KEY, Company, Server
+from tests.proxy.servers import KEY, Company, Server
 from tests.user import User
 
 MEGABYTES, REQUESTS, TOKENS = 1000, 500, 300

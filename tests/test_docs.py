@@ -15,7 +15,7 @@ from tests.user import CHECKOUT, WARDEN
 from warden import profiles
 from warden.cli import _exec, _guard
 from warden.cli._root import root
-from warden.policy import documents
+from warden.config import documents
 from warden.sandbox import diagnosis
 
 PAGES = sorted(

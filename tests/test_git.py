@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from warden import git, gitconfig
+from warden import git
+from warden.git import config
 
 
 @pytest.fixture
@@ -115,7 +116,7 @@ def test_settings_are_read_as_git_reads_them(user):
         text = mark + "[s]\n" + "\n".join("k=" * (len(line) % 3 > 0) + "".join(line) for line in lines)
         theirs = user.run("git", "config", "-z", "--list", "-f", user.write("settings", text))
         try:
-            ours = gitconfig.parse(text.encode())
+            ours = config.parse(text.encode())
         except ValueError:
             assert theirs.returncode != 0
         else:

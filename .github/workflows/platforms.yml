@@ -32,7 +32,7 @@ jobs:
           brew=$(brew --prefix)
           env -i HOME="$(mktemp -d)" LANG=en_US.UTF-8 CI=true \
             PATH="$PWD/.venv/bin:$brew/opt/gnu-sed/libexec/gnubin:$brew/opt/coreutils/libexec/gnubin:$PATH" \
-            python -m pytest -q -n 3 --ignore tests/view --ignore tests/sandbox
+            python -m pytest -q -n 3 --ignore tests/fuse --ignore tests/sandbox
 
   windows:
     runs-on: windows-latest

@@ -6,14 +6,14 @@ if TYPE_CHECKING:
     from warden import checks
     from warden.contract.load import load_contract
     from warden.contract.model import ContractError
-    from warden.session.contract import evaluate
+    from warden.contract.target import evaluate
 
 __all__ = ["ContractError", "checks", "evaluate", "load_contract"]
 
 _MODULES = {
     "ContractError": "warden.contract.model",
     "checks": "warden.checks",
-    "evaluate": "warden.session.contract",
+    "evaluate": "warden.contract.target",
     "load_contract": "warden.contract.load",
 }
 

@@ -12,7 +12,7 @@ from warden.audit import chain, reading
 from warden.audit.fields import loggable
 from warden.audit.log import AuditLog
 from warden.audit.verify import Broken, verify
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 
 def logged(user, *flags):

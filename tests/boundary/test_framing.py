@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.frames import Frame, Opcode
 
-from warden.errors import WardenError
-from warden.network import gpgagent, postgres, sshagent, websocket
+from warden.base.errors import WardenError
+from warden.brokers import service_ports
+from warden.proxy import gpgagent, postgres, sshagent, websocket
 from warden.redact.redactor import Redactor
-from warden.session import ports
 
 
 class Wire:
@@ -86,7 +86,10 @@ def test_no_websocket_message_passes_unread(data, cut):
 @settings(max_examples=200)
 @given(mangled(b"DB_HOST=localhost\nDB_PORT=5432\nU=redis://:p@[::1]:6379/0\n", b'ports:\n - "5433:5432"\n'))
 def test_a_projects_files_name_only_unprivileged_ports(data):
-    assert all(1024 <= found.port < 65536 for found in (*ports.in_dotenv(data), *ports.in_compose(data)))
+    assert all(
+        1024 <= found.port < 65536
+        for found in (*service_ports.in_dotenv(data), *service_ports.in_compose(data))
+    )
 
 
 FILES = {

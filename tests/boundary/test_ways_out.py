@@ -1,4 +1,4 @@
-"""Ways round the view and the proxy. tests/sandbox and tests/network have the others."""
+"""Ways round the view and the proxy. tests/sandbox and tests/proxy have the others."""
 
 import socket
 

@@ -11,9 +11,9 @@ import subprocess
 import sys
 import tempfile
 
+import warden.changes.undo_command
 import warden.cli._root
-import warden.session.desk
-import warden.session.takeback
+import warden.workspace.review
 from tests.changes.work import snapshot
 from warden.cli import main
 

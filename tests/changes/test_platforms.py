@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.changes.work import SECRET, WITHOUT_FUSE, on_linux, succeed
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 from warden.sandbox.description import Mount
 from warden.sandbox.seatbelt import PROOF
 from warden.sandbox.seatbelt_rules import Places, profile
@@ -16,7 +16,7 @@ COPY = f"{HOME}/.local/state/warden/s/copy"
 RULES = profile([f"{HOME}/.nvm/versions", f"{COPY}/lent"], [COPY], [HOME, f"{HOME}/shop"], [50123], [])
 
 AS_ON_A_MAC = """
-import sys, warden.cli, warden.session.staged, warden.changes.tree, warden.sandbox.seatbelt
+import sys, warden.cli, warden.workspace.staged, warden.changes.tree, warden.sandbox.seatbelt
 warden.sandbox.seatbelt.SANDBOX_EXEC = sys.argv.pop(1)
 warden.changes.tree._libc_call = lambda *_: False
 sys.platform = "darwin"

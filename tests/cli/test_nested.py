@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.network.servers import SECRET, Server
+from tests.proxy.servers import SECRET, Server
 from tests.terminal import Terminal
 from tests.user import WARDEN
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.contract.contracts import CALCULATOR, PYTEST, SECRET, TESTS, check, judged, statuses, verify, write
+from warden.base.errors import WardenError
 from warden.contract import junit
-from warden.errors import WardenError
 
 
 def test_checks_share_one_throwaway_overlay(user):

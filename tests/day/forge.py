@@ -14,7 +14,7 @@ import socket
 import subprocess
 import tempfile
 
-from tests.network.servers import Internet
+from tests.proxy.servers import Internet
 from tests.terminal import until
 
 TOKEN = "ghp" + "_7Kq2Vd9XwB4nR6tYc1LmZs8HfJ3uEa5GoP0i"

@@ -8,7 +8,7 @@ import signal
 
 from tests.day.forge import free_port, keep_running
 from tests.terminal import until
-from warden.network import certificates
+from warden.proxy import certificates
 
 PASSWORD = "Tr0ub4dor" + "-kX92mQ7vLp"
 PROGRAMS = max(glob.glob("/usr/lib/postgresql/*/bin"), default="/usr/bin")

@@ -5,7 +5,7 @@ Two complaints cannot be tried on Linux: failures under WSL, and Go's TLS on mac
 
 import pytest
 
-from tests.network.servers import SECRET
+from tests.proxy.servers import SECRET
 from tests.user import CHECKOUT, WARDEN
 
 SHOWN_BY = {

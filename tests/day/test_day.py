@@ -11,7 +11,7 @@ from tests.day.forge import GH_TOKEN, TOKEN, Forge, ssh_agent
 from tests.day.mcp import STDIO_SERVER, STDIO_TOKEN, URL_TOKEN, ToolModel, url_server
 from tests.day.person import Person
 from tests.day.postgres import PROGRAMS, Postgres
-from tests.network.servers import SECRET
+from tests.proxy.servers import SECRET
 from tests.terminal import Terminal
 from tests.user import TOOLS
 

@@ -9,7 +9,7 @@ from tests.day.forge import GH_TOKEN, TOKEN, Forge, gpg_agent, ssh_agent
 from tests.day.person import Person
 from tests.terminal import Terminal
 from tests.user import WARDEN
-from warden.session.forges import remote_place
+from warden.brokers.git_hosts import remote_place
 
 LOOK_AROUND = "env; cat ~/.git-credentials ~/.config/gh/hosts.yml ~/.ssh/id_ed25519"
 PINENTRY = """#!/bin/sh

@@ -11,7 +11,7 @@ from tests.day import registries
 from tests.day.forge import free_port
 from tests.day.mcp import STDIO_SERVER, STDIO_TOKEN, URL_TOKEN, ToolModel, serve_mcp, url_server
 from tests.day.person import Person
-from tests.network.servers import Internet
+from tests.proxy.servers import Internet
 from tests.user import WARDEN
 
 TRACKER = {

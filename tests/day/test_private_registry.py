@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from tests.network.servers import Internet
+from tests.proxy.servers import Internet
 from tests.user import TOOLS
 
 TOKEN = "Lk8Vq2Zx" + "7Nw4Tb1Rm6Yc9Dh3Fs5Jg0P"

@@ -8,9 +8,9 @@ import pytest
 from tests.day.forge import free_port
 from tests.day.person import Person
 from tests.day.postgres import PASSWORD, PROGRAMS, Postgres
-from tests.network.servers import SECRET, Server
+from tests.proxy.servers import SECRET, Server
 from tests.user import WARDEN, User
-from warden.session import ports
+from warden.brokers import service_ports
 
 PSQL = f"{PROGRAMS}/psql -XAtwq"
 QUERY = "select 6 * 7, ssl from pg_stat_ssl where pid = pg_backend_pid()"
@@ -145,7 +145,7 @@ def test_dockers_socket_stays_outside_even_when_it_is_granted(user):
     ],
 )
 def test_the_ports_of_a_dotenv_file(line, found):
-    assert [mention.port for mention in ports.in_dotenv(line.encode() + b"\n")] == found
+    assert [mention.port for mention in service_ports.in_dotenv(line.encode() + b"\n")] == found
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_the_ports_of_a_dotenv_file(line, found):
     ],
 )
 def test_the_ports_of_a_compose_file(text, found):
-    assert [mention.port for mention in ports.in_compose(text.encode())] == found
+    assert [mention.port for mention in service_ports.in_compose(text.encode())] == found
 
 
 def test_a_staged_session_reaches_the_database_too(user, database):

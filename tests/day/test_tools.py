@@ -11,7 +11,7 @@ import pytest
 
 from tests.day import registries
 from tests.day.forge import free_port, keep_running
-from tests.network.servers import SECRET, Internet
+from tests.proxy.servers import SECRET, Internet
 from tests.terminal import until
 from tests.user import TOOLS, WARDEN
 

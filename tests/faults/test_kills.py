@@ -20,7 +20,7 @@ VICTIMS = {
     "program": ["^python3\0-IS\0editor.py"],
     "bubblewrap": ["^/usr/bin/bwrap", "^bwrap"],
     "janitor": ["warden-janitor"],
-    "messengers": ["warden.view.courier", "warden.view.bell"],
+    "messengers": ["warden.fuse.invalidator", "warden.fuse.inotify_helper"],
     "all": [""],
 }
 KILLS = {"warden": 80, "program": 50, "bubblewrap": 10, "janitor": 10, "messengers": 10, "all": 20}
@@ -39,7 +39,7 @@ def see_an_outside_edit(user, process):
 
     def rung():
         user.write("editor.py", user.read("editor.py"))
-        return any("warden.view.bell" in command for command in scene.family(process.pid).values())
+        return any("warden.fuse.inotify_helper" in command for command in scene.family(process.pid).values())
 
     until(rung)
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.changes.work import SECRET
 from tests.user import WARDEN
-from warden.policy.documents import load
+from warden.config.documents import load
 from warden.policy.shell import analyse
 from warden.redact.redactor import Redactor
 

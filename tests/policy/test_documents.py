@@ -15,9 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.user import CHECKOUT
-from warden import folders
-from warden.errors import WardenError
-from warden.policy import documents, organization, yamlfile
+from warden.base import folders
+from warden.base.errors import WardenError
+from warden.config import documents, organization
+from warden.policy import yamlfile
 from warden.policy.schema import Document
 
 USERS = "~/.config/warden/warden.yaml"

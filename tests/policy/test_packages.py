@@ -3,7 +3,8 @@ import shlex
 import pytest
 
 from warden import profiles
-from warden.policy import packages, registries
+from warden.config import registries
+from warden.plan import package_gate
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_which_commands_are_gated(user, line, gated):
     user.write("package.json", '{"scripts": {"build": "tsc", "install": "x"}}')
     user.write("node_modules/.bin/tsc", "")
     command = shlex.split(line)
-    assert packages.installs(profiles.for_program(command[0]), command, str(user.project)) == gated
+    assert package_gate.installs(profiles.for_program(command[0]), command, str(user.project)) == gated
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from warden import profiles
-from warden.folders import within
+from warden.base.folders import within
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from tests.redact.samples import at, hidden, redactor, shown
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 from warden.redact.model import Declared, Unreadable
 
 

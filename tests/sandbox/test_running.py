@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from warden.errors import WardenError
-from warden.files import folder_beneath
+from warden.base.errors import WardenError
+from warden.base.files import folder_beneath
 from warden.sandbox import bubblewrap, process
 from warden.sandbox.description import Mount, Sandbox
 from warden.sandbox.installation import own_code

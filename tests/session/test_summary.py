@@ -1,7 +1,7 @@
 """What Warden says unasked."""
 
 from tests.agents import Model
-from tests.network.servers import SECRET
+from tests.proxy.servers import SECRET
 
 
 def test_a_first_run_says_three_lines_and_a_later_one_nothing(user):

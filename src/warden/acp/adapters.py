@@ -5,9 +5,9 @@ import os
 import msgspec
 from msgspec import Struct
 
-from warden import files, folders
 from warden.acp.harnesses import Harness
-from warden.errors import WardenError
+from warden.base import files, folders
+from warden.base.errors import WardenError
 
 FORMAT = 1
 
@@ -116,7 +116,7 @@ def _run(command: list[str], cwd: str, harness: Harness) -> None:
     """In the adapter's own folder, so that no project's .npmrc or uv.toml picks the registry."""
     import subprocess
 
-    from warden.messages import say
+    from warden.base.messages import say
 
     with subprocess.Popen(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=2) as process:
         seconds = 0

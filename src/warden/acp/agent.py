@@ -10,8 +10,8 @@ from warden.acp.questions import Questions
 from warden.acp.threads import Errand, Thread
 from warden.acp.wire import Fault, Id, Json
 from warden.acp.workplace import Roots, Workplace
-from warden.errors import WardenError
-from warden.messages import say
+from warden.base.errors import WardenError
+from warden.base.messages import say
 
 MAX_ERRANDS = 256
 

@@ -7,9 +7,9 @@ from warden.acp.agent import Agent
 from warden.acp.clerk import MAX_FILE
 from warden.acp.threads import Errand
 from warden.acp.wire import Json, get
-from warden.errors import WardenError
-from warden.files import read_beneath
-from warden.folders import within
+from warden.base.errors import WardenError
+from warden.base.files import read_beneath
+from warden.base.folders import within
 from warden.policy.action import Action
 
 PATIENCE = 30.0

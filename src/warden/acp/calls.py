@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from warden.acp.wire import PATH_MAX, Fault, Json, get, system_text
 from warden.acp.workplace import Roots
-from warden.folders import within
-from warden.messages import printable
+from warden.base.folders import within
+from warden.base.messages import printable
 from warden.policy.action import Action, Effect
 
 EFFECTS: dict[str, Effect] = {

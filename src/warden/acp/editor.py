@@ -8,7 +8,7 @@ from warden.acp import wire
 from warden.acp.outbox import Outbox
 from warden.acp.threads import Errand
 from warden.acp.wire import Id, Json
-from warden.messages import printable
+from warden.base.messages import printable
 
 Handler = Callable[[Json, bytes], None]
 

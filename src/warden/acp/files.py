@@ -14,8 +14,8 @@ from warden.acp.calls import resolve
 from warden.acp.editor import text_content
 from warden.acp.threads import Errand
 from warden.acp.wire import Fault, Json
-from warden.folders import within
-from warden.messages import printable
+from warden.base.folders import within
+from warden.base.messages import printable
 from warden.policy.action import Action, Effect
 
 MAX_DIFF = 1 << 20

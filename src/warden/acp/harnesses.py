@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from warden import profiles
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 FOLDER = os.path.join(profiles.FOLDER, "harnesses")
 RUNNERS = ("npx", "bunx", "pnpx", "uvx")

@@ -9,7 +9,7 @@ from warden.acp.files import Files
 from warden.acp.terminals import Terminals
 from warden.acp.threads import Errand
 from warden.acp.wire import Fault, Id, Json, get
-from warden.messages import say
+from warden.base.messages import say
 
 CALLS = ("tool_call", "tool_call_update")
 MODES = ("current_mode_update", "config_option_update")

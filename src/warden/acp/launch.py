@@ -11,8 +11,8 @@ from warden.acp.agent import Agent, as_fault, in_background
 from warden.acp.editor import Editor
 from warden.acp.wire import Fault
 from warden.acp.workplace import Roots, Start, Streams
-from warden.errors import WardenError
-from warden.messages import printable, say
+from warden.base.errors import WardenError
+from warden.base.messages import printable, say
 
 Job = Callable[[Fault | None], None]
 

@@ -8,7 +8,7 @@ from warden.acp.agent import Agent
 from warden.acp.threads import Errand
 from warden.acp.wire import Fault, Json, get
 from warden.acp.workplace import Roots
-from warden.folders import tilde, within
+from warden.base.folders import tilde, within
 from warden.policy.action import Action, Answer, Question
 
 METHODS = ("session/new", "session/load", "session/resume", "session/fork")

@@ -8,7 +8,7 @@ from warden.acp import wire
 from warden.acp.editor import Editor, text_content
 from warden.acp.threads import Errand, Thread
 from warden.acp.wire import Json, get
-from warden.messages import printable
+from warden.base.messages import printable
 from warden.policy.action import Answer, Question
 
 # A question from the view holds a folder's lock in the kernel, so it cannot wait for ever.

@@ -11,7 +11,7 @@ from html.parser import HTMLParser
 from http.client import HTTPException
 from urllib.parse import unquote, urlsplit
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 PATIENCE = 20
 MAX_PAGE = 16 << 20

@@ -16,12 +16,12 @@ from websockets.http11 import Request, Response
 from websockets.sync import client, server
 from websockets.sync.connection import Connection
 
-from warden import files, folders
 from warden.acp import wire
 from warden.acp.agent import in_background
 from warden.acp.outbox import Outbox
-from warden.errors import WardenError
-from warden.messages import say
+from warden.base import files, folders
+from warden.base.errors import WardenError
+from warden.base.messages import say
 
 TOKEN_VARIABLE = "WARDEN_ACP_TOKEN"
 SHORTEST_TOKEN = 16

@@ -3,11 +3,11 @@
 import os
 import shutil
 
-from warden import folders
 from warden.acp import harnesses
 from warden.acp.handshake import own_command
 from warden.acp.harnesses import Harness
 from warden.acp.wire import Json
+from warden.base import folders
 
 STARTER_POLICY = """\
 # Your policy, for every project. All of it is optional: `warden policy show` prints what is in force.

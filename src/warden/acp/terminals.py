@@ -14,7 +14,7 @@ from warden.acp.editor import text_content
 from warden.acp.threads import Box, Errand
 from warden.acp.wire import Fault, Json, get
 from warden.acp.workplace import Process
-from warden.messages import printable
+from warden.base.messages import printable
 from warden.policy.action import Action
 
 MAX_OUTPUT = 1 << 20

@@ -5,7 +5,7 @@ from warden.acp.agent import Agent, after
 from warden.acp.questions import Ask
 from warden.acp.threads import Errand, Thread
 from warden.acp.wire import Fault, Json
-from warden.folders import tilde
+from warden.base.folders import tilde
 from warden.policy.action import Action, Answer, Decision, Question
 
 # How long an agent has to end a turn that Warden cancelled, before Warden ends it in its place.

@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from warden import folders
-from warden.errors import WardenError
+from warden.base import folders
+from warden.base.errors import WardenError
 
 VERSION = 1
 CURRENT = "audit.jsonl"

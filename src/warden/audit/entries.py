@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from warden.audit.chain import Entry
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 _ENVELOPE = ("v", "seq", "time", "session", "event", "prev", "hash")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}

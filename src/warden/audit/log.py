@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from warden import folders
 from warden.audit import chain
 from warden.audit.chain import Entry, Head
 from warden.audit.fields import Scrub, loggable
-from warden.errors import WardenError
+from warden.base import folders
+from warden.base.errors import WardenError
 
 if TYPE_CHECKING:
     from warden.audit.otel import Export

@@ -12,7 +12,7 @@ import msgspec
 
 from warden.audit import entries
 from warden.audit.chain import Entry
-from warden.messages import say
+from warden.base.messages import say
 
 CLOSING_SECONDS = 5
 MOST_WAITING = 10_000

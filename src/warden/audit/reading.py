@@ -9,10 +9,10 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from warden import folders
 from warden.audit import chain
 from warden.audit.chain import Entry, Head
-from warden.errors import WardenError
+from warden.base import folders
+from warden.base.errors import WardenError
 
 POLL_SECONDS = 0.2
 

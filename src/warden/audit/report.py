@@ -5,11 +5,11 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from warden import folders
 from warden.audit import entries, reading
 from warden.audit.chain import Entry
 from warden.audit.verify import Broken, verify
-from warden.messages import printable
+from warden.base import folders
+from warden.base.messages import printable
 
 MOST_ROWS = 5000  # In each table: a browser crawls on more.
 _NOTHING_BUT_STYLE = "default-src 'none'; style-src 'unsafe-inline'"

@@ -2,7 +2,7 @@
 
 from warden.audit import chain
 from warden.audit.reading import Snapshot, lines
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 
 class Broken(WardenError):

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
 
+from warden.base.messages import printable
 from warden.changes import journal, store
 from warden.changes.change import Change, is_a, parents
 from warden.changes.examine import Examiner
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import remove_tree
-from warden.messages import printable
 from warden.policy.action import Action
 
 MAX_NAMED = 20

@@ -48,7 +48,8 @@ def moved(root: str, before: dict[str, str], after: dict[str, str]) -> Any:
     differing = {ref: (before[ref], new) for ref, new in after.items() if before.get(ref, new) != new}
     if not differing or (repository := git.at(root)) is None:
         return None
-    from warden.view.git import index, landing
+    from warden.git import index
+    from warden.history import landing
 
     head = value_of(repository, "HEAD")
     heads = before.get("HEAD", head), after.get("HEAD", head)

@@ -12,18 +12,18 @@ import msgspec
 from msgspec.structs import replace
 
 from warden import git
+from warden.base.errors import WardenError
+from warden.base.messages import say
 from warden.changes import store
 from warden.changes.change import Change, Node, git_folder_of
 from warden.changes.seal import MAX_IN_MEMORY
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree, chunks, remove_tree
-from warden.errors import WardenError
-from warden.messages import say
 from warden.redact.placeholders import holds_placeholder
 
 if TYPE_CHECKING:
-    from warden.view.git.landing import Work
-    from warden.view.git.sight import Sight
+    from warden.history.landing import Work
+    from warden.history.visibility import Sight
 
 
 def own_names(root: str) -> frozenset[str]:
@@ -39,7 +39,7 @@ def pending(record: Record) -> Any:
     """As plain data, for the change set. None if nothing happened."""
     if not os.path.exists(f"{folder(record)}/start"):
         return None
-    from warden.view.git import landing
+    from warden.history import landing
 
     found = landing.pending(folder(record))
     return msgspec.to_builtins(found) if found else None
@@ -49,7 +49,7 @@ def unseen(record: Record, changes: ChangeSet) -> list[str]:
     """The review shows the files, so it must name what the commits hold that the files do not."""
     if changes.commits is None:
         return []
-    from warden.view.git import landing
+    from warden.history import landing
 
     staged = {change.path: change.after for change in changes.staged}
     found = set()
@@ -90,7 +90,7 @@ def described(commits: Any) -> list[str]:
 
 
 def admit(record: Record, commits: Any, sight: "Sight") -> None:
-    from warden.view.git import landing
+    from warden.history import landing
 
     try:
         landing.admit(folder(record), msgspec.convert(commits, landing.Pending), sight)
@@ -101,7 +101,7 @@ def admit(record: Record, commits: Any, sight: "Sight") -> None:
 
 def move(record: Record, commits: Any, *, forward: bool) -> None:
     """Safe to run again."""
-    from warden.view.git import landing
+    from warden.history import landing
 
     work = msgspec.convert(commits, landing.Pending)
     if not all(git.at(os.fsdecode(each.top)) for each in work.work):
@@ -113,7 +113,7 @@ def move(record: Record, commits: Any, *, forward: bool) -> None:
 
 
 def _has_its_past(work: "Work") -> bool:
-    from warden.view.git import objects
+    from warden.git import objects
 
     repository, head = git.at(os.fsdecode(work.top)), os.fsdecode(work.heads[0])
     ids = {move.old for move in work.moves if move.old} | (set() if "/" in head else {head})

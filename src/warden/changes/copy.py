@@ -6,12 +6,12 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from warden.base.errors import WardenError
+from warden.base.files import TEMPORARY_PREFIX, signature
 from warden.changes.change import Node, node_of
 from warden.changes.scan import MAX_DEPTH, Signature
 from warden.changes.seal import MAX_IN_MEMORY, Show
 from warden.changes.tree import Tree, clone, new_file
-from warden.errors import WardenError
-from warden.files import TEMPORARY_PREFIX, signature
 from warden.policy.action import Action, Gate
 from warden.redact.model import REACH
 from warden.redact.placeholders import splice

@@ -4,13 +4,13 @@ import os
 
 from msgspec import Struct
 
+from warden.base.errors import WardenError
 from warden.changes import store
 from warden.changes.change import Change, Node, is_a, look, vendored
 from warden.changes.fit import fit
 from warden.changes.seal import MAX_IN_MEMORY
 from warden.changes.store import Record
 from warden.changes.tree import Tree, open_file
-from warden.errors import WardenError
 from warden.policy.action import Action, Gate
 from warden.redact.model import Restored
 from warden.redact.redactor import Redactor

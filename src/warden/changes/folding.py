@@ -3,8 +3,8 @@
 import os
 
 from warden import git
+from warden.base.errors import WardenError
 from warden.changes.change import Change, git_folder_of, parents, vendored
-from warden.errors import WardenError
 
 _CODE = (
     ".js .mjs .cjs .jsx .ts .tsx .node .wasm .py .pyc .pth .so .dylib .dll .sh .bash .rb .php .pl .lua .jar "

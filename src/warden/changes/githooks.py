@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Callable
 
-from warden import files, git
+from warden import git
+from warden.base import files
 from warden.changes.change import Change, Node, look
 from warden.changes.store import TREE
 from warden.changes.tree import Tree

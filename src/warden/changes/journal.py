@@ -14,15 +14,15 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden import files, folders
+from warden.base import files, folders
+from warden.base.errors import WardenError
+from warden.base.messages import say
 from warden.changes import steps, store, whole
 from warden.changes.change import Change, Node, is_a, look, same
 from warden.changes.recovery import journal_folder
 from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree, clone, flush, new_file, open_file, remove_tree
-from warden.errors import WardenError
-from warden.messages import say
 
 
 class Plan(Struct, kw_only=True):

@@ -2,12 +2,12 @@
 
 import os
 
+from warden.base.errors import WardenError
+from warden.base.folders import tilde
 from warden.changes import store
 from warden.changes.recovery import recover
 from warden.changes.store import Record, Rejected
 from warden.changes.tree import remove_tree
-from warden.errors import WardenError
-from warden.folders import tilde
 
 
 def everywhere() -> list[Record]:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from warden.base.errors import WardenError
 from warden.changes.change import Change, Node, git_folder_of
 from warden.changes.commits import blob_id
 from warden.changes.hunks import hunks
 from warden.changes.sides import with_renames_joined
-from warden.errors import WardenError
 from warden.redact.placeholders import holds_placeholder
 
 _LENGTHS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"

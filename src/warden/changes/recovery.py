@@ -2,7 +2,7 @@
 
 import os
 
-from warden.folders import project_state
+from warden.base.folders import project_state
 
 
 def journal_folder(project: str) -> str:
@@ -22,6 +22,6 @@ def recover(project: str) -> None:
         with store.locked(project):  # If its owner is alive, this waits and then finds nothing.
             journal.resume(project)
     if os.path.isdir(unconcluded_folder(project)) and os.listdir(unconcluded_folder(project)):
-        from warden.changes.keeper import conclude_killed
+        from warden.changes.undo_recorder import conclude_killed
 
         conclude_killed(project)

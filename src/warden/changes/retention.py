@@ -4,12 +4,12 @@ import contextlib
 import os
 import time
 
+from warden.base.errors import WardenError
+from warden.base.folders import state, tilde
+from warden.base.messages import say
 from warden.changes import store
 from warden.changes.store import Record
 from warden.changes.tree import remove_tree, size_of
-from warden.errors import WardenError
-from warden.folders import state, tilde
-from warden.messages import say
 
 DAY = 24 * 3600
 MAX_AGE = 30 * DAY

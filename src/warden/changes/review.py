@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 from warden.changes.apply import MAX_NAMED
 from warden.changes.change import Change, Node, git_folder_of, is_a, parents
 from warden.changes.examine import Findings, leaves_project
@@ -14,8 +16,6 @@ from warden.changes.hunks import hunks
 from warden.changes.seal import MAX_IN_MEMORY, Show
 from warden.changes.sides import sides, with_renames_joined
 from warden.changes.store import Record
-from warden.errors import WardenError
-from warden.messages import printable
 from warden.redact.placeholders import placeholders_in
 
 PLAIN, BOLD, RED, GREEN, YELLOW, CYAN = "", "1", "31", "32", "1;33", "36"

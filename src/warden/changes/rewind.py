@@ -7,9 +7,8 @@ from collections.abc import Set
 
 from warden import git
 from warden.changes.change import Change, is_a
-from warden.git import Repository
-from warden.view.git import index, objects
-from warden.view.git.admission import scratch
+from warden.git import Repository, index, objects
+from warden.history.admission import scratch
 
 _REFS = r"HEAD|packed-refs|shallow|sharedindex\.\w+|(?:refs|reftable)/.+"
 

@@ -10,10 +10,10 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from warden.base.files import TEMPORARY_PREFIX, signature
 from warden.changes.change import Change, Node, node_of
 from warden.changes.fit import CHANGED
 from warden.changes.store import TREE
-from warden.files import TEMPORARY_PREFIX, signature
 
 Signature = tuple[int, ...]
 MAX_DEPTH = 200

@@ -10,10 +10,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
+from warden.base.errors import WardenError
+from warden.base.loading import tool_path
+from warden.base.messages import printable
 from warden.changes.review import Line, rendered
-from warden.errors import WardenError
-from warden.loading import tool_path
-from warden.messages import printable
 
 # What the program may have left on: concealed text, another character set, no wrapping, a scroll region.
 _RESET = "\x1b[0m\x1b(B\x0f\x1b[?7h\x1b[?25h\x1b7\x1b[r\x1b8"

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from warden import files, folders
+from warden.base import files, folders
+from warden.base.errors import WardenError
 from warden.changes.change import Change, is_a, vendored
 from warden.changes.tree import Tree, chunks, digest
-from warden.errors import WardenError
 
 Show = Callable[[str, bytes], bytes]  # An absolute path and its real bytes, to what the program is shown.
 MAX_IN_MEMORY = 16 << 20

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
+from warden.base.errors import WardenError
 from warden.changes import store
 from warden.changes.change import Change, Node, is_a
 from warden.changes.seal import Show
 from warden.changes.store import Record
 from warden.changes.tree import Tree, open_file
-from warden.errors import WardenError
 
 
 def with_renames_joined(changes: list[Change]) -> list[Change]:

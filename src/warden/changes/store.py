@@ -9,12 +9,12 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from warden import files, folders
+from warden.base import files, folders
+from warden.base.errors import WardenError
 from warden.changes.change import Change, git_folder_of
 from warden.changes.recovery import unconcluded_folder
 from warden.changes.tree import remove_tree
-from warden.errors import WardenError
-from warden.project import find_project
+from warden.config.project import find_project
 
 VERSION = 1
 RECORD = "record.json"

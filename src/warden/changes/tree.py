@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from warden.base.files import NO_SURPRISES, folder_beneath
 from warden.changes.change import Node, look
-from warden.files import NO_SURPRISES, folder_beneath
 
 CHUNK = 1 << 20
 UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)

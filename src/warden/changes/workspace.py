@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden import files, folders
+from warden.base import files, folders
 from warden.changes import commits, store
 from warden.changes.change import Change, is_a
 from warden.changes.fit import CHANGED

@@ -6,9 +6,9 @@ import gc
 import os
 import sys
 
-from warden import loading
-from warden.errors import WardenError
-from warden.messages import say
+from warden.base import loading
+from warden.base.errors import WardenError
+from warden.base.messages import say
 
 # The commands that can do without a sandbox.
 PORTABLE = ("harnesses", "hook", "init", "run", "types", "verify")
@@ -51,7 +51,7 @@ def _run() -> None:
         say(error.message, error.hint)
         sys.exit(error.exit_code)
     except OSError as error:
-        from warden.folders import advice
+        from warden.base.folders import advice
 
         say(f"{error.filename}: {error.strerror}" if error.filename else str(error), advice(error))
         sys.exit(WardenError.exit_code)
@@ -81,7 +81,7 @@ def _dispatch(arguments: list[str]) -> int:
     if given.keys() - {"help"}:
         hint = f"give a command's options after its name: warden {command[0]} --help" if command else ""
         raise WardenError("these options need a program to run", hint or "for example: warden --debug claude")
-    from warden.programs import require_platform
+    from warden.base.programs import require_platform
     from warden.sandbox.description import is_inside
 
     if command and not given and command[0] not in PORTABLE:
@@ -100,7 +100,7 @@ def _dispatch(arguments: list[str]) -> int:
 
     if command and not inside and os.name == "posix":
         from warden.changes.recovery import recover
-        from warden.project import current_folder, find_project
+        from warden.config.project import current_folder, find_project
 
         recover(find_project(current_folder()))
     return int(root(["--help"] if given else command, "warden"))

@@ -5,7 +5,7 @@ import signal
 import sys
 from getopt import GetoptError, getopt
 
-from warden.session.options import Options
+from warden.plan.options import Options
 
 
 def quickly(arguments: list[str]) -> int | None:
@@ -42,8 +42,8 @@ def exit_on_signals() -> None:
 
 
 def relay(options: Options, workspace: str | None, remote: bool) -> int:
-    from warden.session import editor
+    from warden.acp import sessions
 
     exit_on_signals()
     workspace = workspace and os.path.realpath(workspace)
-    return editor.serve(options, workspace, None if remote else again(options, workspace))
+    return sessions.serve(options, workspace, None if remote else again(options, workspace))

@@ -5,9 +5,9 @@ import sys
 
 import click
 
-from warden.errors import WardenError
-from warden.messages import printable
-from warden.network.control import call
+from warden.base.errors import WardenError
+from warden.base.messages import printable
+from warden.proxy.control import call
 
 
 class Unsuccessful(WardenError):

@@ -4,7 +4,7 @@ import gc
 import os
 from getopt import GetoptError, getopt
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 # Name, what it takes, and what it does. The help and shell completion are made from this too.
 OPTIONS = (
@@ -34,7 +34,7 @@ def parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str], bool]:
 
 
 def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> int:
-    from warden.programs import require_platform
+    from warden.base.programs import require_platform
 
     require_platform()
     from warden import profiles
@@ -48,8 +48,8 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
         from warden.cli import _nested
 
         _nested.run(given, command)
-    from warden.session import backend
-    from warden.session.options import Options
+    from warden.plan.options import Options
+    from warden.workspace import backend
 
     options = Options(
         command=command,

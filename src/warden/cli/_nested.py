@@ -7,8 +7,8 @@ import signal
 from typing import NoReturn
 
 from warden import profiles
-from warden.errors import WardenError
-from warden.messages import say
+from warden.base.errors import WardenError
+from warden.base.messages import say
 from warden.sandbox import stub
 from warden.sandbox.description import STAGED, UNDER_POLICY
 from warden.sandbox.installation import which

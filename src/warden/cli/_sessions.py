@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warden.project import current_folder, find_project
+from warden.config.project import current_folder, find_project
 
 if TYPE_CHECKING:
     from warden.changes.store import Record

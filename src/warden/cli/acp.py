@@ -3,9 +3,9 @@ import sys
 
 import click
 
+from warden.base.errors import WardenError
 from warden.cli import _acp
-from warden.errors import WardenError
-from warden.session.options import Options
+from warden.plan.options import Options
 
 DEFAULT_ADDRESS = "127.0.0.1:8765"
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)

@@ -53,8 +53,8 @@ def command(
       warden agent --policy policy.yaml -- codex exec "Fix the build"
       warden agent exec --profile whoami      inside: a fixed request with a credential
     """
-    from warden.session.options import Options
-    from warden.session.staged import Staging
+    from warden.plan.options import Options
+    from warden.workspace.staged import Staging
 
     options = Options(
         command=list(program),
@@ -68,7 +68,7 @@ def command(
     )
     judge = None
     if contract:
-        from warden.session.contract import staged_judge
+        from warden.contract.target import staged_judge
 
         options, judge = staged_judge(contract, options)
     with Staging(options) as staging:

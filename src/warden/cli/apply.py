@@ -4,8 +4,8 @@ import os
 
 import click
 
+from warden.base.folders import within
 from warden.cli._sessions import chosen, session_id
-from warden.folders import within
 
 
 @click.command("apply")
@@ -25,7 +25,7 @@ def command(session: str | None, yes: bool, only: tuple[str, ...], no_commits: b
     """
     record = chosen(session)
     from warden.changes.store import Rejected
-    from warden.session.desk import reopen
+    from warden.workspace.review import reopen
 
     desk = reopen(record)
     if not desk.changes.waiting:

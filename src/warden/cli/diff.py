@@ -5,8 +5,8 @@ from functools import partial
 
 import click
 
+from warden.base.messages import printable, say
 from warden.cli._sessions import chosen, session_id
-from warden.messages import printable, say
 
 
 @click.command("diff")
@@ -27,7 +27,7 @@ def command(session: str | None, as_patch: bool, unfold: bool, summary: bool) ->
     from warden.changes.patch import patch
     from warden.changes.screen import Screen
     from warden.changes.sides import sides
-    from warden.session.desk import reopen
+    from warden.workspace.review import reopen
 
     desk = reopen(record)
     if not as_patch:

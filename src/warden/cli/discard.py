@@ -2,8 +2,8 @@
 
 import click
 
+from warden.base.messages import say
 from warden.cli._sessions import chosen, session_id
-from warden.messages import say
 
 
 @click.command("discard")

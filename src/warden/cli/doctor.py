@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from warden.messages import printable
+from warden.base.messages import printable
 
 COLOURS = {"ok": "green", "note": "yellow", "fail": "red"}
 
@@ -20,7 +20,7 @@ def command() -> None:
 
     Exits with 1 if a sandbox cannot start or the view cannot be mounted.
     """
-    from warden.session.checkup import findings
+    from warden.cli._doctor import findings
 
     failed = False
     for finding in findings():

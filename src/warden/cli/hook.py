@@ -5,7 +5,7 @@ import sys
 import click
 
 from warden.cli import _contract
-from warden.session import stop_hook
+from warden.contract import stop_hook
 
 
 @click.command("hook")

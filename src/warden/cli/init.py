@@ -4,11 +4,11 @@ import os
 
 import click
 
+from warden.base.messages import say
 from warden.cli import _contract
 from warden.contract import starter
 from warden.contract.model import ContractError
-from warden.messages import say
-from warden.session.contract import checked_folder
+from warden.contract.target import checked_folder
 
 
 @click.command("init")

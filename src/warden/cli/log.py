@@ -11,7 +11,7 @@ from warden.audit import chain, entries, reading
 from warden.audit.chain import Entry
 from warden.audit.entries import Filter
 from warden.audit.verify import verify
-from warden.messages import printable, say
+from warden.base.messages import printable, say
 
 PAGE = 50
 _COLOURS = {"deny": "red", "allow": "green"}

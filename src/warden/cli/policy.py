@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, cast
 
 import click
 
-from warden import folders
-from warden.messages import printable
+from warden.base import folders
+from warden.base.messages import printable
 
 if TYPE_CHECKING:
     from warden.policy.action import Action, Context, Door, Effect
@@ -32,10 +32,10 @@ def command() -> None:
 
 def _in_force(policy: str | None) -> tuple["Context", "Policies", list[str]]:
     """The project, its policies, and what its own file would add if it were trusted."""
-    from warden.policy import documents
+    from warden.config import documents
+    from warden.config.project import find_project
     from warden.policy.action import Context
-    from warden.project import find_project
-    from warden.session.trust import Trust
+    from warden.trust.folder import Trust
 
     home, project = folders.home(), find_project(os.getcwd())
     trust = Trust(project, home)
@@ -121,8 +121,8 @@ def explain(
     """
     import shlex
 
+    from warden.consent.gate import Gate
     from warden.policy.action import Action
-    from warden.session.gate import Gate
 
     if sum((bool(words), path is not None, host is not None)) != 1:
         raise click.UsageError("give one command after --, or --path, or --host")
@@ -136,7 +136,7 @@ def explain(
         line = words[0] if len(words) == 1 else shlex.join(words)
         action = Action(door, "execute", command=line or " ", cwd=os.getcwd(), kind="execute")
     else:
-        from warden.session.options import Options
+        from warden.plan.options import Options
         from warden.session.setting import Setting
 
         setting = Setting(Options(policy=policy, profile=profile))
@@ -182,6 +182,6 @@ def _connection(text: str) -> "Action":
 @command.command(hidden=True)
 def hook() -> None:
     """Inside a session: put the tool call on standard input to the policy."""
-    from warden.network.control import call
+    from warden.proxy.control import call
 
     sys.stdout.buffer.write(call("/hook", sys.stdin.buffer.read()))

@@ -5,10 +5,10 @@ import re
 
 import click
 
-from warden import files
 from warden.audit import chain, reading, report
-from warden.errors import WardenError
-from warden.messages import printable
+from warden.base import files
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 
 
 @click.command()

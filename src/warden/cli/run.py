@@ -5,17 +5,16 @@ import os
 
 import click
 
+from warden.base.messages import say
 from warden.cli import _contract
 from warden.contract import agent as agents
-from warden.contract import loop, report
+from warden.contract import governed_run, loop, report
 from warden.contract.load import load_contract
 from warden.contract.model import ContractError
-from warden.messages import say
-from warden.session import governed
-from warden.session.contract import Place, checked_folder
-from warden.session.options import Options
+from warden.contract.target import Place, checked_folder
+from warden.plan.options import Options
 
-_POSITIVE = click.FloatRange(0, governed.NO_LIMIT, min_open=True)
+_POSITIVE = click.FloatRange(0, governed_run.NO_LIMIT, min_open=True)
 
 
 class _Run(click.Command):
@@ -98,4 +97,6 @@ def command(
 
     place = Place(contract, workdir, not no_sandbox, options)
     budget = loop.Budget(max_iters, max_cost, max_time)
-    raise SystemExit(governed.run(place, options, task, budget, as_json=agent_json, review=review, tell=tell))
+    raise SystemExit(
+        governed_run.run(place, options, task, budget, as_json=agent_json, review=review, tell=tell)
+    )

@@ -5,7 +5,7 @@ import json
 import click
 import msgspec
 
-from warden.messages import printable, say
+from warden.base.messages import printable, say
 
 VERSION = 1
 WIDEST = 48
@@ -23,8 +23,8 @@ def command(as_json: bool, policy: str | None, profile: str | None) -> None:
       warden secrets
       warden secrets --json | jq '.secrets[] | select(.in_history)'
     """
-    from warden.session.inventory import Inventory
-    from warden.session.options import Options
+    from warden.cli._inventory import Inventory
+    from warden.plan.options import Options
     from warden.session.setting import Setting
 
     items = Inventory(Setting(Options(policy=policy, profile=profile))).items()

@@ -4,9 +4,9 @@ import time
 
 import click
 
+from warden.base.folders import tilde
+from warden.base.messages import printable, say
 from warden.cli._sessions import this_project
-from warden.folders import tilde
-from warden.messages import printable, say
 
 
 @click.command("sessions")

@@ -5,9 +5,9 @@ import click
 
 from warden.acp import adapters, harnesses, setup
 from warden.acp.harnesses import Harness
-from warden.errors import WardenError
-from warden.folders import tilde
-from warden.loading import tool_path
+from warden.base.errors import WardenError
+from warden.base.folders import tilde
+from warden.base.loading import tool_path
 
 
 class TurnedDown(WardenError):

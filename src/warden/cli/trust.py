@@ -5,9 +5,9 @@ import sys
 
 import click
 
-from warden import folders
-from warden.errors import WardenError
-from warden.messages import printable
+from warden.base import folders
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 
 _VERBS = ("change ", "read ", "write ", "delete ", "connect ", "start ", "use ", "tool: ")
 
@@ -44,8 +44,8 @@ def command(
     """
     if sum((listing, revoke, allow is not None, forget is not None)) > 1:
         raise click.UsageError("give only one of --list, --revoke, --allow and --forget")
-    from warden.policy import answers
-    from warden.project import find_project
+    from warden.config.project import find_project
+    from warden.consent import answers
 
     cwd = os.path.realpath(folder)
     project = find_project(cwd)
@@ -72,9 +72,10 @@ def command(
 
 
 def _trust(project: str, cwd: str, yes: bool) -> None:
-    from warden.policy import documents, schema, yamlfile
-    from warden.session import guards
-    from warden.session.trust import Trust
+    from warden.config import documents
+    from warden.consent import trust_offer
+    from warden.policy import schema, yamlfile
+    from warden.trust.folder import Trust
 
     if policy := documents.project_file(project):
         yamlfile.load(policy, schema.Document)
@@ -88,7 +89,7 @@ def _trust(project: str, cwd: str, yes: bool) -> None:
     ):
         if items:
             _echo(heading)
-            for line in guards.lines(items, project):
+            for line in trust_offer.lines(items, project):
                 _echo(f"  {line}")
     if not offered and trust.digests and trust.contents() <= trust.digests:
         return _echo(f"{name} is trusted, and nothing in it has changed")
@@ -100,15 +101,16 @@ def _trust(project: str, cwd: str, yes: bool) -> None:
         if not click.confirm("Trust it?", default=False):
             raise NotTrusted("not trusted")
     trust.grant(offered)
-    _record(project, granted=guards.names(offered, project) or "its protected files")
+    _record(project, granted=trust_offer.names(offered, project) or "its protected files")
     return _echo(f"{name} is trusted")
 
 
 def _revoke(project: str) -> None:
-    from warden.policy import answers, trust
+    from warden.consent import answers
+    from warden.trust import store
 
-    folder = trust.places(project)[1]
-    revoked, dropped = trust.revoke(folder), answers.forget(project)
+    folder = store.places(project)[1]
+    revoked, dropped = store.revoke(folder), answers.forget(project)
     if revoked or dropped:
         _record(project, revoked=True)
     _echo(f"{folders.tilde(folder)} is {'no longer' if revoked else 'not'} trusted")
@@ -117,12 +119,13 @@ def _revoke(project: str) -> None:
 
 
 def _list(project: str) -> None:
-    from warden.policy import answers, trust
+    from warden.consent import answers
+    from warden.trust import store
 
-    trusted = trust.every()
+    trusted = store.every()
     _echo("Trusted folders:" if trusted else "No folder is trusted.")
     for record in trusted:
-        partly = "" if trust.GRANTED in record.trusted else " (only changes that you approved)"
+        partly = "" if store.GRANTED in record.trusted else " (only changes that you approved)"
         _echo(f"  {folders.tilde(record.folder)}{partly}")
     if kept := answers.stored(project):
         _echo(f"Answers kept for {folders.tilde(project)}:")
@@ -131,6 +134,6 @@ def _list(project: str) -> None:
 
 
 def _record(project: str, **fields: object) -> None:
-    from warden.session.guards import log_trust
+    from warden.consent.trust_offer import log_trust
 
     log_trust(project, **fields)

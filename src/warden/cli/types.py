@@ -3,9 +3,9 @@
 import click
 import msgspec
 
+from warden.base.messages import printable, say
 from warden.contract import registry
 from warden.contract.model import Check, ContractError, Custom
-from warden.messages import printable, say
 
 
 @click.command("types")

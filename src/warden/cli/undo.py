@@ -19,6 +19,6 @@ def command(session: str | None, yes: bool) -> None:
       warden undo 20270102-093000-4f2a --yes
     """
     record = chosen(session)
-    from warden.session.takeback import take_back
+    from warden.changes.undo_command import take_back
 
     take_back(record, ask=not yes)

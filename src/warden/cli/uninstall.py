@@ -4,10 +4,10 @@ import shutil
 
 import click
 
-from warden import folders
 from warden.acp import adapters
-from warden.errors import WardenError
-from warden.messages import printable
+from warden.base import folders
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 
 
 @click.command()

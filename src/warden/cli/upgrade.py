@@ -5,9 +5,9 @@ import click
 
 from warden.acp import adapters, harnesses, releases
 from warden.acp.harnesses import Harness
-from warden.errors import WardenError
-from warden.loading import tool_path
-from warden.messages import printable
+from warden.base.errors import WardenError
+from warden.base.loading import tool_path
+from warden.base.messages import printable
 
 DISTRIBUTION = "warden-guard"
 

@@ -4,14 +4,14 @@ import os
 
 import click
 
+from warden.base.errors import WardenError
+from warden.base.folders import within
+from warden.base.messages import say
 from warden.cli import _contract
 from warden.contract import report
 from warden.contract.load import load_contract, parse
 from warden.contract.model import Contract, ContractError
-from warden.errors import WardenError
-from warden.folders import within
-from warden.messages import say
-from warden.session.contract import evaluate
+from warden.contract.target import evaluate
 
 
 @click.command("verify")

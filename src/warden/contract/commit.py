@@ -6,8 +6,8 @@ import posixpath
 from collections.abc import Iterable
 
 from warden import git
+from warden.base.errors import WardenError
 from warden.contract.tree import Kind, Tree
-from warden.errors import WardenError
 
 _KINDS: dict[bytes, Kind] = {b"040000": "folder", b"120000": "link", b"100644": "file", b"100755": "file"}
 

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from warden.base.errors import WardenError
+from warden.base.folders import within
 from warden.contract.tree import Folders, Tree, decoded
-from warden.errors import WardenError
-from warden.folders import within
 
 MOST_OUTPUT = 64 << 10
 

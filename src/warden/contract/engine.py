@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from warden.base.errors import WardenError
 from warden.contract.context import Context, Site, Workshop
 from warden.contract.model import Check, Contract, Outcome, Result, Verdict, clip
 from warden.contract.registry import type_of
-from warden.errors import WardenError
 
 if TYPE_CHECKING:
     from queue import SimpleQueue

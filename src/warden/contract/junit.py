@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 from warden.contract.model import Verdict
-from warden.errors import WardenError
-from warden.messages import printable
 
 _FILE_NAME = re.compile(r"\.[cm]?[jt]sx?$")
 

@@ -5,10 +5,10 @@ from hashlib import sha256
 
 from msgspec import Struct
 
-from warden import folders
+from warden.base import folders
+from warden.base.errors import WardenError
 from warden.contract import registry
 from warden.contract.model import Check, Contract, ContractError, Custom, Invalid, require_inside
-from warden.errors import WardenError
 from warden.policy import yamlfile
 from warden.policy.yamlfile import Later
 

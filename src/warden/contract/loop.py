@@ -6,10 +6,10 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from warden.base.messages import say
 from warden.contract import report
 from warden.contract.agent import Reply
 from warden.contract.model import Contract, Verdict, clip, count
-from warden.messages import say
 
 Reason = Literal["accepted", "max_iters", "max_cost", "max_time", "no_progress", "cannot_be_done"]
 

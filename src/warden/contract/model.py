@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 Status = Literal["pass", "fail", "error"]
 Text = Annotated[str, Meta(min_length=1)]

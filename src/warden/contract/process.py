@@ -6,8 +6,8 @@ import subprocess
 import threading
 from collections.abc import Callable, Mapping
 
+from warden.base.errors import WardenError
 from warden.contract.context import Process, Ran, shell
-from warden.errors import WardenError
 
 KILL = 9
 _GRACE = 5  # Seconds for output to drain. A child that left its process group may hold the pipe for ever.

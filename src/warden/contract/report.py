@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from warden.base.messages import printable
 from warden.contract.model import Contract, Result, Verdict, clip, count
-from warden.messages import printable
 
 MOST_FEEDBACK = 14_000
 MOST_DIFF = 20_000

@@ -5,10 +5,10 @@ import os
 import re
 import shlex
 
+from warden.base.errors import WardenError
 from warden.contract.python import notation
 from warden.contract.python.source import parse
 from warden.contract.tree import Folders, Tree
-from warden.errors import WardenError
 
 _PYTHON_TESTS = ["**/test_*.py", "**/*_test.py"]
 _PYTEST_SETTINGS = [

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from warden import files
-from warden.errors import WardenError
+from warden.base import files
+from warden.base.errors import WardenError
 
 Kind = Literal["file", "folder", "link", "other"]
 

@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Callable
 from hashlib import blake2b
 
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 from warden.contract.commit import ignored
 from warden.contract.tree import Folders
-from warden.errors import WardenError
-from warden.messages import printable
 
 LARGEST_SHOWN = 256 << 10
 MOST_KEPT = 128 << 20

@@ -107,11 +107,11 @@ def _starlark(text: str) -> Any:
 
 
 def _policy(data: bytes) -> Any:
-    from warden.errors import WardenError
-    from warden.policy import parsed
+    from warden.base.errors import WardenError
+    from warden.config import parse_cache
 
     try:
-        documents = parsed.parse(data, "").flattened()
+        documents = parse_cache.parse(data, "").flattened()
     except WardenError as error:
         raise ValueError(error.message) from None
     return {str(number): policy_values(d) for number, d in enumerate(documents)}
@@ -153,7 +153,7 @@ def _block_value(key: str, lines: str) -> Any:
         r"[\w-]+: +((?!(?:true|false|null|yes|no|on|off)$)[A-Za-z][^\n#]*)", lines.rstrip()
     ):
         return plain[1]  # Most front matter is a name and a sentence, which need no YAML.
-    from warden.errors import WardenError
+    from warden.base.errors import WardenError
     from warden.policy import yamlfile
 
     try:

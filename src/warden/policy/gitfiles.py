@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from warden import gitconfig
-from warden.folders import within
+from warden.base.folders import within
+from warden.git import config
 
 
 class Concern(NamedTuple):
@@ -180,8 +180,8 @@ def _leaves(path: str, content: bytes, prefix: bytes, allowed: Callable[[str], o
     return "it would point git at another folder"
 
 
-def _changed_keys(old: list[gitconfig.Setting], new: list[gitconfig.Setting]) -> list[str]:
-    def by_key(settings: list[gitconfig.Setting]) -> dict[str, list[str]]:
+def _changed_keys(old: list[config.Setting], new: list[config.Setting]) -> list[str]:
+    def by_key(settings: list[config.Setting]) -> dict[str, list[str]]:
         values: dict[str, list[str]] = {}
         for key, value in settings:
             values.setdefault(key, []).append(value)
@@ -201,7 +201,7 @@ def _changed_keys(old: list[gitconfig.Setting], new: list[gitconfig.Setting]) ->
 
 def _settings(before: bytes, after: bytes, top: str = "") -> str:
     try:
-        old, new = gitconfig.parse(before), gitconfig.parse(after)
+        old, new = config.parse(before), config.parse(after)
     except ValueError:
         return "it holds git's settings, and cannot be read as such"
     if top:  # For its worktrees, Claude Code spells out the path of the same hooks.
@@ -219,7 +219,7 @@ def _settings(before: bytes, after: bytes, top: str = "") -> str:
     return f"it changes git's settings: {', '.join(shown)}" if keys else ""
 
 
-def _around_includes(settings: list[gitconfig.Setting]) -> list[str]:
+def _around_includes(settings: list[config.Setting]) -> list[str]:
     """The last value wins, so moving an include changes what is in force."""
     if not any(key.startswith("include") for key, _ in settings):
         return []
@@ -248,7 +248,7 @@ def _strategy(_: bytes, after: bytes) -> str:
 
 def _sequencer_options(_: bytes, after: bytes) -> str:
     try:
-        strategy = dict(gitconfig.parse(after)).get("options.strategy", "")
+        strategy = dict(config.parse(after)).get("options.strategy", "")
     except ValueError:
         return "it holds git's options, and cannot be read as such"
     return _strategy(b"", strategy.encode(errors="replace"))

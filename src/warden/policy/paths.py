@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from warden.folders import within
+from warden.base.folders import within
 from warden.policy import globs, projectfiles, protected, rules
 from warden.policy.action import Action, Context, Decision
 from warden.policy.globs import under

@@ -3,7 +3,7 @@
 import os
 import re
 
-from warden.folders import within
+from warden.base.folders import within
 from warden.policy import gitfiles, projectfiles
 from warden.policy.action import Action, Context, Decision
 from warden.policy.globs import under

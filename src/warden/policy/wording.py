@@ -1,6 +1,6 @@
 """Actions and paths in the person's words."""
 
-from warden.folders import within
+from warden.base.folders import within
 from warden.policy.action import Action, Context
 from warden.policy.hosts import join
 

@@ -10,8 +10,8 @@ import msgspec
 import yaml
 from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from warden.errors import WardenError
-from warden.folders import tilde
+from warden.base.errors import WardenError
+from warden.base.folders import tilde
 
 T = TypeVar("T")
 MAX_BYTES = 1 << 20

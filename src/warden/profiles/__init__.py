@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 FOLDER = os.path.dirname(__file__)
 GENERIC = "agent"

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from warden.errors import WardenError
-from warden.messages import printable
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 
 REACH = 64 * 1024  # The most context that a find by content needs on each side.
 MAX_PARSED = 16 * 1024 * 1024  # The largest file that is read field by field.

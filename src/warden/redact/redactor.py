@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from warden.errors import WardenError
-from warden.messages import printable
+from warden.base.errors import WardenError
+from warden.base.messages import printable
 from warden.redact import content, environment, fields
 from warden.redact.edits import Edits
 from warden.redact.finder import Finder

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
 
-from warden.errors import WardenError
-from warden.folders import within
+from warden.base.errors import WardenError
+from warden.base.folders import within
 from warden.redact import table
 from warden.redact.model import Declared, Rule
 

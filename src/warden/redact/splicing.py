@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from warden.messages import printable
+from warden.base.messages import printable
 from warden.redact.content import overlapping
 from warden.redact.model import BLOCK, Field, Refused, Secret
 from warden.redact.placeholders import FORM, MARK

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 from warden.sandbox import seccomp, stub
 from warden.sandbox.description import Mount, Sandbox
 from warden.sandbox.installation import interpreter

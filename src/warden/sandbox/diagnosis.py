@@ -2,7 +2,7 @@
 
 import os
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 from warden.sandbox.system import install_command, system_program
 
 APPARMOR_PROFILE = "/etc/apparmor.d/warden-bwrap"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from warden import folders
+from warden.base import folders
 from warden.sandbox.description import RUN
 from warden.sandbox.system import runtime_folder
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from warden import folders
+from warden.base import folders
 from warden.sandbox.description import RUN, Mount
 
 PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include")  # Of a prefix. Its settings are in `etc`.

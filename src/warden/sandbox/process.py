@@ -11,8 +11,8 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from warden.errors import WardenError
-from warden.folders import tilde
+from warden.base.errors import WardenError
+from warden.base.folders import tilde
 from warden.sandbox import stub
 from warden.sandbox.bubblewrap import memory_file
 

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 from warden.sandbox import bubblewrap, stub
 from warden.sandbox.description import Sandbox
 from warden.sandbox.process import Process, readable, send_signal

@@ -9,8 +9,8 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 
-from warden import folders
-from warden.errors import WardenError
+from warden.base import folders
+from warden.base.errors import WardenError
 from warden.sandbox.description import RUN, Mount, Sandbox
 from warden.sandbox.installation import interpreter
 from warden.sandbox.seatbelt_rules import Places, profile

@@ -8,8 +8,8 @@ import os
 import re
 from collections.abc import Iterable
 
-from warden.errors import WardenError
-from warden.folders import within
+from warden.base.errors import WardenError
+from warden.base.folders import within
 from warden.sandbox.description import Mount
 
 SYSTEM = (

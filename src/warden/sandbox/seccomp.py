@@ -10,7 +10,7 @@ import os
 import struct
 from collections.abc import Mapping
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 # By audit architecture: (ioctl, socket, socketcall, add_key, request_key, keyctl).
 X86 = {0xC000003E: (16, 41, None, 248, 249, 250), 0x40000003: (54, 359, 102, 286, 287, 288)}

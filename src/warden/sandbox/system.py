@@ -3,8 +3,8 @@
 import os
 import stat
 
-from warden import folders, programs
-from warden.errors import WardenError
+from warden.base import folders, programs
+from warden.base.errors import WardenError
 from warden.sandbox.description import Mount
 
 FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store")

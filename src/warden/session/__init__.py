@@ -1,1 +1,1 @@
-"""Wires the view, the sandbox and the proxy together for one run."""
+"""Wiring: builds the guards for one run, and starts the program behind them."""

@@ -6,28 +6,31 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
-from warden import folders
 from warden.audit.log import AuditLog
-from warden.changes.keeper import Keeper
-from warden.messages import say
+from warden.base import descriptors, folders
+from warden.base.messages import say
+from warden.base.runtime_folder import Scratch
+from warden.brokers.tools import Tools
+from warden.changes.undo_recorder import Keeper
+from warden.consent import trust_offer
+from warden.consent.gate import Gate
+from warden.consent.prompts import Prompts
+from warden.fuse import mount
+from warden.fuse.routes import Route
+from warden.plan.options import Options
 from warden.policy.action import Action, Asker
 from warden.sandbox import running
 from warden.sandbox.description import STAGED, UNDER_POLICY, Mount, Sandbox
-from warden.session import descriptors, guards, notice, repositories, warmup
-from warden.session.gate import Gate
-from warden.session.login import LoginGuard
-from warden.session.options import Options
-from warden.session.prompts import Prompts
-from warden.session.scratch import Scratch
+from warden.secrets import notice
+from warden.session import warmup
 from warden.session.setting import Setting
 from warden.session.summary import introduce, summarise
-from warden.session.tools import Tools
-from warden.session.worktrees import Worktrees
-from warden.view import mount
-from warden.view.routes import Route
+from warden.workspace import repositories
+from warden.workspace.login_guard import LoginGuard
+from warden.workspace.worktrees import Worktrees
 
 if TYPE_CHECKING:
-    from warden.view.view import View
+    from warden.fuse.view import View
 
 
 class Session(Setting):
@@ -88,7 +91,7 @@ class Session(Setting):
         )
         self.routes.append(Route(self.project, ".warden", f"{self.folder}/notice"))
         introduce(self)
-        guards.attach(self)
+        trust_offer.attach(self)
         self.tools.attach()
         self.plan.seed(self.env, self.tools.adapt)
         if mounting is not None:
@@ -103,7 +106,7 @@ class Session(Setting):
         return self.gate.decide(Action("view", "read", (path,), look=True)).verdict == "allow"
 
     def _serve(self, mounting: mount.Mounting) -> None:
-        from warden.view.view import View  # Only Linux can import it.
+        from warden.fuse.view import View  # Only Linux can import it.
 
         gate: Gate | Worktrees = self.gate
         if self.repository and self.options.backend == "live" and not self.policies.closed:
@@ -159,9 +162,9 @@ class Session(Setting):
         mounts += [Mount("write", self.mirror + tree, tree) for tree in (*self._around, *apart)]
         mounts += [Mount("read", real, inside) for inside, real in self.network.files.items()]
         if self.policies.has_rules:
-            from warden.session import toolhook
+            from warden.brokers import tool_hook
 
-            mounts += toolhook.mounts(self)
+            mounts += tool_hook.mounts(self)
         if self.options.backend != "live":
             mounts.append(Mount("file", "", STAGED))
         if self.options.policy:
@@ -201,7 +204,7 @@ class Session(Setting):
     def summarise(self) -> None:
         left = []
         if self.changed:
-            from warden.session.leftovers import holding_placeholders
+            from warden.secrets.leftovers import holding_placeholders
 
             trees = (self.project, *self.gate.context.writable, *self.policies.merged.filesystem.write)
             left = holding_placeholders(tuple(self.changed), trees)

@@ -2,21 +2,24 @@
 
 import os
 
-from warden import folders, git, loading, profiles
-from warden.errors import WardenError
-from warden.policy import registries
+from warden import git, profiles
+from warden.base import folders, loading, runtime_folder
+from warden.base.errors import WardenError
+from warden.brokers.credentials import bound_fields
+from warden.brokers.network import Network
+from warden.config import registries
+from warden.config.project import current_folder, find_project
+from warden.consent import trust_offer
+from warden.plan.home import Home
+from warden.plan.options import Options
 from warden.policy.action import Context
-from warden.project import current_folder, find_project
 from warden.redact.model import Declared
 from warden.redact.redactor import Redactor
 from warden.sandbox import environment
-from warden.session import guards, known, repositories, scratch
-from warden.session.credentials import bound_fields
-from warden.session.home import Home
-from warden.session.key import placeholder_key
-from warden.session.network import Network
-from warden.session.options import Options
-from warden.view.vault import Vault
+from warden.secrets import preload
+from warden.secrets.key import placeholder_key
+from warden.secrets.vault import Vault
+from warden.workspace import repositories
 
 
 class _Fixed:
@@ -39,7 +42,7 @@ class Setting:
         self.cwd = os.path.realpath(options.cwd or current_folder())
         self.profile = _profile(options)
         project = os.path.realpath(options.project) if options.project else find_project(self.cwd)
-        self.trust, self.policies = guards.load(options, self.profile, project, self.cwd)
+        self.trust, self.policies = trust_offer.load(options, self.profile, project, self.cwd)
         self.project = self.policies.workspace
         if folders.within(self.home, self.project):
             raise WardenError(
@@ -62,9 +65,9 @@ class Setting:
         declared = tuple(Declared(file.path, file.format, tuple(file.fields)) for file in redaction.files)
         declared += bound_fields(merged)
         has_paths = declared or merged.filesystem.deny or self.policies.has_rules
-        worktrees = known.other_checkouts(self.repository) if self.repository and has_paths else []
+        worktrees = preload.other_checkouts(self.repository) if self.repository and has_paths else []
         if worktrees:
-            from warden.policy.inherited import in_worktrees
+            from warden.config.inherited import in_worktrees
 
             self.policies = in_worktrees(self.policies, worktrees)
         self.redactor = Redactor(
@@ -80,11 +83,13 @@ class Setting:
             redactor=self.redactor,
             registries=self._registries,
         )
-        self.context = guards.completed(self._context(), self.trust, self.profile, options.command, self.cwd)
+        self.context = trust_offer.completed(
+            self._context(), self.trust, self.profile, options.command, self.cwd
+        )
         self.env = self._environment()
-        known.learn_at_start(self.redactor, worktrees)
+        preload.learn_at_start(self.redactor, worktrees)
         self.vault = Vault(self.redactor, self.project)
-        self.vault.on_drop.append(lambda secrets: known.remember(self.redactor, secrets))
+        self.vault.on_drop.append(lambda secrets: preload.remember(self.redactor, secrets))
         self.vault.filters.append(self.trust)
         repositories.exempt_fixtures(self.vault)
         if options.shown:
@@ -97,7 +102,7 @@ class Setting:
             folders.cache(),
             folders.data(),
             folders.SYSTEM_CONFIG,
-            scratch.parent(),
+            runtime_folder.parent(),
         )
         return Context(
             project=self.project,

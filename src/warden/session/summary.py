@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from warden import folders, profiles
-from warden.errors import WardenError
-from warden.messages import say
-from warden.policy import documents, records
+from warden import profiles
+from warden.base import folders, state
+from warden.base.errors import WardenError
+from warden.base.messages import say
+from warden.config import documents
 from warden.policy.action import Context
 from warden.policy.wording import short
 
@@ -22,7 +23,7 @@ _NAMED = 4
 class Told(Struct):
     """What was said in earlier runs in one project."""
 
-    version: int = records.VERSION
+    version: int = state.VERSION
     introduced: set[str] = set()  # Profiles.
     hidden: dict[str, set[str]] = {}  # The names of the fields, by path.
 
@@ -92,12 +93,12 @@ def _is_news(session: "Session", said: Told) -> bool:
         return True
     path = os.path.join(folders.project_state(session.project), "told.json")
     try:
-        told = records.read(path, Told)
+        told = state.read(path, Told)
         if said.introduced <= told.introduced and all(
             fields <= told.hidden.get(name, set()) for name, fields in said.hidden.items()
         ):
             return False
-        with records.editing(path, Told) as told:
+        with state.editing(path, Told) as told:
             told.introduced |= said.introduced
             for name, fields in said.hidden.items():
                 told.hidden.setdefault(name, set()).update(fields)

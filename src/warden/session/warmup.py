@@ -5,13 +5,13 @@ import threading
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 if TYPE_CHECKING:
     from warden.session.session import Session
 
 # In the order in which agents need them.
-_MODULES = ("warden.view.git.checkout", "warden.network.connection", "warden.network.dial", "encodings.idna")
+_MODULES = ("warden.fuse.git.checkout", "warden.proxy.connection", "warden.proxy.dial", "encodings.idna")
 
 
 def begin(session: "Session") -> None:

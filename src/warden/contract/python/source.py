@@ -1,7 +1,7 @@
 import ast
 import warnings
 
-from warden.errors import WardenError
+from warden.base.errors import WardenError
 
 LARGEST_SOURCE = 4 << 20
 NOT_A_LITERAL = object()

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from warden.base.errors import WardenError
 from warden.contract.context import Context
 from warden.contract.model import Invalid, Texts, count, listed, require_inside, some
 from warden.contract.python.calls import Answer, NotImported, RunsPython, ask, same, show
@@ -11,7 +12,6 @@ from warden.contract.python.source import expression
 from warden.contract.registry import register
 from warden.contract.tree import decoded
 from warden.contract.types.files import missing
-from warden.errors import WardenError
 
 NO_COMMON_GROUND = "the implementations agree on no input, so nothing was compared"
 

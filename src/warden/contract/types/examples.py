@@ -2,6 +2,7 @@ import re
 
 from msgspec import Struct
 
+from warden.base.errors import WardenError
 from warden.contract.context import Context
 from warden.contract.model import Text, count, listed, require_inside, some
 from warden.contract.python import notation
@@ -11,7 +12,6 @@ from warden.contract.python.source import Unparsable, parse
 from warden.contract.registry import register
 from warden.contract.tree import decoded
 from warden.contract.types.files import missing
-from warden.errors import WardenError
 
 
 class Waiver(Struct):

@@ -5,10 +5,10 @@ import re
 import signal
 from collections.abc import Iterator
 
+from warden.base.errors import WardenError
 from warden.contract.context import Context
 from warden.contract.model import Check, Invalid, Seconds, Text, Texts, count, listed, require_inside, some
 from warden.contract.registry import register
-from warden.errors import WardenError
 
 
 class OnPath(Check, kw_only=True):

@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from warden import folders
+from warden.base import folders
+from warden.base.errors import WardenError
 from warden.contract.context import Context, shell
 from warden.contract.model import Check, Seconds, Text, Texts, clip, listed, require_inside
 from warden.contract.registry import register
-from warden.errors import WardenError
 from warden.policy import yamlfile
 
 MOST_TEXT = 400_000

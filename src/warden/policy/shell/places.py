@@ -4,7 +4,7 @@ import fnmatch
 import posixpath
 import re
 
-from warden.folders import within
+from warden.base.folders import within
 from warden.policy import gitfiles, projectfiles
 from warden.policy.shell.words import Word
 

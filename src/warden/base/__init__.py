@@ -1,0 +1,1 @@
+"""What every package needs: errors, messages, paths, safe file access, state files and locks."""

@@ -1,0 +1,225 @@
+"""Approved MCP servers. One by URL gets its host and token; one that needs real values, its own sandbox."""
+
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Iterator
+from hashlib import blake2s
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from warden import git
+from warden.base import folders
+from warden.base.errors import WardenError
+from warden.brokers import mcp_settings
+from warden.brokers.mcp_settings import Entry, Launch
+from warden.brokers.network import LASTING, SHARED_LOOPBACK
+from warden.policy import formats
+from warden.policy.action import Action, Decision
+from warden.policy.wording import allow_hint
+from warden.proxy.address import Url, is_loopback, parse_url
+from warden.proxy.binding import Binding
+from warden.proxy.refusal import blocked
+from warden.proxy.server import Converse
+from warden.redact import values
+from warden.redact.placeholders import Mint, holds_placeholder
+from warden.sandbox.description import RUN
+from warden.secrets.key import placeholder_key
+from warden.trust import scripts
+
+if TYPE_CHECKING:
+    from warden.session.session import Session
+
+STUB = f"{RUN}/bin/warden-mcp"
+LARGEST = 64 << 20
+
+
+class Server(Struct, frozen=True):
+    name: str
+    real: Launch
+    shown: Launch  # With placeholders, as the agent would have it.
+    written: str  # The entry for a question: masked, and with its variables' names.
+    scripts: dict[str, bytes] = {}  # The project's files that it names, as they were at the start.
+    seen: bool = True  # The person wrote the entry, or has trusted it with its values in view.
+    own: bool = True  # It comes from the user's own settings.
+
+
+class Place(Struct, frozen=True):
+    """An entry that is shown with Warden's stub for its program."""
+
+    form: str
+    key: tuple[str, ...]
+    name: str
+    entry: Entry
+    stub: Entry
+
+
+class Servers:
+    """Also the view's filter for the files that name them."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session, self._gate, self._network = session, session.gate, session.network
+        self._places: dict[str, list[Place]] = {}
+        self._unseen: list[tuple[Url, Server]] = []
+
+    def read_settings(self) -> None:
+        session = self._session
+        near = list(dict.fromkeys((session.project, session.cwd)))
+        for name, form, key in mcp_settings.FILES.get(session.profile.name, ()):
+            keys = dict.fromkeys(tuple(f if word == "." else word for word in key.split()) for f in near)
+            own = name.startswith("~/")
+            for path in [session.plan.expand(name)] if own else [f"{folder}/{name}" for folder in near]:
+                data, document = self._document(path, form, key.split()[-1], own)
+                for each in keys:
+                    for label, entry in mcp_settings.table(document, each).items():
+                        if isinstance(entry, dict) and entry.get("enabled") is not False:
+                            self._found(path, data, Place(form, each, label, entry, {}), own)
+        self._document.cache_clear()
+        if self._places:
+            session.vault.filters.append(self)
+
+    @functools.cache  # noqa: B019  (`read_settings` clears it)
+    def _document(self, path: str, form: str, word: str, own: bool) -> tuple[bytes, Any]:
+        """The file, and what trust leaves on in it."""
+        session, real = self._session, os.path.realpath(path)
+        if own and any(folders.within(real, tree) for tree in session.tools.writable):
+            return b"", {}
+        data = git.read(real, LARGEST)
+        if word.encode() not in data or not (own or session.is_visible(path)):
+            return data, {}
+        try:
+            if own and form == "json":  # It can be larger than any project's settings.
+                return data, json.loads(data)
+            kept = None if own else session.trust.show(path, data)
+            return data, formats.parse(form, data if kept is None else kept)
+        except (ValueError, RecursionError):
+            return data, {}
+
+    def _found(self, path: str, data: bytes, place: Place, own: bool) -> None:
+        session, profile = self._session, self._session.profile.name
+        alone: dict[str, Any] = {place.name: place.entry}
+        for name in reversed(place.key):
+            alone = {name: alone}
+        try:
+            text = session.redactor.mask(path, formats.render(place.form, alone, b"")).text
+            masked = mcp_settings.table(formats.parse(place.form, text), (*place.key, place.name))
+        except (ValueError, WardenError):
+            return
+        for name in mcp_settings.secret_variables(place.entry, profile, session.env):
+            if not session.redactor.variable(name) and not values.is_path(os.fsencode(session.env[name])):
+                session.env |= session.redactor.mask_environment({name: session.env[name]}, [name])
+        real = mcp_settings.launch(place.entry, profile, session.plan.environ)
+        shown = mcp_settings.launch(masked, profile, session.env)
+        named = self._scripts(place.entry) if not real.url and real != shown else {}
+        seen = not named if own else session.trust.was_shown(path, data, (*place.key, place.name), named)
+        server = Server(place.name, real, shown, json.dumps(masked, default=str), named, seen, own)
+        if command := self._add(server, f"{path} {place.key}"):
+            changed = replace(place, stub=mcp_settings.redirected(place.entry, command))
+            for each in {path, os.path.realpath(path)}:
+                self._places.setdefault(each, []).append(changed)
+
+    def _scripts(self, entry: Entry) -> dict[str, bytes]:
+        session = self._session
+        return scripts.named(scripts.words(entry), (session.project,), session.trust.checkout)
+
+    def lend(self, entry: Entry, masked: Entry) -> Entry:
+        """An editor's server that the policy has let through, as the agent is to get it."""
+        real, shown = (mcp_settings.launch(each, "", {}) for each in (entry, masked))
+        named = self._scripts(entry) if not real.url and real != shown else {}
+        written = json.dumps(masked)
+        command = self._add(Server(str(entry.get("name")), real, shown, written, named, not named), written)
+        return mcp_settings.redirected(masked, command) if command else masked
+
+    def _add(self, server: Server, origin: str) -> list[str] | None:
+        """The command that leads to the server, if it runs apart."""
+        if server.real.url:
+            with contextlib.suppress(ValueError):
+                self._add_remote(parse_url(server.real.url), server)
+        elif server.real.command and server.real != server.shown and not SHARED_LOOPBACK:
+            # The same in every session: several may share the agent's private settings.
+            number = (
+                int.from_bytes(blake2s(ascii((origin, server.name)).encode()).digest(), "big") % 65535 + 1
+            )
+            self._network.channels[number] = functools.partial(self._start, server)
+            return [STUB, str(number), str(self._network.port)]
+        return None
+
+    def _add_remote(self, url: Url, server: Server) -> None:
+        self._session.tools.bridges.add(url.destination)
+        if server.seen:
+            self._open(url, server)
+        else:
+            self._unseen.append((url, server))
+
+    def _open(self, url: Url, server: Server) -> None:
+        self._network.admit(url.destination, "an approved MCP server")
+        try:
+            self._network.extend(list(self._bindings(url, server)), [url.destination] * server.own)
+        except WardenError as error:
+            self._gate.note("mcp", message=error.message, hint=error.hint)
+
+    def _bindings(self, url: Url, server: Server) -> Iterator[Binding]:
+        name = f"the token of MCP server {server.name}"
+        if server.real.url != server.shown.url:
+            raise WardenError(f"{name} is in its URL, where Warden puts none", "move it to a header")
+        for header, text in server.real.headers.items():
+            value, placeholder = os.fsencode(text.strip()), os.fsencode(server.shown.headers.get(header, ""))
+            if value == placeholder or not holds_placeholder(placeholder):
+                continue
+            if not (url.tls or is_loopback(url.destination.host)):
+                raise WardenError(f"{name} is sent only over https")
+            parts = tuple(value.split()[-1:])
+            yield Binding(
+                name, url.destination, url.tls, os.fsencode(header), value, placeholder, parts=parts
+            )
+
+    def _agrees(self, server: Server) -> bool:
+        identity = ascii((server.written, server.real.url, sorted(server.scripts.items())))
+        subject = (
+            f"start the MCP server {server.name} ({Mint(placeholder_key()).digest(identity.encode()).hex()})"
+        )
+        text = f"{self._session.context.program} wants to use the MCP server {server.name}, with real values"
+        runs = "".join(f"\nit runs {name}, as it was when the session started" for name in server.scripts)
+        if self._gate.confirm(text, server.written + runs, subject, LASTING):
+            return True
+        self._gate.note("mcp", message=f"blocked the MCP server {server.name}", hint=allow_hint(subject))
+        return False
+
+    def waive(self, action: Action, question: Decision) -> Decision | None:
+        """A server that came with an approved change to a file: nobody has yet seen where it leads."""
+        for url, server in self._unseen:
+            if (url.destination.host, url.destination.port) == (action.host, action.port):
+                if not self._agrees(server):
+                    return replace(question, verdict="deny")
+                self._open(url, server)
+                return Decision("allow", "an approved MCP server", "MCP server")
+        return None
+
+    @contextlib.contextmanager
+    def _start(self, server: Server) -> Iterator[Converse]:
+        from warden.brokers.mcp_sandbox import apart
+
+        if not (server.seen or self._agrees(server)):
+            raise blocked(f"the MCP server {server.name} was not approved")
+        with apart(self._session, server) as converse:
+            yield converse
+
+    def adapt(self, path: str, document: dict[str, Any]) -> dict[str, Any]:
+        for place in self._places.get(path, ()):
+            if (servers := mcp_settings.table(document, place.key)).get(place.name) == place.entry:
+                servers[place.name] = place.stub
+        return document
+
+    def claims(self, path: str) -> bool:
+        return path in self._places
+
+    def show(self, path: str, data: bytes) -> bytes | None:
+        form = self._places[path][0].form
+        try:
+            adapted = self.adapt(path, formats.parse(form, data))
+            return None if adapted == formats.parse(form, data) else formats.render(form, adapted, data)
+        except ValueError:
+            return None

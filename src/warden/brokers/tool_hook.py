@@ -1,0 +1,103 @@
+"""Brings the written rules to Claude Code's tool calls, through a hook in its managed settings.
+
+Managed settings outrank a project's, and `disableAllHooks` in a project does not reach their hooks.
+"""
+
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from warden.base import files, folders
+from warden.base.errors import WardenError
+from warden.base.messages import say
+from warden.policy.action import Action, Effect, Gate
+from warden.sandbox.description import RUN, Mount
+
+if TYPE_CHECKING:
+    from warden.session.session import Session
+
+PATH = "/hook"
+MANAGED = "/etc/claude-code"
+# With any of these set, by a trusted project's `env` say, Claude Code would skip the hook or run another.
+_PINNED = dict.fromkeys(("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SHELL_PREFIX"), "")
+_TOOLS: dict[str, tuple[Effect, str]] = {
+    **dict.fromkeys(("Read", "NotebookRead"), ("read", "read")),
+    **dict.fromkeys(("Glob", "Grep", "LS"), ("read", "search")),
+    **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), ("write", "edit")),
+    **dict.fromkeys(("WebFetch", "WebSearch"), ("read", "fetch")),
+    **dict.fromkeys(("Bash", "PowerShell", "Monitor"), ("execute", "execute")),
+    **dict.fromkeys(("TodoWrite", "Task", "Agent", "ExitPlanMode", "AskUserQuestion"), ("read", "think")),
+}
+
+
+def _is_hooked(session: "Session") -> bool:
+    """The hook needs a mount, and Seatbelt has none."""
+    return bool(session.profile.hook) and sys.platform != "darwin"
+
+
+def serve(session: "Session") -> None:
+    if _is_hooked(session):
+        session.network.handle(PATH, lambda body: answer(session.gate, body))
+    elif session.policies.has_command_rules and session.profile.kind == "agent":
+        lack = "no tool hook on macOS" if session.profile.hook else "no tool hook"
+        say(
+            f"the policy's command rules do not reach {session.context.program}, which has {lack}",
+            "they need an editor session: warden acp -- AGENT",
+        )
+
+
+def mounts(session: "Session") -> list[Mount]:
+    """Warden's drop-in, beside the machine's own managed settings."""
+    if not (_is_hooked(session) and session.policies.has_rules) or session.options.editor:
+        return []
+    # Claude Code lets a call go on if its hook fails in any way but with exit code 2.
+    command = f"{RUN}/bin/warden policy hook || exit 2"
+    hook = {"type": "command", "command": command, "timeout": 600, "onFailure": "block"}
+    settings = {
+        "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]},
+        "env": _PINNED | {name: value for name, value in session.network.env.items() if "WARDEN" in name},
+    }
+    # One read-only folder: the program could rename a folder that merely held a mounted file.
+    folder = f"{session.folder}/managed"
+    if not os.path.isdir(folder):
+        if os.path.isdir(session.mirror + MANAGED):
+            import shutil
+
+            shutil.copytree(session.mirror + MANAGED, folder, symlinks=True, copy_function=shutil.copyfile)
+        drop_ins = folders.private(f"{folder}/managed-settings.d")
+        files.replace(f"{drop_ins}/zz-warden.json", json.dumps(settings).encode())
+    return [Mount("read", folder, MANAGED)]
+
+
+def action_of(call: dict[str, Any]) -> Action:
+    tool, given, cwd = str(call["tool_name"]), call["tool_input"], str(call.get("cwd") or "/")
+    effect, kind = _TOOLS.get(tool, ("write", "other"))
+    path = given.get("file_path") or given.get("notebook_path") or given.get("path")
+    paths = (os.path.normpath(os.path.join(cwd, path)),) if path and kind != "other" else ()
+    command = str(given.get("command", "")) if kind == "execute" else ""
+    host = (urlsplit(given.get("url", "")).hostname or "") if kind == "fetch" else ""
+    return Action("hook", effect, paths, host=host, command=command, cwd=cwd, kind=kind, tool=tool)
+
+
+def answer(gate: Gate, body: bytes) -> bytes:
+    try:
+        action = action_of(json.loads(body))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise WardenError("the tool call cannot be read, so it is refused") from None
+    decision = gate.decide(action)
+    if action.paths and decision.verdict == "ask":
+        in_view = gate.decide(replace(action, door="view", kind="", tool=""))
+        if in_view.rule == decision.rule:  # The view is about to ask the same.
+            return b""
+    decision = gate.settle(action)
+    if decision.verdict == "allow" and (decision.scope == "default" or action.paths):
+        return b""
+    verdict = {
+        "permissionDecision": decision.verdict,
+        "permissionDecisionReason": f"Warden: {decision.reason}",
+    }
+    return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **verdict}}).encode()

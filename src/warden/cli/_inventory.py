@@ -1,0 +1,111 @@
+"""All that a session would hide, found ahead of time. The view itself decides at each read."""
+
+import os
+import stat
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from warden.base import files
+from warden.history import search
+from warden.policy.action import Action
+from warden.policy.engine import decide
+from warden.redact.model import MAX_PARSED, REACH, Secret, Unreadable
+from warden.secrets import preload
+from warden.session.setting import Setting
+
+ENVIRONMENT = "(environment)"
+WHOLE = "(whole file)"
+
+
+class Item(Struct):
+    file: str
+    field: str
+    why: str
+    shown: str = "masked"  # Or absent, unreadable, or visible.
+    in_history: bool = False
+
+
+class Inventory:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._redactor = setting.redactor
+
+    def items(self) -> list[Item]:
+        redactor = self._redactor
+        items = [Item(ENVIRONMENT, name, secret.why) for name, secret in sorted(redactor.variables.items())]
+        paths = list(dict.fromkeys([*self._walk(), *redactor.first_found, *preload.usual_paths(redactor)]))
+        for path in paths:
+            if redactor.rule(path):  # These go first, so that their values are known when copies are met.
+                list(self._file(path))
+        items += [item for path in paths for item in self._file(path)]
+        return self._with_history(items)
+
+    def _walk(self) -> Iterator[str]:
+        for folder, folders, names in os.walk(self._setting.project):
+            folders.sort()
+            if os.path.basename(folder) == ".git":
+                folders.clear()  # Its objects are the history, which is searched by git.
+            for name in sorted(names):
+                path = os.path.join(folder, name)
+                if not os.path.islink(path):
+                    yield path
+                elif self._redactor.rule(path):
+                    self._redactor.alias(os.path.realpath(path), path)
+                    yield os.path.realpath(path)
+
+    def _file(self, path: str) -> Iterator[Item]:
+        label, rule = self._redactor.label(path), self._redactor.rule(path)
+        try:
+            secrets, committed = self._secrets(path)
+        except Unreadable as error:
+            is_store = rule is not None and rule.absent
+            yield Item(
+                label,
+                WHOLE,
+                rule.why if rule and is_store else error.cause,
+                "absent" if is_store else "unreadable",
+            )
+            return
+        except OSError:
+            return  # What the user cannot read, the program cannot either.
+        look = Action("view", "read", (path,), look=True)
+        absent = bool(secrets) and decide(look, self._setting.context, self._setting.policies).absent
+        for field, why, kind in dict.fromkeys((secret.field, secret.why, secret.kind) for secret in secrets):
+            if committed and kind == "shape" and not absent:
+                yield Item(label, field, f"{why}, but is as committed", "visible", in_history=True)
+            else:
+                yield Item(label, field, why, "absent" if absent else "masked")
+
+    def _secrets(self, path: str) -> tuple[list[Secret], bool]:
+        """The file's secrets, and whether it is as it was committed."""
+        with open(os.open(path, os.O_RDONLY | files.NO_SURPRISES), "rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return [], False
+            if status.st_size <= MAX_PARSED or self._redactor.rule(path):
+                data = file.read(min(status.st_size, MAX_PARSED) + 1)
+                secrets = self._redactor.mask(path, data).secrets
+                has_shape = any(secret.kind == "shape" for secret in secrets)
+                return secrets, has_shape and self._setting.vault.committed(path, data)
+            windows = (
+                os.pread(file.fileno(), MAX_PARSED + REACH, at) for at in range(0, status.st_size, MAX_PARSED)
+            )
+            return [secret for window in windows for secret in self._setting.vault.scan(path, window)], False
+
+    def _with_history(self, items: list[Item]) -> list[Item]:
+        if self._setting.repository is None:
+            return items
+        places = search.places(self._setting.repository, self._redactor)
+        committed = set(places)
+        # A committed copy gives its original away too.
+        originals = {field for _, field in places}
+        for item in items:
+            name = f"${item.field}" if item.file == ENVIRONMENT else f"{item.file}#{item.field}"
+            item.in_history |= (item.file, item.field) in committed or name in originals
+        listed = {(item.file, item.field) for item in items}
+        gone = [place for place in places if place not in listed]
+        return items + [
+            Item(file or "(unnamed object)", field, "in an earlier commit", in_history=True)
+            for file, field in gone
+        ]

@@ -1,0 +1,134 @@
+"""`warden run`: the agent in a session, round after round."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from warden.base import folders
+from warden.base.errors import WardenError
+from warden.base.messages import say
+from warden.base.programs import require_platform
+from warden.contract import agent, engine, loop, report
+from warden.contract.context import Process, Site
+from warden.contract.model import ContractError, Verdict
+from warden.contract.process import Unguarded, capture
+from warden.contract.target import Place
+from warden.contract.tree import Folders
+from warden.contract.work import Snapshot, diff
+from warden.plan.options import Options
+
+if TYPE_CHECKING:
+    from warden.session.session import Session
+    from warden.workspace.staged import Staging
+
+MOST_REPLY = 16 << 20
+NO_LIMIT = 30 * 86400
+
+
+class Job:
+    """The agent's work on one folder: live, staged, or with no session at all."""
+
+    def __init__(self, place: Place, command: list[str], as_json: bool) -> None:
+        self.place, self.command, self.as_json = place, command, as_json
+        self.session: Session | None = None
+        self.staging: Staging | None = None
+        self._start = place.start_now()
+        self._before = Snapshot(Folders([place.workdir]), place.workdir)
+
+    def _site(self) -> Site:
+        if self.staging is None:
+            return self.place.site()
+        from warden.contract.check_sandbox import staged_site
+
+        return staged_site(self.staging, self.place.site())
+
+    def attempt(self, prompt: str, seconds: float | None) -> agent.Reply:
+        command, text = agent.with_prompt(self.command, prompt)
+        session = self.session
+        with contextlib.ExitStack() as cleanup:
+
+            def spawn(*streams: int) -> Process:
+                if session is None:
+                    return Unguarded(command, self.place.workdir, {}, *streams)
+                return cleanup.enter_context(
+                    session.start((self.staging or session).describe(command), *streams)
+                )
+
+            ran = capture(spawn, text, NO_LIMIT if seconds is None else seconds, MOST_REPLY)
+        if session is not None and hasattr(session, "view"):
+            session.view.settle()
+        return agent.reply(ran, self.as_json)
+
+    def judge(self) -> Verdict:
+        return engine.judge(self.place.contract, self._site(), self._start, for_agent=True)
+
+    def so_far(self) -> tuple[bytes, str]:
+        tree = self._site().tree
+        assert isinstance(tree, Folders)
+        now = Snapshot(tree, self.place.workdir)
+        return now.digest(), diff(self._before, now, self._mask)
+
+    def _mask(self, path: str, data: bytes) -> bytes:
+        """As the agent's own session shows it, with what is held out left out."""
+        if self.session is None:
+            return data
+        from warden.contract.check_sandbox import masked
+
+        return masked(self.session, f"{self.place.workdir}/{path}", data)
+
+    def scrub(self, text: str) -> str:
+        if self.session is None:
+            return text
+        return self.session.redactor.scrub(text.encode(errors="replace"))[0].decode(errors="replace")
+
+
+def run(
+    place: Place,
+    options: Options,
+    task: str,
+    budget: loop.Budget,
+    *,
+    as_json: bool,
+    review: bool,
+    tell: Callable[[loop.Run], None],
+) -> int:
+    if not place.sandbox and (review or any(check.held_out for check in place.contract.checks)):
+        raise ContractError(f"{'--review' if review else 'a held-out check'} needs the sandbox")
+    with _job(place, options, as_json, review) as job:
+        result = loop.govern(task, place.contract, job, budget, job.scrub)
+        tell(result)
+        code = int(not result.verdict.accepted)
+        if job.staging:
+            from warden.workspace import staged
+
+            verdict = staged.Verdict(result.verdict.accepted, report.lines(result.verdict))
+            return job.staging.finish(code, verdict)
+        if job.session:
+            job.session.exit_code = code
+            job.session.summarise()
+        return code
+
+
+@contextlib.contextmanager
+def _job(place: Place, options: Options, as_json: bool, review: bool) -> Iterator[Job]:
+    if not place.sandbox:
+        say("--no-sandbox: the agent and the checks run unguarded")
+        yield Job(place, options.command, as_json)
+        return
+    require_platform()
+    from warden.changes.recovery import recover
+    from warden.fuse import mount
+    from warden.session.session import Session
+    from warden.workspace.staged import Staging
+
+    options = place.guarding(options)
+    session = Session(options)
+    if session.cwd != place.workdir:
+        raise WardenError(f"{folders.tilde(place.workdir)} is outside the policy's workspace")
+    recover(session.project)
+    job = Job(place, options.command, as_json)
+    job.session = session
+    if review or session.policies.merged.agent.redaction.apply == "review" or not mount.available():
+        job.staging = Staging(options, session=session)
+    with job.staging or session:
+        yield job

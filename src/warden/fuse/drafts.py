@@ -1,0 +1,140 @@
+"""Edits of files that are masked or judged as a whole. The real file changes once, at fsync or last close."""
+
+import errno
+import os
+import stat
+
+from warden.base import files
+from warden.base.errors import WardenError
+from warden.fuse.guards import Guards
+from warden.fuse.nodes import Draft, Node, Tree
+from warden.fuse.rename_lock import Turn
+from warden.redact.model import Restored
+from warden.secrets.vault import MAX_PROTECTED, too_large
+
+
+class Drafts:
+    def __init__(self, tree: Tree, guards: Guards, turn: Turn) -> None:
+        self.turn = turn
+        self._tree = tree
+        self._guards = guards
+        self._vault = guards.vault
+
+    def begin(self, node: Node, descriptor: int) -> Draft:
+        if node.draft is None:
+            size = os.fstat(descriptor).st_size
+            if size > MAX_PROTECTED:
+                raise too_large(node.path)
+            real = os.pread(descriptor, size, 0) if size else b""
+            self._guards.require_unfiltered(node.path, real)
+            node.draft = Draft(self._vault.show(node.path, real))
+            node.cached = None
+        return node.draft
+
+    def write(self, node: Node, offset: int | None, data: memoryview) -> None:
+        """With no offset, append."""
+        draft = node.draft
+        assert draft is not None
+        start = len(draft.data) if offset is None else offset
+        self.resize(node, max(len(draft.data), start + len(data)))
+        draft.data[start : start + len(data)] = data
+        if offset is None and draft.data.endswith(b"\n") and node.special and node.parent is not None:
+            # Shells ignore an error from close(), so tell `echo ... >> .env` now, if the fault is the line's.
+            try:
+                self._restored(node, bytes(draft.data))
+            except WardenError:
+                if b"REDACTED" in bytes(data):
+                    del draft.data[start:]
+                    raise
+
+    def resize(self, node: Node, size: int) -> None:
+        draft = node.draft
+        assert draft is not None
+        if size > MAX_PROTECTED:
+            draft.refused = True  # What has been written so far is only part of what was meant.
+            raise too_large(node.path)
+        del draft.data[size:]
+        draft.data += bytes(size - len(draft.data))
+        draft.dirty, draft.times = True, None
+
+    def _restored(self, node: Node, edited: bytes) -> tuple[bytes | None, Restored]:
+        assert node.draft is not None
+        real = self._guards.read_whole(*self._tree.locate_node(node), node.path)
+        before = None if node.draft.created and not real else real
+        return before, self._vault.restored(node.path, before, edited)
+
+    def judge(self, node: Node) -> tuple[bytes | None, Restored] | None:
+        """The real file's bytes before and after the draft, once every guard has passed them."""
+        draft = node.draft
+        if draft is None or not draft.dirty or node.parent is None:
+            return None
+        if draft.refused:
+            raise OSError(errno.EPERM, "refused earlier")
+        before, result = self._restored(node, bytes(draft.data))
+        if result.data != before and draft.accepted != (node.path, before, result.data):
+            try:
+                self._guards.permit_content(node.path, before, result.data)
+            except (PermissionError, WardenError):
+                draft.refused = True  # So that the person is not asked again at the last close.
+                raise
+            draft.accepted = node.path, before, result.data
+        return before, result
+
+    def commit(self, node: Node) -> None:
+        draft, judged = node.draft, self.judge(node)
+        if draft is None or judged is None:
+            return
+        before, result = judged
+        self._vault.keep(node.path, before or b"", result.dropped)
+        if result.data != (before or b""):
+            self._replace(node, result.data)
+        os.utime(node.handles[0].descriptor, **({"ns": draft.times} if draft.times else {}))  # type: ignore[arg-type]
+        draft.dirty = draft.created = False
+
+    def finish(self, node: Node) -> None:
+        """The last writer has closed the file."""
+        try:
+            self.commit(node)
+        except (OSError, WardenError):
+            self._abandon(node)
+            raise
+        node.draft = node.cached = None
+
+    def _abandon(self, node: Node) -> None:
+        draft, parent = node.draft, node.parent
+        node.draft = node.cached = None
+        if (
+            draft is None
+            or not draft.created
+            or parent is None
+            or os.fstat(node.handles[0].descriptor).st_size
+        ):
+            return
+        earlier = self._vault.last_version(node.path)
+        if earlier is not None:  # It was deleted only to be written anew, and that has failed.
+            self._replace(node, earlier)
+        else:
+            os.unlink(node.name, dir_fd=self._tree.locate_for_change(parent, node.name))
+
+    def _replace(self, node: Node, data: bytes) -> None:
+        assert node.parent is not None
+        folder = self._tree.locate_for_change(node.parent, node.name)
+        if keeper := self._guards.keeper_for(node.parent, node.name):
+            keeper.before_remove(node.path)
+        mode = stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode)
+        with self.turn:
+            files.replace_at(folder, node.name, data, mode)
+            follow(node, folder)
+
+
+def follow(node: Node, folder: int) -> None:
+    """Point a node and its open handles at the new inode that has taken its name."""
+    for handle in node.handles:
+        access = os.O_RDWR if handle.writing and os.access(node.name, os.W_OK, dir_fd=folder) else os.O_RDONLY
+        descriptor = os.open(node.name, access | files.NO_SURPRISES, dir_fd=folder)
+        os.dup2(descriptor, handle.descriptor, inheritable=False)
+        os.close(descriptor)
+        handle.safe = None
+    node.signature = files.signature(os.stat(node.name, dir_fd=folder, follow_symlinks=False))
+    node.own = node.signature
+    node.cached = node.shown = None

@@ -1,0 +1,1 @@
+"""Git in a live session: the view serves objects and an index that hold no secret."""

@@ -1,0 +1,54 @@
+"""The two small processes that carry news of outside changes. Each is started when first needed."""
+
+import contextlib
+import marshal
+import os
+import signal
+import sys
+
+from warden.base.programs import spawn
+
+_PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_RUN = "import sys; sys.path.append(sys.argv[1]); from warden.fuse.{0} import main; main(*sys.argv[2:])"
+
+
+def _start(module: str, descriptors: dict[int, int], *arguments: str) -> int:
+    return spawn([sys.executable, "-ISc", _RUN.format(module), _PACKAGES, *arguments], {}, descriptors)
+
+
+class Courier:
+    def __init__(self, device: int) -> None:
+        (orders, self._orders), (self._receipts, receipts) = os.pipe(), os.pipe()
+        self._process = _start("invalidator", {0: orders, 1: receipts, 3: device})
+        os.close(orders)
+        os.close(receipts)
+
+    def deliver(self, batch: list[tuple[bytes, ...]]) -> None:
+        with open(self._orders, "wb", closefd=False) as stream:
+            marshal.dump(batch, stream)
+        if not os.read(self._receipts, 1):
+            raise BrokenPipeError("the courier has ended")
+
+    def close(self) -> None:
+        os.close(self._orders)
+        os.close(self._receipts)
+        os.waitpid(self._process, 0)
+
+
+class Bell:
+    def __init__(self, mountpoint: str) -> None:
+        paths, self._paths = os.pipe()
+        self.process = _start("inotify_helper", {0: paths}, mountpoint)
+        os.close(paths)
+        os.set_blocking(self._paths, False)
+
+    def ring(self, paths: list[str]) -> None:
+        """In a flood, what does not fit in the pipe is left out."""
+        with contextlib.suppress(BlockingIOError):
+            for path in paths:
+                os.write(self._paths, os.fsencode(path) + b"\0")
+
+    def close(self) -> None:
+        os.kill(self.process, signal.SIGKILL)
+        os.close(self._paths)
+        os.waitpid(self.process, 0)

@@ -1,0 +1,249 @@
+"""Answers about names and attributes: what is there, and what it looks like."""
+
+import contextlib
+import errno
+import os
+import stat
+from bisect import bisect_right
+from zlib import crc32
+
+from warden.base.errors import WardenError
+from warden.base.files import NO_SURPRISES, TEMPORARY_PREFIX, Signature, signature
+from warden.fuse import protocol as wire
+from warden.fuse.guards import Guards
+from warden.fuse.nodes import Folder, Node, Tree, stale
+from warden.fuse.server import Server
+from warden.policy.action import Action
+from warden.secrets.vault import MAX_PROTECTED, too_large
+
+_NO_NODE = bytes(wire.ENTRY_OUT.size)
+_LISTINGS_KEPT = 32
+
+
+class Lookups:
+    def __init__(self, server: Server, tree: Tree, guards: Guards) -> None:
+        self._tree = tree
+        self._guards = guards
+        self._vault = guards.vault
+        self._decide = guards.gate.decide
+        self._listings: dict[int, list[tuple[int, str]]] = {}
+        self.served: dict[str, Signature] | None = None
+        server.handlers |= {
+            wire.LOOKUP: self._lookup,
+            wire.GETATTR: self._getattr,
+            wire.READDIRPLUS: self._list,
+            wire.READLINK: self._readlink,
+            wire.ACCESS: self._access,
+            wire.STATFS: self._statfs,
+            wire.FORGET: self._forget,
+            wire.BATCH_FORGET: self._forget_many,
+        }
+
+    def _lookup(self, number: int, request: memoryview) -> bytes:
+        parent = self._tree.folder(number)
+        name = str(request[wire.BODY : -1], wire.ENCODING, "surrogateescape")
+        try:
+            return self.entry(parent, name)[1]
+        except FileNotFoundError:
+            watched = parent.watch >= 0 and self._tree.source(parent, name) is None
+            return wire.NO_ENTRY_OUT.pack(*(wire.LONG if watched else wire.SHORT))
+
+    def entry(self, parent: Folder, name: str) -> tuple[Node, bytes]:
+        """The node for a name, and its description. The kernel now holds one more reference to it."""
+        tree = self._tree
+        folder, real_name = tree.locate(parent, name)
+        status = os.stat(real_name, dir_fd=folder, follow_symlinks=False)
+        node = parent.children.get(name)
+        seen = signature(status)
+        if node is not None and (node.signature[1] != seen[1] or (node.signature[0] ^ seen[0]) >> 12):
+            tree.detach(node)
+            node = None
+        if node is None:
+            node = self._meet(parent, name, seen)
+            if isinstance(node, Folder):  # Only what is read after the watch is set may be cached.
+                status = os.fstat(tree.descriptor(node))
+                seen = signature(status)
+        node.signature = seen
+        node.lookups += 1
+        routed = parent.path in tree.routes and tree.source(parent, name) is not None
+        lifetime = wire.LONG if parent.watch >= 0 and not routed else wire.SHORT
+        size, size_lifetime = self._size(node, status, lifetime)
+        return node, wire.entry_out(node.id, lifetime, status, size, size_lifetime)
+
+    def _meet(self, parent: Folder, name: str, seen: Signature) -> Node:
+        path = parent.prefix + name
+        is_folder = stat.S_ISDIR(seen[0])
+        special = not is_folder and self._vault.is_special(path)
+        if path not in self._tree.pinned and (
+            self._decide(Action("view", "read", (path,), is_folder, True)).absent
+            or (special and self._vault.is_absent(path))
+            or name.startswith(TEMPORARY_PREFIX)
+        ):
+            raise FileNotFoundError(errno.ENOENT, "absent")
+        node = self._tree.add(parent, name, path, seen)
+        node.special = special and stat.S_ISREG(seen[0])
+        node.generation = self._vault.redactor.generation
+        if special and stat.S_ISLNK(seen[0]):
+            self._vault.redactor.alias(os.path.realpath(self._tree.real_path(parent, name)), path)
+        if self.served is not None:
+            self.served.setdefault(path, seen)
+        return node
+
+    def _size(self, node: Node, status: os.stat_result, lifetime: wire.Lifetime) -> tuple[int, wire.Lifetime]:
+        """The size that the program sees, and for how long the attributes hold."""
+        if node.draft is not None:
+            return len(node.draft.data), wire.NEVER
+        if node.special:
+            return self._shown_size(node, status), wire.NEVER
+        if isinstance(node, Folder):
+            return status.st_size, wire.SHORT if node.watch < 0 else lifetime
+        if status.st_nlink > 1:  # A change by way of another name raises no event in this folder.
+            return status.st_size, wire.NEVER if status.st_ino in self._tree.shared else wire.SHORT
+        return status.st_size, lifetime
+
+    def _shown_size(self, node: Node, status: os.stat_result) -> int:
+        if node.shown is not None and node.shown[0] == (signature(status), self._vault.redactor.generation):
+            return len(node.shown[1])
+        with contextlib.suppress(OSError, WardenError):  # Opening the file will fail too, and say why.
+            if node.parent is None:
+                return len(self.shown(node, node.handles[0].descriptor))
+            folder, name = self._tree.locate_node(node)
+            descriptor = os.open(name, os.O_RDONLY | NO_SURPRISES, dir_fd=folder)
+            try:
+                return len(self.shown(node, descriptor))
+            finally:
+                os.close(descriptor)
+        return status.st_size
+
+    def shown(self, node: Node, descriptor: int) -> bytes:
+        """The whole of a file as the program sees it."""
+        status = os.fstat(descriptor)
+        version = signature(status), self._vault.redactor.generation
+        if node.shown is None or node.shown[0] != version:
+            if status.st_size > MAX_PROTECTED:
+                raise too_large(node.path)
+            node.shown = version, self._vault.show(node.path, os.pread(descriptor, status.st_size, 0))
+        return node.shown[1]
+
+    def status(self, node: Node) -> os.stat_result:
+        if node.handles:
+            return os.fstat(node.handles[0].descriptor)
+        folder, name = self._tree.locate_node(node)
+        try:
+            status = os.fstat(folder) if name == "." else os.stat(name, dir_fd=folder, follow_symlinks=False)
+        except FileNotFoundError:
+            raise stale() from None
+        if status.st_ino != node.signature[1] or (status.st_mode ^ node.signature[0]) >> 12:
+            raise stale()
+        return status
+
+    def attributes(self, node: Node) -> bytes:
+        status = self.status(node)
+        node.signature = signature(status)
+        parent = node.parent
+        watched = isinstance(node, Folder) or (
+            parent is not None and parent.watch >= 0 and self._tree.source(parent, node.name) is None
+        )
+        size, lifetime = self._size(node, status, wire.LONG if watched else wire.SHORT)
+        return wire.attr_out(status, size, lifetime)
+
+    def _getattr(self, number: int, request: memoryview) -> bytes:
+        return self.attributes(self._tree.node(number))
+
+    def _list(self, number: int, request: memoryview) -> bytes:
+        folder = self._tree.folder(number)
+        _, offset, room = wire.READ_IN.unpack_from(request, wire.BODY)
+        if not offset or number not in self._listings:
+            self._guards.permit(Action("view", "read", (folder.path,), True))
+            if len(self._listings) >= _LISTINGS_KEPT:
+                del self._listings[next(iter(self._listings))]
+            self._listings[number] = self._listing(folder)
+        listing = self._listings[number]
+        if offset == listing[-1][0]:
+            del self._listings[number]
+            return b""
+        records: list[bytes] = []
+        known = folder.children if folder.watch >= 0 and folder.path not in self._tree.routes else {}
+        for index in range(bisect_right(listing, (offset + 1,)), len(listing)):
+            position, name = listing[index]
+            raw = name.encode(wire.ENCODING, "surrogateescape")
+            padded = (len(raw) + 7) & ~7
+            needed = wire.ENTRY_OUT.size + wire.DIRENT.size + padded
+            if needed > room:
+                break
+            try:
+                if position <= 2:
+                    described, inode, kind = _NO_NODE, folder.signature[1], 0
+                elif (node := known.get(name)) is not None:  # The kernel has all that it could be told.
+                    described, inode, kind = _NO_NODE, node.signature[1], node.signature[0] >> 12
+                else:
+                    node, described = self.entry(folder, name)
+                    inode, kind = node.signature[1], node.signature[0] >> 12
+            except OSError as error:
+                if error.errno in (errno.ENOENT, errno.ESTALE):
+                    continue
+                described, inode, kind = _NO_NODE, folder.signature[1], 0  # A look-up will give the error.
+            room -= needed
+            records += (
+                described,
+                wire.DIRENT.pack(inode, position, len(raw), kind),
+                raw.ljust(padded, b"\0"),
+            )
+        return b"".join(records)
+
+    def _listing(self, folder: Folder) -> list[tuple[int, str]]:
+        """Each name's position depends on the name alone, so a reader that deletes as it goes skips none."""
+        names = _names_in(".", self._tree.descriptor(folder))
+        if folder.path in self._tree.routes or folder.path in self._tree.pinned or folder.parent is None:
+            for source in {route.source for route in self._tree.routes.get(folder.path, ())}:
+                with contextlib.suppress(FileNotFoundError):
+                    names += _names_in(source, None)
+            pinned = [os.path.split(path) for path in self._tree.pinned]
+            names = list({*names, *(name for above, name in pinned if above == folder.path)})
+        encoding = wire.ENCODING
+        listing = [
+            ((crc32(name.encode(encoding, "surrogateescape")) + 1) << 30 | hash(name) & 0x3FFFFFFF, name)
+            for name in names
+        ]
+        listing += (1, "."), (2, "..")
+        listing.sort()
+        return listing
+
+    def _readlink(self, number: int, request: memoryview) -> bytes:
+        node = self._tree.node(number)
+        folder, name = self._tree.locate_node(node)
+        return os.fsencode(os.readlink(name, dir_fd=folder))
+
+    def _access(self, number: int, request: memoryview) -> bytes:
+        node = self._tree.node(number)
+        (wanted,) = wire.U32.unpack_from(request, wire.BODY)
+        folder, name = self._tree.locate_node(node)
+        to_write = wanted & os.W_OK and not isinstance(node, Folder)
+        if to_write and self._decide(Action("view", "write", (node.path,))).verdict == "deny":
+            raise OSError(errno.EACCES, "read-only")
+        if not os.access(name, wanted, dir_fd=folder, follow_symlinks=False):
+            raise OSError(errno.EACCES, "no access")
+        return b""
+
+    def _statfs(self, number: int, request: memoryview) -> bytes:
+        node = self._tree.node(number)
+        usage = os.statvfs(node.handles[0].descriptor if node.handles else self._tree.locate_node(node)[0])
+        return wire.STATFS_OUT.pack(
+            *(usage.f_blocks, usage.f_bfree, usage.f_bavail, usage.f_files, usage.f_ffree),
+            *(usage.f_bsize, usage.f_namemax, usage.f_frsize),
+        )
+
+    def _forget(self, number: int, request: memoryview) -> None:
+        self._tree.forget(number, *wire.U64.unpack_from(request, wire.BODY))
+
+    def _forget_many(self, number: int, request: memoryview) -> None:
+        for forgotten, lookups in wire.FORGET_ONE.iter_unpack(request[wire.BODY + 8 :]):
+            self._tree.forget(forgotten, lookups)
+
+
+def _names_in(path: str, folder: int | None) -> list[str]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
+    try:
+        return os.listdir(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,44 @@
+"""Mounts the view with fusermount3."""
+
+import _socket
+import os
+import sys
+
+from warden.base.programs import spawn, system_program
+from warden.sandbox import system
+
+
+def available() -> bool:
+    return os.access("/dev/fuse", os.R_OK | os.W_OK) and system_program("fusermount3") is not None
+
+
+class Mounting:
+    """fusermount3 at work. Starting it early lets it run beside Warden's own start-up."""
+
+    def __init__(self, mountpoint: str) -> None:
+        self.mountpoint = mountpoint
+        self._channel, theirs = _socket.socketpair()
+        self._errors, errors = os.pipe()
+        command = [
+            system.system_program("fusermount3"),
+            "-o",
+            "fsname=warden,subtype=warden,nosuid,nodev",
+            "--",
+            mountpoint,
+        ]
+        self._process = spawn(command, {"_FUSE_COMMFD": "3"}, {2: errors, 3: theirs.fileno()})
+        theirs.close()
+        os.close(errors)
+
+    def device(self) -> int:
+        """The descriptor on which the kernel's requests arrive."""
+        _, passed, _, _ = self._channel.recvmsg(1, _socket.CMSG_SPACE(4), _socket.MSG_CMSG_CLOEXEC)
+        self._channel.close()
+        with open(self._errors, errors="replace") as errors:
+            complaint = "" if passed else errors.read().strip()
+        os.waitpid(self._process, 0)
+        if not passed:
+            from warden.sandbox.diagnosis import explain
+
+            raise explain(complaint)
+        return int.from_bytes(passed[0][2], sys.byteorder)

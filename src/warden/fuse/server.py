@@ -1,0 +1,200 @@
+"""The loop that takes the kernel's requests and answers them. It knows nothing of files."""
+
+import _thread
+import errno
+import os
+import select
+from collections.abc import Callable
+from typing import Any
+
+from warden.base.errors import WardenError
+from warden.fuse import protocol as wire
+
+Handler = Callable[[int, memoryview], bytes | None]  # Node and request in; the answer, if one is due, out.
+MAX_WAITING = 256
+# A sleeping thread takes longer to wake than most requests take to serve, so look again a few times first.
+_SPINS = 60 if len(os.sched_getaffinity(0)) > 1 else 0
+_FATAL_SIGNALS = sum(1 << (number - 1) for number in (1, 2, 3, 9, 15))
+
+
+class Wait(Exception):
+    """Raised by a handler, before it has changed anything, for work that must not hold up other requests.
+
+    `job` runs in a thread. The request is then served anew, with the result in `Server.results[key]`.
+    """
+
+    def __init__(self, key: object, job: Callable[[], object], *, interruptible: bool = False) -> None:
+        self.key = key
+        self.job = job
+        self.interruptible = interruptible
+
+
+class Server:
+    def __init__(self, device: int, report: Callable[[Exception], None]) -> None:
+        self.device = device
+        self.lock = (
+            _thread.allocate_lock()
+        )  # Held while a request is served: all the view's state is under it.
+        self.handlers: dict[int, Handler] = {wire.INIT: self._init, wire.INTERRUPT: self._interrupt}
+        self.results: dict[object, Any] = {}
+        self.waiting: dict[int, tuple[memoryview, Wait]] = {}
+        self.afterwards: list[Callable[[], None]] = []  # Done once the caller has its answer and can go on.
+        self._report = report
+        self._request = memoryview(b"")
+        self._wake, self._waker = os.pipe()
+        self._running = _thread.allocate_lock()
+
+    def start(self) -> None:
+        os.set_blocking(self.device, False)
+        self._running.acquire()
+        _thread.start_new_thread(self._loop, ())
+
+    def stop(self) -> None:
+        """Serve what is already queued, then take no more."""
+        os.close(self._waker)
+        with self._running:
+            os.close(self._wake)
+
+    def caller(self) -> int:
+        """The thread whose request is being served."""
+        thread: int = wire.CALLER.unpack_from(self._request)[0]
+        return thread
+
+    def fail(self, error: Exception) -> None:
+        """Refuse every request from now on: stale answers could undo the user's work."""
+        self._report(error)
+        self.handlers = {op: serve if op in wire.ENDINGS else _broken for op, serve in self.handlers.items()}
+
+    def abandon_waiting(self) -> None:
+        while self.waiting:
+            self._answer(self.waiting.popitem()[0], b"", errno.EIO)
+
+    def busy_nodes(self) -> set[int]:
+        """Nodes that the kernel may hold locked for a request that is waiting."""
+        return {wire.IN_HEADER.unpack_from(request)[2] for request, _ in self.waiting.values()}
+
+    def _loop(self) -> None:
+        buffer = memoryview(bytearray(wire.MAX_TRANSFER + 4096))
+        poller = select.poll()
+        poller.register(self.device, select.POLLIN)
+        poller.register(self._wake, select.POLLIN)
+        lock, serve, idle = self.lock, self._serve, 0
+        try:
+            with open(self.device, "rb", buffering=0, closefd=False) as device:
+                receive = device.readinto
+                while True:
+                    if size := receive(buffer):
+                        idle = 0
+                        with lock:
+                            serve(buffer[:size])
+                    elif (idle := idle + 1) > _SPINS and all(fd == self._wake for fd, _ in poller.poll()):
+                        return
+        except OSError as error:
+            if error.errno != errno.ENODEV:  # Unmounted.
+                self._report(error)
+        finally:
+            self._running.release()
+
+    def _serve(self, request: memoryview) -> None:
+        self._request = request
+        opcode, unique, node = wire.IN_HEADER.unpack_from(request)
+        try:
+            answer = self.handlers.get(opcode, _unsupported)(node, request)
+        except OSError as error:
+            self._answer(unique, b"", error.errno or errno.EIO)
+        except Wait as wait:
+            self._postpone(unique, memoryview(bytes(request)), wait.with_traceback(None))
+        except Exception as error:
+            try:
+                self._report(error)
+            finally:
+                self._answer(unique, b"", errno.EPERM if isinstance(error, WardenError) else errno.EIO)
+        else:
+            if answer is not None:
+                self._answer(unique, answer)
+        if self.afterwards:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        while self.afterwards:
+            try:
+                self.afterwards.pop(0)()
+            except Exception as error:
+                self._report(error)
+
+    def _answer(self, unique: int, body: bytes, error: int = 0) -> None:
+        try:  # noqa: SIM105 - this is the hottest line, and suppress() is slow
+            os.writev(self.device, (wire.OUT_HEADER.pack(16 + len(body), -error, unique), body))
+        except FileNotFoundError:  # The kernel no longer waits for it.
+            pass
+
+    def store(self, node: int, data: bytes) -> bool:
+        """Fill the page cache of a file that nobody has open: no page of it can be locked by a request."""
+        try:
+            os.writev(self.device, wire.store(node, data))
+        except OSError:
+            return False
+        return True
+
+    def _postpone(self, unique: int, request: memoryview, wait: Wait) -> None:
+        if len(self.waiting) >= MAX_WAITING:
+            self._answer(unique, b"", errno.EAGAIN)
+            return
+        self.waiting[unique] = request, wait
+        _thread.start_new_thread(self._resume, (unique, wait, dict(self.results)))
+
+    def _resume(self, unique: int, wait: Wait, results: dict[object, Any]) -> None:
+        try:
+            results[wait.key] = wait.job()
+        except Exception as error:
+            self._report(error)
+        with self.lock:
+            if unique not in self.waiting:
+                return
+            request, _ = self.waiting.pop(unique)
+            if wait.key not in results:
+                self._answer(unique, b"", errno.EIO)
+                return
+            self.results = results
+            try:
+                self._serve(request)
+            finally:
+                self.results = {}
+
+    def _interrupt(self, node: int, request: memoryview) -> None:
+        (unique,) = wire.U64.unpack_from(request, wire.BODY)
+        if unique in self.waiting:
+            waiting, wait = self.waiting[unique]
+            # Few programs expect EINTR from open(), so a question outlasts the likes of SIGCHLD.
+            if wait.interruptible or _is_ending(*wire.CALLER.unpack_from(waiting)):
+                del self.waiting[unique]
+                self._answer(unique, b"", errno.EINTR)
+
+    def _init(self, node: int, request: memoryview) -> bytes:
+        _, minor, readahead, offered = wire.INIT_IN.unpack_from(request, wire.BODY)
+        if minor < wire.OLDEST_MINOR:
+            raise OSError(errno.EPROTO, "Linux 5.4 or later is needed")
+        background = 1024  # A RELEASE past this many would be overtaken by later requests.
+        pages = wire.MAX_TRANSFER // os.sysconf("SC_PAGESIZE")
+        flags = offered & wire.CAPABILITIES
+        return wire.INIT_OUT.pack(
+            *wire.VERSION, readahead, flags, background, background, wire.MAX_TRANSFER, 1, pages
+        )
+
+
+def _unsupported(node: int, request: memoryview) -> bytes:
+    """The kernel stops asking, and does without: that covers OPENDIR, extended attributes and more."""
+    raise OSError(errno.ENOSYS, "not supported")
+
+
+def _broken(node: int, request: memoryview) -> bytes:
+    raise OSError(errno.EIO, "the view has failed")
+
+
+def _is_ending(thread: int) -> bool:
+    try:
+        with open(f"/proc/{thread}/status", "rb") as status:
+            pending = [int(line[7:], 16) for line in status if line.startswith((b"SigPnd:", b"ShdPnd:"))]
+    except OSError:
+        return True
+    return any(signals & _FATAL_SIGNALS for signals in pending)

@@ -1,0 +1,171 @@
+"""The view as a whole. It mirrors `/`: the real path P is at `mountpoint + P`."""
+
+import contextlib
+import os
+import time
+
+from warden.base.errors import WardenError
+from warden.base.files import Signature
+from warden.fuse.attributes import Attributes
+from warden.fuse.drafts import Drafts
+from warden.fuse.guards import Guards
+from warden.fuse.hardlinks import HardLinks
+from warden.fuse.hooks import Keeper
+from warden.fuse.inotify import Inotify
+from warden.fuse.locks import Locks
+from warden.fuse.lookups import Lookups
+from warden.fuse.mount import Mounting
+from warden.fuse.names import Names
+from warden.fuse.nodes import Handle, Tree
+from warden.fuse.opening import Opening
+from warden.fuse.reading import Reading
+from warden.fuse.rename_lock import Turn
+from warden.fuse.renames import Renames
+from warden.fuse.routes import Route
+from warden.fuse.server import Server, Wait
+from warden.fuse.watcher import Watcher
+from warden.fuse.writing import Writing
+from warden.policy.action import Action, Context, Gate
+from warden.secrets.vault import Vault
+
+
+class View:
+    def __init__(self, mounting: Mounting, context: Context, gate: Gate, vault: Vault) -> None:
+        self.mountpoint = mounting.mountpoint
+        self._gate = gate
+        self._handles: dict[int, Handle] = {}
+        self._events = Inotify()
+        self._turn = Turn(context.project)
+        server = self._server = Server(mounting.device(), self._report)
+        tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
+        guards = self._guards = Guards(gate, vault, server, tree)
+        guards.git_folders = context.git_folders
+        self.guards, self.observers = guards.others, guards.observers
+        self._watcher = Watcher(server, tree, self._events, self.mountpoint)
+        handles, drafts, links = (
+            self._handles,
+            Drafts(tree, guards, self._turn),
+            HardLinks(context.project, tree, guards, self._watcher),
+        )
+        lookups = self._lookups = Lookups(server, tree, guards)
+        names = Names(server, tree, guards, lookups, links)
+        reading = Reading(server, handles, vault, lookups)
+        writing = Writing(server, handles, guards, drafts)
+        locks = Locks(server, handles, self._watcher)
+        self._opening = Opening(
+            server, handles, tree, guards, lookups, names, reading, writing, drafts, links, locks
+        )
+        Renames(server, tree, guards, names, drafts)
+        Attributes(server, handles, tree, guards, lookups, self._opening, writing, links, self._watcher)
+        self.pin(context.project)
+        self.pin(context.home)
+
+    @property
+    def keeper(self) -> Keeper | None:
+        return self._guards.keeper
+
+    @keeper.setter
+    def keeper(self, keeper: Keeper | None) -> None:
+        self._guards.keeper = keeper
+
+    @property
+    def frozen(self) -> tuple[str, ...]:
+        """Trees that lie under an overlay, and so must not change."""
+        return self._guards.frozen
+
+    @frozen.setter
+    def frozen(self, trees: tuple[str, ...]) -> None:
+        self._guards.frozen = trees
+
+    @property
+    def served(self) -> dict[str, Signature] | None:
+        """Once set: each real entry as it was at the first look, and each file as at its first open."""
+        return self._lookups.served
+
+    @served.setter
+    def served(self, record: dict[str, Signature] | None) -> None:
+        self._lookups.served = record
+
+    @property
+    def opened(self) -> set[str]:
+        """Those of the served files that have been opened."""
+        return self._opening.opened
+
+    def pin(self, path: str) -> None:
+        with self._server.lock:
+            self._tree.pin(path)
+
+    def add_route(self, route: Route) -> None:
+        with self._server.lock:
+            self._tree.add_route(route)
+
+    def real_path(self, path: str) -> str:
+        """Where a path's bytes come from."""
+        return self._tree.routed(path) or path
+
+    def refresh(self, path: str) -> None:
+        """Drop what the kernel has cached of a path. Not for use in a hook."""
+        self.doubt(path)
+        self.catch_up()
+
+    def doubt(self, path: str) -> None:
+        """Serve a path afresh from now on. The kernel is told at the next `catch_up`, or the next event."""
+        self._watcher.doubt_path(path)
+
+    def catch_up(self) -> None:
+        """Waits for each request that has a folder locked, so hold nothing that such a request needs."""
+        self._watcher.catch_up()
+
+    def start(self) -> None:
+        self._server.start()
+        self._watcher.start()
+
+    def keep_open(self, folders: int) -> None:
+        """Say how many descriptors of folders the view may hold."""
+        self._tree.most_open = folders
+
+    def settle(self) -> None:
+        """Wait until the last closes of a program that has ended have been served."""
+        deadline = time.monotonic() + 2
+        while any(handle.writing for handle in tuple(self._handles.values())):
+            if time.monotonic() > deadline and not self._server.waiting:
+                return
+            time.sleep(0.002)
+
+    def close(self) -> None:
+        self.settle()
+        with self._server.lock:
+            self._server.abandon_waiting()
+        self._watcher.stop()
+        self._server.stop()
+        with self._server.lock:
+            self._server.abandon_waiting()
+            for handle in list(self._handles.values()):
+                try:
+                    self._opening.close(handle)
+                except (OSError, WardenError, Wait):
+                    if handle.descriptor in self._handles:
+                        self._opening.discard(handle)
+            self._server.catch_up()
+            self._tree.close()
+            os.close(self._server.device)
+        self._events.close()
+        self._turn.close()
+
+    def _is_fixed(self, path: str) -> bool:
+        return self._gate.decide(Action("view", "write", (path,), True)).verdict != "allow"
+
+    def _report(self, error: Exception) -> None:
+        with contextlib.suppress(WardenError):  # The log's disk is full. The summary still has it.
+            self._note(error)
+
+    def _note(self, error: Exception) -> None:
+        if isinstance(error, WardenError):
+            self._gate.note("refusal", door="view", message=error.message, hint=error.hint)
+            return
+        import traceback
+
+        # The exception's own text could quote a file's content.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__} at {os.path.basename(place.filename)}:{place.lineno}"
+        self._gate.note("fault", message=f"a file operation failed on a bug in Warden: {cause}")

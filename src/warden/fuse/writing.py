@@ -1,0 +1,142 @@
+"""Writing to an open file: in place where that leaves every secret hidden, otherwise through a draft."""
+
+import errno
+import math
+import os
+
+from warden.base.files import signature
+from warden.fuse import protocol as wire
+from warden.fuse.drafts import Drafts
+from warden.fuse.guards import Guards
+from warden.fuse.nodes import Handle, path_of
+from warden.fuse.server import Server
+from warden.redact.model import REACH, Secret
+from warden.secrets.vault import MAX_PROTECTED
+
+
+class Writing:
+    def __init__(self, server: Server, handles: dict[int, Handle], guards: Guards, drafts: Drafts) -> None:
+        self._handles = handles
+        self._guards = guards
+        self._vault = guards.vault
+        self._drafts = drafts
+        server.handlers |= {wire.WRITE: self._write, wire.FALLOCATE: self._allocate}
+
+    def _write(self, number: int, request: memoryview) -> bytes:
+        descriptor, offset, size, how, flags = wire.WRITE_IN.unpack_from(request, wire.BODY)
+        data = request[wire.BODY + wire.WRITE_IN.size :]
+        handle = self._handles[descriptor]
+        node = handle.node
+        append = flags & os.O_APPEND and not how & wire.WRITE_FROM_CACHE
+        if handle.judged is not node.path or node.parent is None:
+            self._judge_again(handle)
+        if node.draft is None:
+            status = os.fstat(descriptor)
+            start = status.st_size if append else offset
+            safe = handle.safe
+            if (
+                safe is not None
+                and safe[0] == signature(status)
+                and safe[1] <= start
+                and start + size <= safe[2]
+            ):
+                real: bytes | memoryview | None = data
+            else:
+                real = self._beside_secrets(handle, status, start, data)
+            if real is not None:
+                size = os.pwritev(descriptor, [real], start, os.RWF_APPEND if append else 0)
+                self._changed(handle)
+                return wire.WRITE_OUT.pack(size)
+            self._drafts.begin(node, descriptor)
+        self._drafts.write(node, None if append else offset, data)
+        return wire.WRITE_OUT.pack(size)
+
+    def _changed(self, handle: Handle) -> None:
+        node = handle.node
+        node.signature = node.own = signature(os.fstat(handle.descriptor))
+        node.cached = node.shown = None
+        if handle.safe is not None:
+            handle.safe = node.own, handle.safe[1], handle.safe[2]
+
+    def _judge_again(self, handle: Handle) -> None:
+        """The file has been renamed since it was opened, perhaps to where other rules hold."""
+        node = handle.node
+        if node.parent is None:
+            if node.draft is None and os.fstat(handle.descriptor).st_nlink:
+                path = path_of(handle.descriptor)  # Moved outside; or deleted, and kept for undo.
+                if not path.endswith(" (deleted)") and not self._guards.is_free(path):
+                    raise OSError(errno.EACCES, "moved to a guarded path")
+            return
+        if self._guards.permit_change("write", node.path, content=True) or node.special:
+            self._drafts.begin(node, handle.descriptor)
+        handle.judged, handle.safe = node.path, None
+
+    def _around(
+        self, handle: Handle, status: os.stat_result, start: int, end: int
+    ) -> tuple[int, bytes, list[Secret]]:
+        """The part of the file near a range, where it starts, and its secrets. Notes a range with none."""
+        first, last = max(0, min(start, status.st_size) - 2 * REACH), min(end + 2 * REACH, status.st_size)
+        window = os.pread(handle.descriptor, last - first, first) if last > first else b""
+        secrets = self._vault.scan(handle.node.path, window)
+        until = math.inf if last == status.st_size else last - REACH
+        handle.safe = None if secrets else (signature(status), first and first + REACH, until)
+        return first, window, secrets
+
+    def _beside_secrets(
+        self, handle: Handle, status: os.stat_result, start: int, data: memoryview
+    ) -> bytes | None:
+        """The real bytes to write in place, or None if the write would disturb something hidden."""
+        first, window, secrets = self._around(handle, status, start, start + len(data))
+        if not secrets:
+            return bytes(data)
+        if start > status.st_size + REACH:
+            return None
+        low = start - first
+        edited = bytearray(window.ljust(low, b"\0"))
+        edited[low : low + len(data)] = data
+        touched = [secret for secret in secrets if secret.start < low + len(data) and low < secret.end]
+        if touched:  # A page written back with its placeholders where they were loses nothing.
+            shown = self._vault.cover(handle.node.path, window, secrets)
+            for secret in touched:
+                span = slice(max(secret.start, low), min(secret.end, low + len(data)))
+                if edited[span] != shown[span]:
+                    return None
+                edited[span] = window[span]
+        real = bytes(edited[low : low + len(data)])
+        return None if self._vault.disturbs(window, bytes(edited), len(window)) else real
+
+    def resize(self, handle: Handle, size: int) -> None:
+        node = handle.node
+        if handle.judged is not node.path or node.parent is None:
+            self._judge_again(handle)
+        if node.draft is None:
+            status = os.fstat(handle.descriptor)
+            if not self._cut_disturbs(handle, status, size):
+                os.ftruncate(handle.descriptor, size)
+                handle.safe = (signature(status), 0, math.inf) if size == 0 else None
+                self._changed(handle)
+                return
+            self._drafts.begin(node, handle.descriptor)
+        self._drafts.resize(node, size)
+
+    def _cut_disturbs(self, handle: Handle, status: os.stat_result, size: int) -> bool:
+        if handle.safe == (signature(status), 0, math.inf):
+            return False
+        if status.st_size <= MAX_PROTECTED:
+            return bool(self._around(handle, status, size, status.st_size)[2])
+        # Too large for a draft: what is cut off is kept by undo alone, but no secret may be cut in two.
+        first, window, secrets = self._around(handle, status, size, size)
+        left = window[: size - first].ljust(min(size - first, len(window) + 1), b"\0")
+        return bool(secrets) and self._vault.disturbs(window, left, size - first)
+
+    def _allocate(self, number: int, request: memoryview) -> bytes:
+        descriptor, offset, length, mode = wire.FALLOCATE_IN.unpack_from(request, wire.BODY)
+        if mode:  # Punching a hole could take a key's first line away.
+            raise OSError(errno.EOPNOTSUPP, "only plain allocation")
+        handle = self._handles[descriptor]
+        draft = handle.node.draft
+        if offset + length > (len(draft.data) if draft else os.fstat(descriptor).st_size):
+            self.resize(handle, offset + length)
+        if handle.node.draft is None:
+            os.posix_fallocate(descriptor, offset, length)
+        return b""

@@ -1,0 +1,185 @@
+"""The files of an object folder, and the objects in them."""
+
+import contextlib
+import os
+import re
+import stat
+import sys
+import threading
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import BinaryIO, NamedTuple
+
+from warden import git
+from warden.base import files, folders
+from warden.git import GitError, Repository
+
+LOOSE = r"[0-9a-f]{2}/(?:[0-9a-f]{38}|[0-9a-f]{62})"
+CHUNK = 1 << 20
+
+
+class Header(NamedTuple):
+    id: str
+    kind: str
+    size: int
+
+
+def listing(common: str) -> set[str]:
+    """Each loose object and each pack that has its index, relative to the object folder."""
+    found: set[str] = set()
+    is_loose = re.compile(LOOSE).fullmatch
+    for part, _ in stamp(common):
+        with contextlib.suppress(FileNotFoundError), files.folder_beneath(common, f"objects/{part}") as at:
+            entries = list(os.scandir(at))
+            if any(entry.is_symlink() for entry in entries):
+                raise _linked(common)
+            names = {f"{part}/{entry.name}" for entry in entries}
+            found.update(n for n in names if is_loose(n) or (n.endswith(".pack") and f"{n[:-4]}idx" in names))
+    return found
+
+
+def stamp(common: str) -> list[tuple[str, int]]:
+    """The folders that hold objects, each with a time that moves when an object comes or goes."""
+    try:
+        with files.folder_beneath(common, "objects") as folder:
+            parts = [e for e in os.scandir(folder) if len(e.name) == 2 or e.name in ("pack", "info")]
+            if any(entry.is_symlink() for entry in parts):
+                raise _linked(common)
+            return [(entry.name, entry.stat().st_ctime_ns) for entry in parts if entry.is_dir()]
+    except FileNotFoundError:
+        return []
+    except NotADirectoryError:
+        raise _linked(common) from None
+
+
+def _linked(common: str) -> GitError:
+    return GitError(f"{folders.tilde(common)} keeps objects behind a link, which is not searched for secrets")
+
+
+def ids_in(repository: Repository, name: str, folder: str = "") -> list[str]:
+    """The objects in one file of a listing."""
+    if not name.endswith(".pack"):
+        return [name.replace("/", "")]
+    index = files.read_beneath(folder or f"{repository.common}/objects", f"{name[:-4]}idx", 1 << 31)
+    lines = git.run(repository, "show-index", input=index).decode().splitlines()
+    return [id for _, id in sorted((int(line.split()[0]), line.split()[1]) for line in lines)]
+
+
+def lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode()
+
+
+def headers(repository: Repository, ids: Iterable[str], env: Mapping[str, str] | None = None) -> list[Header]:
+    """Those of `ids` that exist."""
+    if not (request := lines(ids)):
+        return []
+    with conversation(repository, ["cat-file", "--batch-check", "--buffer"], request, env) as answer:
+        rows = (line.decode().split() for line in answer)
+        return [Header(row[0], sys.intern(row[1]), int(row[2])) for row in rows if len(row) == 3]
+
+
+@contextlib.contextmanager
+def conversation(
+    repository: Repository, arguments: list[str], request: bytes, env: Mapping[str, str] | None = None
+) -> Iterator[BinaryIO]:
+    """What git answers to a request, for when either is too long to wait for."""
+    from subprocess import DEVNULL, PIPE
+
+    with git.start(repository, *arguments, env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as process:
+
+        def ask() -> None:
+            with contextlib.suppress(OSError, ValueError), process.stdin as pipe:  # type: ignore[union-attr]
+                pipe.write(request)
+
+        threading.Thread(target=ask, daemon=True).start()
+        yield process.stdout  # type: ignore[misc]
+    if process.returncode:
+        raise GitError(
+            f"git {arguments[0]} failed in {folders.tilde(repository.top)}", "try `git fsck` there"
+        )
+
+
+def contents(
+    repository: Repository, ids: Iterable[str], env: Mapping[str, str] | None = None
+) -> Iterator[tuple[Header, bytes]]:
+    """Those of `ids` that exist, one at a time."""
+    if not (request := lines(ids)):
+        return
+    with conversation(repository, ["cat-file", "--batch", "--buffer"], request, env) as answer:
+        while line := answer.readline():
+            if len(row := line.decode().split()) == 3:
+                yield Header(row[0], row[1], int(row[2])), answer.read(int(row[2]))
+                answer.read(1)
+
+
+def framed(kind: str, data: bytes) -> bytes:
+    return b"%b %d\0%b" % (kind.encode(), len(data), data)
+
+
+def id_of(kind: str, data: bytes, like: str) -> str:
+    """An object's id, by the same hash as the id `like`."""
+    import hashlib
+
+    return hashlib.new(hash_name(like), framed(kind, data)).hexdigest()
+
+
+def hash_name(id: str) -> str:
+    return "sha1" if len(id) == 40 else "sha256"
+
+
+def write_loose(folder: str, id: str, kind: str, data: bytes) -> None:
+    put(f"{folder}/{id[:2]}/{id[2:]}", zlib.compress(framed(kind, data), 1))
+
+
+def put(path: str, data: bytes) -> None:
+    """Write one of Warden's own files all at once. It is made afresh in each session, so is not synced."""
+    temporary = f"{folders.private(os.path.dirname(path))}/{files.TEMPORARY_PREFIX}{os.urandom(8).hex()}"
+    with open(temporary, "wb") as file:
+        file.write(data)
+    os.replace(temporary, path)
+
+
+def open_regular(path: str) -> BinaryIO:
+    """A file that the program may have shaped. No link is followed, anywhere on the way."""
+    with files.folder_beneath("/", os.path.dirname(path)) as folder:
+        file = open(os.open(os.path.basename(path), files.NO_SURPRISES, dir_fd=folder), "rb")  # noqa: SIM115
+    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        file.close()
+        raise GitError(f"{folders.tilde(path)} is not a regular file")
+    return file
+
+
+def copy(source: str, target: str) -> None:
+    """The time is kept, since git compares an index's time with those of its entries."""
+    import shutil
+
+    folders.private(os.path.dirname(target))
+    with open_regular(source) as old:
+        status = os.fstat(old.fileno())
+        with open(target, "wb") as new:
+            shutil.copyfileobj(old, new, CHUNK)
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def signature(path: str) -> files.Signature | None:
+    try:
+        return files.signature(os.lstat(path))
+    except OSError:
+        return None
+
+
+def share(source: str, target: str) -> None:
+    """A second name for a file that nobody will write, or else a copy."""
+    folders.private(os.path.dirname(target))
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except FileExistsError:
+        pass
+    except OSError:
+        copy(source, target)
+
+
+def lender(repository: Repository, folder: str = "") -> dict[str, str]:
+    """The variable that lets git read an object folder beside its own: by default the repository's."""
+    path = (folder or f"{repository.common}/objects").replace("\\", "\\\\").replace('"', '\\"')
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{path}"'}

@@ -1,0 +1,158 @@
+"""Objects on their way from the program to the real repository. They are data from an enemy."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Iterable, Set
+from contextlib import AbstractContextManager
+from typing import BinaryIO
+
+from warden import git
+from warden.base import files, folders
+from warden.base.errors import WardenError
+from warden.git import Repository, objects
+from warden.git.names import Entry, new_entries
+from warden.history.search import History
+from warden.history.visibility import Sight
+from warden.redact.placeholders import placeholders_in
+
+_OVERLAP = 128  # More than the shortest text that is known for a placeholder.
+_MOST_PLACEHOLDERS = 64
+LARGEST_TREE = 64 << 20
+
+
+class NotCommittable(WardenError):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"git may not store {what}",
+            "a file with hidden values cannot be committed from inside: leave it out, or commit it outside",
+        )
+
+
+class Admission:
+    def __init__(self, history: History, sight: Sight, masks: Set[str]) -> None:
+        self._repository = history.repository
+        self._history = history
+        self._sight = sight
+        self._masks = masks
+
+    def check_placeholders(self, repository: Repository, found: Set[bytes]) -> None:
+        """Text that only looks like a placeholder may stay if HEAD has it already."""
+        for number, placeholder in enumerate(sorted(found)):
+            search = ("grep", "-lF", "-e", placeholder.decode()[:200], "HEAD")
+            if number >= _MOST_PLACEHOLDERS or not git.run(repository, *search, ok=(0, 1, 128)):
+                raise NotCommittable(f"a file with the placeholder {placeholder.decode()[:60]}")
+
+    def check_entries(self, repository: Repository, entries: Iterable[Entry]) -> None:
+        """Blobs at paths. A secret's blob must not get a name under which a checkout would show it."""
+        for mode, id, name in entries:
+            path, hidden = os.fsdecode(name), self._history.hidden.get(id)
+            if id in self._masks and not objects.headers(repository, [id]):
+                raise NotCommittable(f"{path} with its placeholders")
+            if hidden and mode.startswith(b"120"):  # Nothing masks a link's target.
+                raise NotCommittable(f"a file with hidden values as the link {path}")
+            if hidden and all(path != known for known, _ in hidden.places):
+                absolute = os.path.normpath(f"{repository.top}/{path}")
+                for _, data in objects.contents(repository, [id]):
+                    if not self._hides_as_much(absolute, data, hidden.text, len(hidden.places)):
+                        raise NotCommittable(f"a file with hidden values as {path}")
+
+    def _hides_as_much(self, path: str, data: bytes, masked: bytes, count: int) -> bool:
+        text, fields = self._sight.version(path, data)
+        return text == masked or (self._sight.redactor.rule(path) is not None and len(fields) >= count > 0)
+
+    def check_loose(self, file: BinaryIO, id: str, copy: BinaryIO | None = None) -> None:
+        """Read a loose object once, so that `copy` gets the very bytes that were checked."""
+        digest, inflater = hashlib.new(objects.hash_name(id)), zlib.decompressobj()
+        found: set[bytes] = set()
+        kind, kept = b"", bytearray()
+        try:
+            while chunk := inflater.unconsumed_tail or self._pass_on(file, copy):
+                data = inflater.decompress(chunk, objects.CHUNK)
+                digest.update(data)
+                kept += data
+                if not kind and b" " in kept:  # Padding can spread the type over several reads.
+                    kind = bytes(kept.partition(b" ")[0])
+                if kind == b"blob":
+                    found |= placeholders_in(bytes(kept))
+                    del kept[:-_OVERLAP]
+                if len(kept) > LARGEST_TREE or len(found) > _MOST_PLACEHOLDERS:
+                    break
+        except zlib.error:
+            pass
+        self.check_placeholders(self._repository, found)
+        if digest.hexdigest() != id or not inflater.eof or inflater.unused_data:
+            raise WardenError(f"git may not store the object {id[:12]}: it is damaged")
+        if kind == b"tree" and copy:
+            self.check_entries(
+                self._repository, ((b"100644", m, b"a file") for m in self._masks if bytes.fromhex(m) in kept)
+            )
+        if kind == b"commit" and copy:
+            self._check_commit(bytes(kept.partition(b"\0")[2]), id)
+
+    @staticmethod
+    def _pass_on(file: BinaryIO, copy: BinaryIO | None) -> bytes:
+        chunk = file.read(objects.CHUNK)
+        if copy:
+            copy.write(chunk)
+        return chunk
+
+    def _check_commit(self, data: bytes, id: str) -> None:
+        with scratch() as folder:
+            objects.write_loose(folder, id, "commit", data)
+            env = objects.lender(self._repository, folder)
+            self.check_entries(self._repository, new_entries(self._repository, [id], env, strict=True))
+
+    def take_loose(self, source: str, name: str) -> None:
+        """Put a loose object in the real repository, before any ref can name it."""
+        temporary = f"tmp_obj_{os.urandom(6).hex()}"
+        with (
+            objects.open_regular(source) as file,
+            files.folder_beneath(self._repository.common, f"objects/{name[:2]}", create=True) as folder,
+        ):
+            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444, dir_fd=folder)
+            try:
+                with open(descriptor, "wb") as copy:
+                    self.check_loose(file, name.replace("/", ""), copy)
+                os.replace(temporary, name[3:], src_dir_fd=folder, dst_dir_fd=folder)
+            except BaseException:
+                os.unlink(temporary, dir_fd=folder)
+                raise
+
+    def take_pack(self, source: str, *, strict: bool = False) -> str | None:
+        """Put the new objects of a pack in the real repository. Gives the name of their file there."""
+        repository = self._repository
+        with scratch() as folder:
+            # Indexing it here works out each id from its content.
+            objects.copy(source, f"{folder}/pack/new.pack")
+            git.run(repository, "index-pack", *["--strict"] * strict, f"{folder}/pack/new.pack")
+            ids = objects.ids_in(repository, "pack/new.pack", folder)
+            present = {header.id for header in objects.headers(repository, ids)} | self._masks
+            env = objects.lender(repository, folder)
+            new = objects.headers(repository, (id for id in ids if id not in present), env)
+            if not new:
+                return None
+            commits = [header.id for header in new if header.kind == "commit"]
+            self.check_entries(repository, new_entries(repository, commits, env, strict=True))
+            self._check_blobs([header.id for header in new if header.kind == "blob"], env)
+            base = f"{repository.common}/objects/pack/pack"
+            request = objects.lines(header.id for header in new)
+            made = git.run(repository, "pack-objects", "-q", base, input=request, env=env)
+            return f"pack/pack-{made.decode().strip()}.pack"
+
+    def _check_blobs(self, ids: list[str], env: dict[str, str]) -> None:
+        found: set[bytes] = set()
+        with objects.conversation(
+            self._repository, ["cat-file", "--batch"], objects.lines(ids), env
+        ) as answer:
+            window = b""
+            while (chunk := answer.read(objects.CHUNK)) and len(found) <= _MOST_PLACEHOLDERS:
+                window = window[-_OVERLAP:] + chunk
+                found |= placeholders_in(window)
+            self.check_placeholders(self._repository, found)
+
+
+def scratch() -> AbstractContextManager[str]:
+    import tempfile
+
+    return tempfile.TemporaryDirectory(dir=folders.private(f"{folders.cache()}/git"))

@@ -1,0 +1,230 @@
+"""Which of a repository's objects hold a secret.
+
+Every object counts, reachable or not: `git cat-file --batch-all-objects` prints them all. An object
+never changes, so the record of what was searched is kept, and only new files are searched again.
+"""
+
+import os
+import re
+from collections.abc import Set
+
+import msgspec
+from msgspec import Struct
+
+from warden.git import Repository, names, objects
+from warden.git.objects import Header
+from warden.history import scan_cache, tracked
+from warden.history.visibility import Sight
+from warden.redact.redactor import Redactor
+from warden.secrets.vault import Vault
+
+LARGEST_BLOB = 64 << 20  # A larger one is hidden whole if its name is protected, and otherwise not searched.
+SEARCHED_BYTES = 128 << 20  # Of older versions of unprotected files, searched by content at one time.
+_MOST_VALUES = 10_000
+_LARGEST_DOTENV = 1 << 16
+_DOTENV = rb"(?:\xef\xbb\xbf)?(?:[ \t]*+(?:(?:export +)?\w+ *=.*|#.*|\r)?(?:\n|\Z))+"
+
+
+class Hidden(Struct, frozen=True):
+    kind: str
+    text: bytes  # What is shown in its place.
+    places: list[tuple[str, str]]  # Path and field. The path is empty if the object has no known name.
+
+
+class _Record(scan_cache.Record, Struct):
+    """Searches are numbered. What came up to a value's number has been searched for that value."""
+
+    rules: bytes = b""
+    searches: int = 0
+    values: dict[bytes, int] = {}  # By fingerprint.
+    covered: dict[str, int] = {}  # Files of objects.
+    suspects: dict[str, set[bytes]] = {}  # Objects to be masked, with the paths that they are known by.
+    searched: dict[int, bytes] | None = None  # If the budget ran out: the current blobs, searched anyway.
+    checkout: bytes = b""  # The state of HEAD and the index at the last search.
+    uncommitted: set[str] = set()  # Blobs with a vendor's key that are not known to be committed.
+    cleared: set[bytes] = set()  # Suspects in which there was nothing to hide,
+    cleared_on: frozenset[bytes] = frozenset()  # for all that was known then.
+
+
+class _Keys(scan_cache.Record, Struct):
+    uncommitted: set[str] = set()
+
+
+def is_uncommitted(id: str) -> bool:
+    """In any repository: an id that was read in one can be committed in another."""
+    return any(id in scan_cache.load(path, _Keys).uncommitted for path in scan_cache.everywhere("history"))
+
+
+def places(repository: Repository, redactor: Redactor) -> list[tuple[str, str]]:
+    """The path and field of each secret in the repository's objects."""
+    history = History(repository, Sight(Vault(redactor, repository.top), purpose="report"))
+    history.update()
+    return sorted({place for hidden in history.hidden.values() for place in hidden.places})
+
+
+class History:
+    def __init__(self, repository: Repository, sight: Sight) -> None:
+        self.repository = repository
+        self.hidden: dict[str, Hidden] = {}
+        self._sight = sight
+        self._path = scan_cache.path(repository.common, sight.purpose)
+        self._record = record = scan_cache.load(self._path, _Record)
+        self._masked_at: object = None
+        rules = scan_cache.digest(sight.rules, repository.top)
+        if record.rules != rules:
+            uncommitted = {id: record.suspects.get(id, set()) for id in record.uncommitted}
+            self._record = _Record(
+                scan_cache.VERSION, rules, suspects=uncommitted, uncommitted=set(uncommitted)
+            )
+
+    @property
+    def covered(self) -> Set[str]:
+        return self._record.covered.keys()
+
+    @property
+    def folder(self) -> str:
+        """For what is worth keeping between sessions."""
+        return os.path.dirname(self._path)
+
+    def paths(self) -> set[str]:
+        """Every path at which a secret has been."""
+        return {path for hidden in self.hidden.values() for path, _ in hidden.places if path}
+
+    def update(self, harmless: Set[str] = frozenset()) -> None:
+        """Search what is new. `harmless` are files of objects that the program made itself."""
+        record, repository = self._record, self.repository
+        before = msgspec.msgpack.encode(record)
+        checkout = scan_cache.digest(
+            objects.signature(f"{repository.folder}/index"), names.head_state(repository)
+        )
+        present = objects.listing(repository.common) - harmless
+        fresh = present - record.covered.keys()
+        new = self._headers(fresh)
+        current = names.current(repository) if new else None
+        if current is not None:
+            self._name(new, current)
+        self.mask()  # First, since it learns the values whose copies are to be found.
+        values = self._sight.redactor.fingerprints()
+        since = min((record.values.get(value, 0) for value in values), default=record.searches)
+        stale = {name for name in present if record.covered.get(name, 0) > since}
+        unsure = record.searched is not None and (
+            checkout != record.checkout or max(record.searched, default=0) > since
+        )
+        if fresh or stale or unsure:
+            record.searches += 1
+            searched = self._search(new + self._headers(stale), current or names.current(repository), since)
+            self.mask()
+            # Listed again, which fails if the folder was made unreadable while git was looking in it.
+            present &= objects.listing(repository.common)
+            others = [entry for entry in record.values.items() if entry[0] not in values][-_MOST_VALUES:]
+            record.values = dict(others) | dict.fromkeys(values, record.searches)
+            record.searched, record.checkout = searched, checkout
+        record.covered = {name: record.covered.get(name, record.searches) for name in sorted(present)}
+        if msgspec.msgpack.encode(record) != before:
+            scan_cache.save(self._path, record)
+
+    def _headers(self, listed: Set[str]) -> list[Header]:
+        # Git packs the newest objects first, and loose ones are newer still.
+        ids = (id for name in sorted(listed) for id in objects.ids_in(self.repository, name))
+        return [header for header in objects.headers(self.repository, ids) if header.kind != "tree"]
+
+    def _name(self, new: list[Header], current: names.Current) -> None:
+        """Note the blobs at protected paths, and judge those that no commit has."""
+        record = self._record
+        paths = {path for _, path in (*current.staged, *current.committed)}
+        verdicts = dict.fromkeys(paths - tracked.notable(self.repository, self._sight, paths), False)
+        nameless = {header.id for header in new if header.kind == "blob" and header.size <= LARGEST_BLOB}
+        uncommitted: dict[str, set[bytes]] = {id: set() for id in nameless}
+        commits = [header.id for header in new if header.kind == "commit"]
+        stashes = names.stashes(self.repository) if commits else set()
+        for source, committed in (
+            (current.staged, False),
+            (current.committed, True),
+            (names.changes(self.repository, [id for id in commits if id in stashes]), False),
+            (names.changes(self.repository, [id for id in commits if id not in stashes]), True),
+        ):
+            for id, path in source:
+                nameless.discard(id)
+                if committed:
+                    uncommitted.pop(id, None)
+                elif id in uncommitted:
+                    uncommitted[id].add(path)
+                if path not in verdicts:
+                    verdicts[path] = self._sight.goes_by_name(self._absolute(os.fsdecode(path)))
+                if verdicts[path]:
+                    record.suspects.setdefault(id, set()).add(path)
+        for header, data in objects.contents(self.repository, uncommitted):
+            # `git add -A` and then `git reset` leaves blobs that were never meant to be committed.
+            if header.id in nameless and len(data) < _LARGEST_DOTENV and re.fullmatch(_DOTENV, data):
+                record.suspects.setdefault(header.id, set()).add(b".env")
+            if any(secret.kind == "shape" for secret in self._sight.redactor.scan(data)):
+                record.suspects.setdefault(header.id, set()).update(uncommitted[header.id])
+                record.uncommitted.add(header.id)
+
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(f"{self.repository.top}/{path}")
+
+    def _search(self, new: list[Header], now: names.Current, since: int) -> dict[int, bytes] | None:
+        """Search by content. Gives the record's next `searched`."""
+        record, budget, wanted = self._record, SEARCHED_BYTES, []
+        current = {id for id, _ in (*now.staged, *now.committed)}
+        earlier = {
+            n: current.intersection(ids.decode().split()) for n, ids in (record.searched or {}).items()
+        }
+        if record.searched is not None:
+            wanted_now = current.difference(*(ids for number, ids in earlier.items() if number <= since))
+            new = objects.headers(self.repository, wanted_now - {header.id for header in new}) + new
+        for header in new:
+            if header.size <= LARGEST_BLOB:
+                budget -= 0 if header.id in current else header.size
+                wanted += [header.id] * (budget >= 0 or header.id in current)
+        contents = objects.contents(self.repository, dict.fromkeys(wanted))
+        found = {header.id for header, data in contents if self._sight.redactor.scan(data, shapes=False)}
+        for id in found:
+            record.suspects.setdefault(id, set())
+        for id, path in (*now.staged, *now.committed) if found else ():
+            if id in found:
+                record.suspects[id].add(path)
+        if budget >= 0 and record.searched is None:
+            return None
+        groups = earlier | {record.searches: current.difference(*earlier.values())}
+        return {number: objects.lines(ids) for number, ids in groups.items() if ids}
+
+    def mask(self, again: bool = False) -> None:
+        record, sight = self._record, self._sight
+        state = sight.redactor.generation, sum(map(len, record.suspects.values())), len(record.suspects)
+        if state == self._masked_at and not again:
+            return
+        hidden = {}
+        basis = sight.basis(self.repository.top) | sight.redactor.fingerprints()
+        cleared = record.cleared if basis <= record.cleared_on else set()
+        found = objects.headers(
+            self.repository, (id for id in record.suspects if self._case(id) not in cleared)
+        )
+        for header in found:
+            if header.size > LARGEST_BLOB:
+                paths = [os.fsdecode(path) for path in record.suspects[header.id]]
+                if not all(sight.redactor.exempt(self._absolute(name)) for name in paths):
+                    hidden[header.id] = Hidden(header.kind, b"", [(name, "all of it") for name in paths])
+        for header, data in objects.contents(
+            self.repository, (h.id for h in found if h.size <= LARGEST_BLOB)
+        ):
+            versions = [
+                (name, *sight.version(self._absolute(name or "?"), data, header.id in record.uncommitted))
+                for name in sorted(map(os.fsdecode, record.suspects[header.id])) or [""]
+            ]
+            # The hash is checked, since the program could have put other bytes under the object's name.
+            if not any(fields for _, _, fields in versions):
+                if objects.id_of(header.kind, data, header.id) == header.id:
+                    cleared.add(self._case(header.id))
+                    record.cleared, record.cleared_on = cleared, basis
+            elif versions := [version for version in versions if version[1] != data]:
+                _, text, _ = max(versions, key=lambda version: ("all of it" in version[2], len(version[2])))
+                where = [(name, field) for name, _, fields in versions for field in fields]
+                hidden[header.id] = Hidden(header.kind, text, where)
+        self.hidden, self._masked_at = hidden, state
+        if sight.redactor.generation != state[0]:  # One blob may hold a copy of what a later one taught.
+            self.mask()
+
+    def _case(self, id: str) -> bytes:
+        return scan_cache.digest(id, sorted(self._record.suspects[id]), id in self._record.uncommitted)

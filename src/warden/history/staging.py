@@ -1,0 +1,177 @@
+"""A git folder of the program's own, for a session that must not touch the real one."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from warden import git
+from warden.base import folders
+from warden.git import GitError, Repository, index, objects
+from warden.history import masked_files
+from warden.history.search import History
+from warden.history.substitutes import Substitutes
+from warden.history.visibility import Sight
+
+VERSION = 1
+# What git keeps while a merge, a rebase or the like is under way.
+UNFINISHED = (
+    *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
+    *("rebase-merge", "rebase-apply", "sequencer"),
+)
+_SHARED = ("refs", "packed-refs", "reftable", "logs/refs", "shallow", "hooks", "info")
+_PER_WORKTREE = ("logs/HEAD", "ORIG_HEAD", "info/sparse-checkout", *UNFINISHED)
+_NOT_CARRIED = ("refs/replace/", "refs/worktree/", "refs/bisect/", "refs/rewritten/", "refs/stash")
+
+
+class Start(Struct, frozen=True):
+    """One repository, as the program was given it."""
+
+    top: bytes
+    place: bytes  # Of its git folder, below the project's: empty, or a submodule's.
+    refs: dict[bytes, str]
+    head: bytes
+    unfinished: list[str]
+
+
+class _Starts(Struct):
+    version: int
+    repositories: list[Start] = []
+
+
+def starts(folder: str) -> list[Start]:
+    """Nothing, if the program never ran git."""
+    data = git.read(f"{folder}/start", 1 << 30)
+    record = msgspec.msgpack.decode(data, type=_Starts) if data else _Starts(VERSION)
+    if record.version > VERSION:
+        raise GitError("this session was staged by a newer Warden", "upgrade Warden to apply it")
+    return record.repositories
+
+
+def refs_of(repository: Repository, env: dict[str, str] | None = None) -> dict[bytes, str]:
+    listing = git.run(repository, "for-each-ref", "--format=%(refname) %(objectname) %(symref)", env=env)
+    rows = (line.split(b" ") for line in listing.split(b"\n")[:-1])
+    skipped = tuple(map(str.encode, _NOT_CARRIED))
+    return {name: id.decode() for name, id, link in rows if not link and not name.startswith(skipped)}
+
+
+def head_of(repository: Repository, env: dict[str, str] | None = None) -> bytes:
+    """The branch's full name, or else the commit's id."""
+    branch = git.run(repository, "symbolic-ref", "-q", "HEAD", ok=(0, 1), env=env)
+    return (branch or git.run(repository, "rev-parse", "--verify", "HEAD", env=env)).strip()
+
+
+def stage(repository: Repository, folder: str, sight: Sight, ready: str = "") -> list[tuple[str, str, bool]]:
+    """Make the git folder, below `folder`. Gives the binds for it: source, target, and whether writable.
+
+    With `ready`, the part that grows with the repository is left to `furnish`. Git opens that
+    file of the git folder before it looks at anything else, and whoever serves it calls `furnish` first.
+    """
+    own = f"{folder}/own"
+    for name in ("own/objects", "own/refs", "own/warden", f"own/{os.path.dirname(ready)}", "lent"):
+        folders.private(f"{folder}/{name}")
+    # A submodule's git would not come by the project's settings.
+    ready = "" if os.path.isdir(f"{repository.folder}/modules") else ready
+    _settings(repository, own, sight, ready)
+    if not ready:
+        furnish(repository, folder, sight)
+    return [(own, repository.folder, True), (f"{folder}/lent", f"{repository.folder}/warden", False)]
+
+
+def _settings(repository: Repository, target: str, sight: Sight, ready: str = "") -> None:
+    for source, name in ((repository.folder, "HEAD"), (repository.folder, "config.worktree")):
+        _copy_shown(source, name, target, sight)
+    config = sight.shown(f"{repository.common}/config", git.read(f"{repository.common}/config")) or b""
+    if repository.folder != repository.common:
+        config += b"\n[core]\nbare = false\n"
+    if ready:
+        config += f"\n[include]\npath = {ready}\n".encode()
+    objects.put(f"{target}/config", config)
+
+
+def furnish(repository: Repository, folder: str, sight: Sight) -> None:
+    """The program may be running, so all is built elsewhere, and moved in by its top-level names."""
+    if os.path.exists(f"{folder}/start"):
+        return
+    built, found = f"{folder}/built", []
+    shutil.rmtree(built, ignore_errors=True)
+    for number, each in enumerate(_with_submodules(repository)):
+        place = each.folder.removeprefix(repository.folder)
+        if place:
+            _settings(each, built + place, sight)
+        _fill(each, built + place, f"{folder}/lent/{number}", f"{folder}/index-{number}", sight)
+        way = "../" * (place.count("/") + 1) + f"warden/{number}"
+        objects.put(
+            f"{built}{place}/objects/info/alternates", objects.lines([f"{way}/masked", f"{way}/objects"])
+        )
+        folders.private(f"{built}{place}/objects/pack")
+        given = Repository(each.top, built + place, each.common, each.main)
+        unfinished = [name for name in UNFINISHED if os.path.lexists(f"{given.folder}/{name}")]
+        found.append(
+            Start(os.fsencode(each.top), os.fsencode(place), refs_of(given), head_of(given), unfinished)
+        )
+    for name in os.listdir(built):
+        os.replace(f"{built}/{name}", f"{folder}/own/{name}")
+    objects.put(f"{folder}/start", msgspec.msgpack.encode(_Starts(VERSION, found)))
+
+
+def _with_submodules(repository: Repository) -> Iterator[Repository]:
+    yield repository
+    if os.path.isdir(f"{repository.folder}/modules"):
+        for row in sorted(index.read(repository, f"{repository.folder}/index").rows):
+            top = os.path.join(repository.top, os.fsdecode(index.path_of(row)))
+            inner = git.at(top) if row.startswith(b"160000") else None
+            if inner and folders.within(inner.folder, f"{repository.folder}/modules"):
+                yield from _with_submodules(inner)
+
+
+def _fill(repository: Repository, target: str, lent: str, first_index: str, sight: Sight) -> None:
+    # Refs before objects, so that a commit made outside just now cannot be named and yet missing.
+    for source, names in ((repository.common, _SHARED), (repository.folder, ("HEAD", *_PER_WORKTREE))):
+        for name in names:
+            _copy_shown(source, name, target, sight)
+    history, files = History(repository, sight), masked_files.Survey(repository, sight)
+    files.by_name()
+    files.differing()
+    history.update()
+    files.examine(files.tracked.among(history.paths()))
+    substitutes = Substitutes(history, lent)
+    substitutes.update()
+    folders.private(f"{lent}/objects/pack")
+    for name in history.covered - substitutes.withheld:
+        for each in (name, f"{name[:-4]}idx") if name.endswith(".pack") else (name,):
+            objects.share(f"{repository.common}/objects/{each}", f"{lent}/objects/{each}")
+    shutil.copytree(f"{lent}/pointers", f"{target}/refs", dirs_exist_ok=True)
+    index.derive(repository, first_index, files.marks())
+    objects.copy(first_index, f"{target}/index")
+    exclude = git.read(f"{target}/info/exclude")
+    objects.put(f"{target}/info/exclude", masked_files.excluding(exclude, files.untracked()))
+
+
+def _copy_shown(source: str, name: str, target: str, sight: Sight) -> None:
+    """Copy a file or a tree, masked. A link, such as a hook's into the work tree, stays a link."""
+    path = f"{source}/{name}"
+    if os.path.islink(path):
+        if name.startswith("hooks/"):
+            os.symlink(os.readlink(path), f"{target}/{name}")
+    elif os.path.isdir(path):
+        folders.private(f"{target}/{name}")
+        for child in os.listdir(path):
+            _copy_shown(source, f"{name}/{child}", target, sight)
+    elif os.path.isfile(path) and not name.endswith(".lock"):
+        objects.put(f"{target}/{name}", sight.shown(path, git.read(path, 1 << 30)) or b"")
+        os.chmod(f"{target}/{name}", os.stat(path).st_mode & 0o700 | 0o600)
+
+
+def holds_secret(folder: str, sight: Sight) -> bool:
+    """Whether a git folder's objects must be left out of a copy."""
+    from warden.fuse.git.guard import repository_of
+
+    try:
+        history = History(repository_of(folder), sight)
+        history.update()
+    except GitError:
+        return True
+    return bool(history.hidden)

@@ -1,0 +1,74 @@
+"""Switching to a commit in which a masked file is different.
+
+Git overwrites a file only if it looks unchanged, and writes the masked text. So it is told the size
+that it will see, and afterwards the file gets the real bytes of the version that was checked out.
+"""
+
+import hashlib
+import os
+import struct
+import time
+
+from warden import git
+from warden.base import files
+from warden.git import Repository, objects
+from warden.history.search import History
+from warden.history.visibility import Sight
+from warden.secrets.vault import MAX_PROTECTED
+
+COMMANDS = ("am", "bisect", "checkout", "cherry-pick", "merge", "pull", "rebase", "reset", "revert", "switch")
+_CLOCK_OF_FILES = 5  # CLOCK_REALTIME_COARSE
+
+
+def now() -> int:
+    return time.clock_gettime_ns(_CLOCK_OF_FILES)
+
+
+def show_as_unchanged(repository: Repository, file: str, clean: dict[str, str], sight: Sight) -> None:
+    """Give the index `file` the masked size of each clean path, whose blob is given beside it."""
+    sizes, newest = {}, 0.0
+    for name, id in clean.items():
+        path = f"{repository.top}/{name}"
+        data = git.read(path, MAX_PROTECTED)
+        if (shown := sight.shown(path, data)) is not None and sight.vault.filtered(path, data) is None:
+            sizes[id, len(data)] = len(shown)
+            newest = max(newest, os.lstat(path).st_mtime)
+    if not sizes:
+        return
+    # Git distrusts an entry from the second in which the index was written, and would compare content.
+    time.sleep(max(0, min(1.02, int(newest) + 1.02 - time.time())))
+    env, names = {"GIT_INDEX_FILE": file}, b"".join(os.fsencode(name) + b"\0" for name in clean)
+    git.run(repository, "update-index", "--no-skip-worktree", "-z", "--stdin", input=names, env=env)
+    git.run(repository, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", env=env)
+    git.run(repository, "update-index", "--skip-worktree", "-z", "--stdin", input=names, env=env)
+    digest = hashlib.new(objects.hash_name(next(iter(clean.values()))))
+    body = git.read(file, 1 << 31)[: -digest.digest_size]
+    for (id, real), masked in sizes.items():  # In every version of the format, the size comes before the id.
+        old, new = (struct.pack(">I", size) + bytes.fromhex(id) for size in (real, masked))
+        body = body.replace(old, new)
+    digest.update(body)
+    objects.put(file, body + digest.digest())
+
+
+def versions(history: History, name: str, text: bytes) -> list[bytes]:
+    """The real bytes of a version of the file whose masked text is `text`, if there is one."""
+    ids = [id for id, each in history.hidden.items() if each.text == text and name in dict(each.places)]
+    return [data for _, data in objects.contents(history.repository, ids[:1])]
+
+
+def complete(repository: Repository, name: str, id: str, since: int, history: History, sight: Sight) -> None:
+    """If git has just written the masked text of the blob `id` at `name`, put the real bytes there."""
+    path, text = f"{repository.top}/{name}", history.hidden[id].text
+    try:
+        with files.folder_beneath(repository.top, os.path.dirname(name)) as folder:
+            status = os.stat(os.path.basename(name), dir_fd=folder, follow_symlinks=False)
+            written = files.read_at(folder, os.path.basename(name), MAX_PROTECTED)
+            if status.st_ctime_ns < since or not text or text not in (written, sight.shown(path, written)):
+                return
+            for _, data in objects.contents(repository, [id]):
+                if data != written and sight.shown(path, data) == text:
+                    if written != text and objects.id_of("blob", written, id) not in history.hidden:
+                        sight.vault.save(path, written)  # Its values may be in no commit.
+                    files.replace_at(folder, os.path.basename(name), data, status.st_mode & 0o777)
+    except (FileNotFoundError, NotADirectoryError):
+        return

@@ -1,0 +1,71 @@
+"""How the view would show a file, for questions about files that the program has not opened."""
+
+import os
+from collections.abc import Callable, Iterable
+
+from warden.history import scan_cache
+from warden.redact import table
+from warden.redact.model import Unreadable
+from warden.secrets.vault import Vault
+
+
+class Sight:
+    def __init__(
+        self,
+        vault: Vault,
+        visible: Callable[[str], bool] = lambda path: True,
+        replaced: dict[str, bytes] | None = None,
+        policy: str = "",
+        extra: Callable[[], Iterable[object]] = tuple,
+        purpose: str = "history",
+    ) -> None:
+        """`extra` is whatever else makes more names special. Each `purpose` has records of its own."""
+        self.vault = vault
+        self.purpose = purpose
+        self._extra = extra
+        self.redactor = vault.redactor
+        self.visible = visible
+        self._replaced = replaced or {}
+        # All that decides which paths are protected. A search of history holds only while it is the same.
+        self.rules = repr(
+            (policy, self.redactor.declared, sorted(self._replaced), os.stat(table.__file__)[8])
+        )
+
+    def basis(self, top: str) -> frozenset[bytes]:
+        """What verdicts on names rest on. A name that says nothing also says nothing on a part of this."""
+        facts = (self.rules, top, self.redactor.project), *self.redactor.aliased(), *self._extra()
+        return frozenset(map(scan_cache.digest, facts))
+
+    def is_notable(self, top: str, name: bytes) -> bool:
+        path = os.path.normpath(f"{top}/{os.fsdecode(name)}")
+        return self.vault.is_special(path) or self.goes_by_name(path)
+
+    def conceals(self, path: str) -> bytes | None:
+        """What is shown for every version of a file whose own content is not shown at all."""
+        if path in self._replaced:
+            return self._replaced[path]
+        return b"" if self.vault.is_absent(path) or not self.visible(path) else None
+
+    def goes_by_name(self, path: str) -> bool:
+        """Whether a search by content alone would judge the file wrongly."""
+        redactor = self.redactor
+        return redactor.rule(path) is not None or redactor.exempt(path) or self.conceals(path) is not None
+
+    def version(self, path: str, data: bytes, shapes: bool = False) -> tuple[bytes, list[str]]:
+        """What may be shown of a version of `path` that git holds, and the fields hidden in it."""
+        concealed = self.conceals(path)
+        if concealed is not None:
+            return concealed, ["all of it"]
+        try:
+            masked = self.redactor.mask(path, data, shapes)
+        except Unreadable:
+            return b"", ["all of it"]
+        return masked.text, [secret.field for secret in masked.secrets]
+
+    def shown(self, path: str, data: bytes) -> bytes | None:
+        """What the view shows of a file in the work tree. None if it cannot be read there."""
+        filtered = self.vault.filtered(path, data)
+        try:
+            return self.vault.mask(path, data if filtered is None else filtered).text
+        except Unreadable:
+            return None

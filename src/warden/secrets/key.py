@@ -1,0 +1,26 @@
+"""The key behind placeholders. It is kept, so that they are the same from one run to the next."""
+
+import contextlib
+import os
+
+from warden.base import files, folders
+from warden.base.errors import WardenError
+
+_SIZE = 32
+
+
+def placeholder_key() -> bytes:
+    path = os.path.join(folders.private(folders.state()), "placeholder-key.v1")
+    if not os.path.exists(path):
+        fresh = f"{path}.{os.urandom(4).hex()}"
+        files.replace(fresh, os.urandom(_SIZE))
+        with contextlib.suppress(FileExistsError):  # Another first run has won.
+            os.link(fresh, path)
+        os.unlink(fresh)
+    with open(path, "rb") as file:
+        key = file.read(_SIZE + 1)
+    if len(key) != _SIZE:
+        raise WardenError(
+            f"{folders.tilde(path)} is damaged", "delete it; work that is still staged will not apply"
+        )
+    return key

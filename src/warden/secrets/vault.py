@@ -1,0 +1,175 @@
+"""What was hidden in this session: shows files masked, puts their values back, and saves what is dropped."""
+
+import os
+from collections.abc import Callable
+
+from warden.base import files, folders
+from warden.fuse.hooks import Filter
+from warden.redact.model import Masked, Refused, Restored, Secret
+from warden.redact.placeholders import holds_placeholder, splice
+from warden.redact.redactor import Redactor
+
+MAX_PROTECTED = 16 << 20  # The largest file with a secret in it that can be edited freely.
+_EARLIER_VERSIONS = 8
+
+
+class Vault:
+    def __init__(self, redactor: Redactor, project: str) -> None:
+        self.redactor = redactor
+        self.filters: list[Filter] = []
+        self.committed: Callable[[str, bytes], bool] = lambda path, data: False
+        # The versions in git whose masked text this is.
+        self.committed_versions: Callable[[str, bytes], list[bytes]] = lambda path, text: []
+        # The real bytes of a version that git shows as this text, for its place in another worktree.
+        self.relocated: Callable[[str, bytes], bytes | None] = lambda path, text: None
+        self.on_hide: list[Callable[[str], None]] = []
+        self.on_drop: list[Callable[[list[Secret]], None]] = []
+        self.hidden: dict[str, list[str]] = {}
+        self.saved: list[tuple[str, str]] = []
+        self._project = project
+        # A place outlives its file, since editors delete and recreate. Newest version first.
+        self._earlier: dict[str, list[bytes]] = {}
+
+    def is_special(self, path: str) -> bool:
+        """Whether the name alone says that the file may be shown with other bytes, and another size."""
+        if self.redactor.rule(path) is not None:
+            return True
+        for candidate in self.filters:  # noqa: SIM110 - runs for each name, and any() costs twice as much
+            if candidate.claims(path):
+                return True
+        return False
+
+    def is_absent(self, path: str) -> bool:
+        rule = self.redactor.rule(path)
+        return rule is not None and rule.absent
+
+    def filtered(self, path: str, real: bytes) -> bytes | None:
+        shown = None
+        for candidate in self.filters:
+            if (
+                candidate.claims(path)
+                and (result := candidate.show(path, real if shown is None else shown)) is not None
+            ):
+                shown = result
+        return shown
+
+    def mask(self, path: str, real: bytes) -> Masked:
+        masked = self.redactor.mask(path, real)
+        if any(secret.kind == "shape" for secret in masked.secrets) and self.committed(path, real):
+            return self.redactor.mask(path, real, shapes=False)
+        return masked
+
+    def show(self, path: str, real: bytes) -> bytes:
+        """The file as the program sees it."""
+        filtered = self.filtered(path, real)
+        masked = self.mask(path, real if filtered is None else filtered)
+        if masked.secrets or filtered is not None:
+            self._tell(path, masked.secrets)
+        return masked.text
+
+    def scan(self, path: str, window: bytes) -> list[Secret]:
+        """What a part of a file hides by its content alone."""
+        secrets = self.redactor.scan(window)
+        return [] if secrets and self.redactor.exempt(path) else secrets
+
+    def disturbs(self, before: bytes, after: bytes, end: int) -> bool:
+        """Whether a secret that starts before `end` is no longer found, now or in the next session."""
+        for memory in (True, False):
+            found = {(secret.start, secret.end) for secret in self.redactor.scan(after, memory=memory)}
+            had = self.redactor.scan(before, memory=memory)
+            if any(secret.start < end and (secret.start, secret.end) not in found for secret in had):
+                return True
+        return False
+
+    def cover(self, path: str, window: bytes, secrets: list[Secret]) -> bytes:
+        self._tell(path, secrets)
+        return splice(window, secrets)
+
+    def _tell(self, path: str, secrets: list[Secret]) -> None:
+        if secrets:
+            self.hidden[path] = [secret.field for secret in secrets]
+        for listener in self.on_hide:
+            listener(path)
+
+    def remembers(self, path: str) -> bool:
+        return path in self._earlier
+
+    def last_version(self, path: str) -> bytes | None:
+        return self._earlier[path][0] if path in self._earlier else None
+
+    def restored(self, path: str, real: bytes | None, edited: bytes, source: str = "") -> Restored:
+        """An edit with the hidden values put back. With `source`, `edited` is that file, moving to `path`.
+
+        Nothing is saved: give the result to `keep` before the real file changes.
+        """
+        current = real or b""
+        masked = holds_placeholder(edited)
+        if masked and not source and (version := self.relocated(path, edited)) is not None:
+            return self._in_place_of(path, current, version)
+        original = self._made_from(path, current, edited) if masked else current
+        if source:
+            result = self.redactor.move(source, edited, path, original, self._shapes(source, edited))
+        else:
+            result = self.redactor.restore(path, original, edited, self._shapes(path, original))
+        return result if original is current else self._in_place_of(path, current, result.data)
+
+    def _in_place_of(self, path: str, current: bytes, data: bytes) -> Restored:
+        kept = {secret.value for secret in self.mask(path, data).secrets}
+        return Restored(data, [s for s in self.mask(path, current).secrets if s.value not in kept])
+
+    def _made_from(self, path: str, current: bytes, edited: bytes) -> bytes:
+        """The version of a place that has most of an edit's placeholders, or at least had values."""
+
+        def fit(version: bytes) -> tuple[int, bool]:
+            offered = {secret.placeholder for secret in self.mask(path, version).secrets}
+            return sum(placeholder in edited for placeholder in offered), bool(offered)
+
+        others = [*self._earlier.get(path, ()), *self.committed_versions(path, edited)]
+        return max([current, *others], key=fit) if others else current
+
+    def _shapes(self, path: str, real: bytes) -> bool:
+        return not any(s.kind == "shape" for s in self.redactor.scan(real)) or not self.committed(path, real)
+
+    def restore(self, path: str, real: bytes | None, edited: bytes) -> bytes:
+        result = self.restored(path, real, edited)
+        self.keep(path, real or b"", result.dropped)
+        return result.data
+
+    def drop(self, path: str, real: bytes) -> None:
+        """The file is about to be deleted."""
+        self.keep(path, real, self.mask(path, real).secrets)
+
+    def move_away(self, path: str, real: bytes) -> None:
+        """The file is about to get another name."""
+        self._leave(path, real, self.mask(path, real).secrets)
+
+    def _leave(self, path: str, real: bytes, secrets: list[Secret]) -> None:
+        """The values may be written here again, and their copies elsewhere are to stay hidden."""
+        if secrets:
+            for listener in self.on_drop:
+                listener(secrets)
+            versions = self._earlier.setdefault(path, [])
+            versions[:] = [real, *(version for version in versions if version != real)][:_EARLIER_VERSIONS]
+
+    def keep(self, path: str, real: bytes, dropped: list[Secret]) -> None:
+        """Save the old file privately if the change takes a secret out of it."""
+        if dropped:
+            self.save(path, real)
+            self._leave(path, real, dropped)
+
+    def save(self, path: str, real: bytes) -> None:
+        from hashlib import blake2s
+
+        folder = folders.private(os.path.join(folders.project_state(self._project), "saved"))
+        digest = blake2s(os.fsencode(path) + b"\0" + real, digest_size=6).hexdigest()
+        copy = os.path.join(folder, f"{os.path.basename(path).lstrip('.')[:50]}.{digest}")
+        if (path, copy) not in self.saved:
+            files.replace(copy, real)
+            self.saved.append((path, copy))
+
+
+def too_large(path: str) -> Refused:
+    return Refused(
+        f"{folders.tilde(path)} is protected and larger than {MAX_PROTECTED >> 20} MiB",
+        "make this change outside Warden",
+    )

@@ -1,0 +1,134 @@
+"""With no FUSE: sanitized copies, in the view's place, of what the program is offered beside the project."""
+
+import contextlib
+import os
+from fnmatch import fnmatchcase
+
+from warden.base import files, folders
+from warden.base.errors import WardenError
+from warden.base.folders import within
+from warden.changes.change import Change, is_a
+from warden.changes.copy import Copy
+from warden.changes.scan import Scan
+from warden.changes.tree import Tree
+from warden.fuse.routes import Route
+from warden.policy.action import Action
+from warden.sandbox.description import Mount
+from warden.session.session import Session
+from warden.workspace import repositories
+from warden.workspace.login_guard import LoginGuard, require_no_placeholder
+
+_TOO_LARGE = ("/opt",)  # The program's own installation is bound wherever it is.
+
+
+def holds_secret_history(session: Session, path: str) -> bool:
+    """Whether the path is a repository's objects, with a secret compressed where no mask can reach it."""
+    folder, name = os.path.split(path)
+    if name != "objects" or not os.path.exists(f"{folder}/HEAD"):
+        return False
+    from warden.history.staging import holds_secret
+
+    return holds_secret(folder, repositories.sight(session))
+
+
+class Mirror:
+    def __init__(self, session: Session, mount_points: list[str]) -> None:
+        self._session = session
+        self._routes = [route for route in session.routes if route.folder != session.project]
+        self._copies: list[tuple[Route, Copy]] = []
+        self.withheld: list[str] = []
+        self.root = session.mirror = f"{session.folder}/mirror"
+        mounts = session.plan.mounts(self.root)
+        self._apart = [session.project, *(m.target for m in mounts if not within(m.source, self.root))]
+        granted = session.policies.merged.filesystem
+        self._grants = [path for path in (*granted.read, *granted.write) if not within(path, session.project)]
+        folders.private(self.root + session.home)
+        for route in self._routes:
+            self._copy_route(route)
+        context = session.context
+        for path in dict.fromkeys((*context.readable, *context.listed, *context.settings, *self._grants)):
+            self._copy_offered(path)
+        for path in (*session.pinned, *mount_points, *self._apart):
+            parent = os.path.dirname(self.root + path)
+            if os.path.realpath(parent) == parent and (path in session.pinned or os.path.isdir(path)):
+                with contextlib.suppress(OSError):
+                    os.makedirs(self.root + path, 0o700)
+
+    def _route_of(self, path: str) -> Route | None:
+        for route in self._routes:
+            name = path[len(route.folder) + 1 :].partition("/")[0]
+            if within(path, route.folder) and name and fnmatchcase(name, route.pattern):
+                return route
+        return None
+
+    def _copy(self, source: str, seen_as: str, names: list[str], route: Route | None) -> Copy:
+        session, target = self._session, self.root + seen_as.rstrip("/")
+        copy = Copy(source, seen_as, target, session.gate, session.redactor, session.vault.show)
+
+        def wanted(path: str) -> bool:
+            ours = path not in self._apart and self._route_of(path) is route
+            return ours and not holds_secret_history(session, path)
+
+        if os.path.realpath(target) == target:  # Never through a link that was copied earlier.
+            folders.private(target)
+            copy.fill(names, wanted)
+            self.withheld += copy.withheld
+        return copy
+
+    def _copy_route(self, route: Route) -> None:
+        names = [name for name in os.listdir(route.source) if fnmatchcase(name, route.pattern)]
+        self._copies.append((route, self._copy(route.source, route.folder, names, route)))
+
+    def _copy_offered(self, path: str) -> None:
+        folder, name = os.path.split(path)
+        if path in _TOO_LARGE and path not in self._grants:
+            folders.private(self.root + path)
+        elif os.path.lexists(path) and not any(within(path, tree) for tree in self._apart):
+            self._copy(folder, folder, [name], None)
+
+    def adjusted(self, mounts: list[Mount]) -> list[Mount]:
+        """A write to a copy would be lost without a word, so the copies of grants are read-only."""
+        kept = [m for m in mounts if not within(m.source, self.root) or os.path.exists(m.source)]
+        grants = [path for path in self._grants if os.path.exists(self.root + path)]
+        return [*kept, *(Mount("read", self.root + path, path) for path in grants)]
+
+    def write_back(self) -> None:
+        """Save the program's own state and login, as the view would have done at once."""
+        root = self.root + "-ended"
+        os.rename(self.root, root)  # Out of the reach of a process that Seatbelt has left running.
+        for route, copy in self._copies:
+            staged = root + route.folder
+            if os.path.realpath(staged) != staged or not os.path.isdir(staged):
+                continue
+            scan = Scan(
+                root=route.source,
+                staged=staged,
+                served=copy.served.get,
+                copied=copy.copied,
+                only=route.pattern,
+            )
+            with Tree(staged) as tree:
+                for change in scan.changes():
+                    if self._route_of(f"{route.folder}/{change.path}") is route:
+                        self._save(route, tree, change)
+
+    def _save(self, route: Route, staged: Tree, change: Change) -> None:
+        session, path = self._session, f"{route.folder}/{change.path}"
+        effect = Action("view", "write" if change.after else "delete", (path,))
+        if change.folder or is_a(change.after, "link") or is_a(change.after, "special"):
+            return
+        try:
+            if change.refusal or session.gate.decide(effect).verdict != "allow":
+                raise WardenError(change.refusal or "it is protected")
+            parent, name = os.path.split(change.path)
+            with files.folder_beneath(route.source, parent, create=True) as folder:
+                if change.after is None:
+                    os.unlink(name, dir_fd=folder)
+                    return
+                real = files.read_at(folder, name, change.before.size) if change.before else None
+                data = session.vault.restore(path, real, staged.read(change.path))
+                if LoginGuard(session.plan.login).is_real_login(path, route.source):
+                    require_no_placeholder(path, data)
+                files.replace_at(folder, name, data, change.after.mode)
+        except (OSError, WardenError) as error:
+            session.gate.note("unsaved", path=path, message=f"did not save {folders.tilde(path)}: {error}")

@@ -1,0 +1,226 @@
+"""Where an ended session is shown to the person, and applied if they say so."""
+
+import contextlib
+import os
+
+from warden.audit.log import AuditLog
+from warden.base import folders
+from warden.base.errors import WardenError
+from warden.base.messages import say
+from warden.changes import commits, live_log, store, undo_recorder
+from warden.changes.apply import Applied, apply, listed, pick, without
+from warden.changes.change import Change, is_a, vendored
+from warden.changes.examine import Examiner
+from warden.changes.review import PLAIN, Review, plural, tally
+from warden.changes.screen import Screen, terminal
+from warden.changes.sides import with_renames_joined
+from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes.tree import Tree
+from warden.changes.workspace import Workspace
+from warden.consent.gate import Gate
+from warden.plan.options import Options
+from warden.policy.action import Action, Answer, Question
+from warden.secrets.leftovers import holding_placeholders
+from warden.session.session import Session
+from warden.session.summary import name_leftovers
+from warden.workspace import repositories
+
+
+class _Yes:
+    """The person has read the review, and typed `apply`."""
+
+    def ask(self, question: Question) -> Answer:
+        return "once"
+
+
+class Desk:
+    def __init__(self, record: Record, session: Session) -> None:
+        self.record, self.show = record, session.vault.show
+        self._session, self._gate = session, session.gate
+        self._examiner = Examiner(record, session.redactor, session.gate)
+        if record.state != "open":
+            self.changes = store.load(record)
+        else:
+            self.changes = ChangeSet(
+                landed=live_log.replay(store.folder_of(record), killed=False).changes(record.root)
+            )
+
+    def review(self, unfold: bool = False) -> Review:
+        """Of what is staged or, failing that, of what has landed."""
+        if self.changes.waiting:
+            return self._review_of(*self._limited(None), unfold)
+        lines = commits.described(self.changes.commits)
+        return Review(self.record, self.changes.landed, self.show, None, lines, unfold=unfold)
+
+    def _review_of(self, chosen: list[Change], with_commits: bool, unfold: bool = False) -> Review:
+        lines, unseen = (
+            (commits.described(self.changes.commits), self.changes.unseen) if with_commits else ([], [])
+        )
+        return Review(self.record, chosen, self.show, self._examiner.examine(chosen), lines, unseen, unfold)
+
+    def keep(self, why: str) -> None:
+        session = self.record.id
+        what = tally(with_renames_joined(self.changes.staged)) or "commits"
+        say(
+            f"{why}, so the project is unchanged; the work is kept ({what})",
+            *self.record.verdict,
+            f"to read it: warden diff {session}",
+            f"to apply it: warden apply {session}",
+            f"to drop it: warden discard {session}",
+        )
+
+    def offer(self, only: list[str] | None = None, no_commits: bool = False, *, quiet: bool = False) -> bool:
+        """Show the review and do as the person says. Whether anything was applied."""
+        with terminal() as screen:
+            if screen is None:
+                self.keep("there is no terminal to review at")
+                return False
+            chosen, with_commits = self._limited(only, no_commits)
+            review = self._review_of(chosen, with_commits)
+            if screen.page(review.lines()):
+                screen.print([(PLAIN, ""), (PLAIN, review.headline()), *review.verdict(), *review.warnings()])
+            screen.print([(PLAIN, "")])
+            try:
+                answer = screen.ask(
+                    "Type `apply` to apply it all, `pick` to choose, or anything else to keep it: "
+                )
+                if answer == "pick":
+                    chosen, with_commits = self._picked(screen, review, chosen, with_commits)
+                    answer = screen.ask("Type `apply` to apply these: ")
+            except EOFError:
+                answer = ""
+        if answer != "apply" or not (chosen or with_commits):
+            if not quiet:
+                self.keep("nothing was chosen" if answer == "apply" else "you did not type `apply`")
+            return False
+        self._report(self._apply(chosen, with_commits, consented=True))
+        return True
+
+    def _picked(
+        self, screen: Screen, review: Review, offered: list[Change], with_commits: bool
+    ) -> tuple[list[Change], bool]:
+        def wants(what: str) -> bool:
+            return screen.ask(f"{what}  [y/N] ").lower() in ("y", "yes")
+
+        entries = [(entry, wants(entry.line[1])) for entry in review.entries()]
+        chosen = pick(offered, (path for entry, wanted in entries if wanted for path in entry.paths))
+        # A yes to a folder's own line is not a yes to a file in it.
+        declined = {path for entry, wanted in entries if not wanted for path in entry.paths}
+        declined -= {change.path for change in offered if change.folder and not change.before}
+        return without(chosen, declined), with_commits and wants("  the commits")
+
+    def _limited(self, only: list[str] | None, no_commits: bool = False) -> tuple[list[Change], bool]:
+        staged = self.changes.staged
+        has_commits = self.changes.commits is not None and not (self.changes.commits_landed or no_commits)
+        if not only:
+            return staged, has_commits
+        for path in only:
+            if not pick(staged, [path]) and not (has_commits and path == ".git"):
+                raise Rejected(
+                    f"session {self.record.id} has no staged change to {path}", "`warden diff` shows them"
+                )
+        return pick(staged, only), has_commits and not {".git", ""}.isdisjoint(only)
+
+    def apply_unseen(self, only: list[str] | None, no_commits: bool) -> bool:
+        """For `--yes`. Whether all that was asked for has landed."""
+        result = self._apply(*self._limited(only, no_commits), consented=False)
+        self._report(result)
+        return not result.set_aside
+
+    def apply_install(self) -> None:
+        """What is protected waits for a review of its own, at once if there is a terminal."""
+        result = self._apply(*self._limited(None), consented=False, installing=True)
+        if result.set_aside:
+            self.changes = store.load(self.record)
+            findings = self._examiner.examine(self.changes.staged)
+            with terminal() as screen:
+                can_ask = screen is not None and findings.protected and not findings.refused
+            if can_ask:
+                say("the install is in place, but for protected paths, which need your consent")
+                if self.offer(quiet=True):
+                    return
+        self._say_set_aside(result)
+
+    def _apply(
+        self, chosen: list[Change], with_commits: bool, *, consented: bool, installing: bool = False
+    ) -> Applied:
+        def admit() -> None:
+            commits.admit(self.record, self.changes.commits, repositories.sight(self._session))
+
+        held = {}
+        for path in self.changes.unseen if with_commits and not consented else ():
+            if self._gate.decide(Action("view", "write", (f"{self.record.root}/{path}",))).verdict != "allow":
+                held[path] = "the commits change it, so they wait"
+        result = apply(
+            *(self.record, self.changes, chosen, self._examiner),
+            consent=self._consent if consented else None,
+            admit=admit if with_commits and not held else None,
+            installing=installing,
+        )
+        self.record = result.record
+        result.set_aside |= held
+        undo_recorder.note_changes(self._gate.note, self.record.root, result.changes)
+        written = (c.path for c in result.changes if is_a(c.after, "file") and not vendored(c.path))
+        root = self.record.root
+        if left := holding_placeholders((f"{root}/{path}" for path in written), (root,)):
+            say(*name_leftovers(left, self._session.context))
+        return result
+
+    def _consent(self, action: Action) -> None:
+        """Through the gate, which logs the answer. What the person has approved is then trusted."""
+        asker, self._gate.asker = self._gate.asker, _Yes()
+        try:
+            decision = self._gate.settle(action)
+        finally:
+            self._gate.asker = asker
+        if decision.verdict != "allow":
+            raise Rejected("nothing was applied", f"{folders.tilde(action.paths[0])}: {decision.reason}")
+        if action.effect == "write":
+            self._session.trust.approve(action.paths[0], action.before, action.after)
+
+    def _report(self, result: Applied) -> None:
+        record = result.record
+        if result.changes or not result.set_aside:
+            what = tally(with_renames_joined(result.changes)) or "no file changed"
+            say(f"applied session {record.id}: {what}", f"to take it back: warden undo {record.id}")
+        self._say_set_aside(result)
+        if record.state == "staged" and not result.set_aside:
+            say(f"still staged: {plural(record.staged, 'change') if record.staged else 'the commits'}")
+
+    def _say_set_aside(self, result: Applied) -> None:
+        if result.set_aside:
+            hint = f"to review and apply them at a terminal: warden apply {result.record.id}"
+            say("protected paths were not applied", *listed(result.set_aside), hint)
+
+
+def _guards(record: Record) -> Session:
+    """An ended session's guards, made again from its policy and profile. It is never entered."""
+    root = record.root
+    if not os.path.isdir(root):
+        raise Rejected(f"{folders.tilde(root)} is gone", f"to drop the session: warden discard {record.id}")
+    session = Session(
+        Options(policy=record.policy or None, profile=record.profile or None, project=root, cwd=root)
+    )
+    if session.project != root:
+        raise Rejected(f"the policy's workspace is no longer {folders.tilde(root)}")
+    with Tree("/") as tree:
+        for path in record.hidden:
+            with contextlib.suppress(OSError, WardenError):  # Apply refuses any file whose mask then differs.
+                session.vault.show(path, tree.read(path[1:]))
+    audit = AuditLog(session=record.id, scrub=session.redactor.scrub)
+    session.gate = Gate(session.context, session.policies, None, audit.record)
+    return session
+
+
+def reopen(record: Record) -> Desk:
+    """A session that was killed gets its change set now."""
+    session = _guards(record)
+    if record.mode != "live" and record.state == "open":
+        if store.is_running(record):
+            raise Rejected(f"session {record.id} is still running", "its edits can be seen once it has ended")
+        with store.locked(record.project):
+            if (record := store.reread(record)).state == "open":
+                Workspace(record, commits.own_names(record.root), session.vault.show).conclude(
+                    None, killed=True
+                )
+    return Desk(record, session)

@@ -1,0 +1,32 @@
+"""Real agents at their providers' real names, where the proxy has to end TLS."""
+
+import pytest
+
+from tests.agents import API_KEY, Model
+from tests.proxy.servers import SECRET
+from tests.user import AGENTS
+
+PROVIDERS = {
+    "claude": "api.anthropic.com",
+    "codex": "api.openai.com",
+    "opencode": "api.anthropic.com",
+    "gemini": "generativelanguage.googleapis.com",
+}
+
+
+@pytest.mark.parametrize(("agent", "host"), PROVIDERS.items())
+def test_a_turn_with_a_pasted_secret(user, internet, agent, host):
+    if not (AGENTS / agent).exists():
+        pytest.skip(f"{agent} is not installed")
+    user.write(".env", f"HOOK_SECRET={SECRET}\n")
+    model = Model(user, "echo $((6 * 7))th")
+    model.server.socket = internet.company.context(host).wrap_socket(model.server.socket, server_side=True)
+    internet.ports[f"{host}:443"] = model.server.server_port
+    with model:
+        command, env = model.turn(agent, f"Why is {SECRET} refused?")
+        command = [word.replace(model.url, f"https://{host}") for word in command]
+        env = {name: value for name, value in env.items() if model.url not in value}
+        result = user.warden(*command, env={**env, **internet.env})
+    assert "42th" in model.tool_output() and model.keys() == {API_KEY}, result.stderr
+    assert SECRET not in str(model.requests()) and "Why is REDACTED" in str(model.requests())
+    assert f"kept .env#HOOK_SECRET out of a request to {host}" in result.stderr
