@@ -13,7 +13,7 @@ from warden.changes.store import Record
 from warden.changes.tree import Tree, open_file
 from warden.policy.action import Action, Gate
 from warden.redact.model import Restored
-from warden.redact.redactor import Redactor
+from warden.secrets.vault import Vault
 
 
 class Findings(Struct):
@@ -26,9 +26,9 @@ class Findings(Struct):
 
 
 class Examiner:
-    def __init__(self, record: Record, redactor: Redactor, gate: Gate) -> None:
+    def __init__(self, record: Record, vault: Vault, gate: Gate) -> None:
         self._root, self._session = record.root, store.folder_of(record)
-        self._redactor, self._gate = redactor, gate
+        self._redactor, self._gate = vault.redactor, gate
 
     def examine(self, changes: list[Change]) -> Findings:
         fitting, obstacles = fit(self._root, changes)

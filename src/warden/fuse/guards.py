@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from warden.base import files, folders
@@ -17,16 +17,28 @@ from warden.secrets.vault import MAX_PROTECTED, Vault, too_large
 
 
 class Guards:
-    def __init__(self, gate: Gate, vault: Vault, server: Server, tree: Tree) -> None:
+    def __init__(
+        self,
+        gate: Gate,
+        vault: Vault,
+        server: Server,
+        tree: Tree,
+        *,
+        others: Sequence[Guard],
+        observers: Sequence[Callable[[str], None]],
+        keeper: Keeper | None,
+        git_folders: tuple[str, ...],
+        frozen: tuple[str, ...],
+    ) -> None:
         self.gate = gate
         self.vault = vault
         self._server = server
         self._tree = tree
-        self.others: list[Guard] = []
-        self.observers: list[Callable[[str], None]] = []
-        self.keeper: Keeper | None = None
-        self.git_folders: tuple[str, ...] = ()
-        self.frozen: tuple[str, ...] = ()
+        self.others = others
+        self.observers = observers
+        self.keeper = keeper
+        self.git_folders = git_folders
+        self.frozen = frozen
 
     def permit(self, action: Action, decision: Decision | None = None) -> None:
         """Return only if the action is allowed, by the policy or by the person."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections.abc import Callable
 
 from warden.base.errors import WardenError
 from warden.base.files import Signature
@@ -10,7 +11,7 @@ from warden.fuse.attributes import Attributes
 from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.hardlinks import HardLinks
-from warden.fuse.hooks import Keeper
+from warden.fuse.hooks import Guard, Keeper
 from warden.fuse.inotify import Inotify
 from warden.fuse.locks import Locks
 from warden.fuse.lookups import Lookups
@@ -38,9 +39,19 @@ class View:
         self._turn = Turn(context.project)
         server = self._server = Server(mounting.device(), self._report)
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
-        guards = self._guards = Guards(gate, vault, server, tree)
-        guards.git_folders = context.git_folders
-        self.guards, self.observers = guards.others, guards.observers
+        self.guards: list[Guard] = []
+        self.observers: list[Callable[[str], None]] = []
+        guards = self._guards = Guards(
+            gate,
+            vault,
+            server,
+            tree,
+            others=self.guards,
+            observers=self.observers,
+            keeper=None,
+            git_folders=context.git_folders,
+            frozen=(),
+        )
         self._watcher = Watcher(server, tree, self._events, self.mountpoint)
         handles, drafts, links = (
             self._handles,

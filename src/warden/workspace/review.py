@@ -37,7 +37,7 @@ class Desk:
     def __init__(self, record: Record, session: Session) -> None:
         self.record, self.show = record, session.vault.show
         self._session, self._gate = session, session.gate
-        self._examiner = Examiner(record, session.redactor, session.gate)
+        self._examiner = Examiner(record, session.vault, session.gate)
         if record.state != "open":
             self.changes = store.load(record)
         else:
