@@ -182,6 +182,39 @@ def test_only_a_policy_for_this_run_makes_the_project_read_only(user, load):
     assert load(policy=str(user.write("~/given.yaml", text))).read_only
 
 
+GRANT = "filesystem: {read: [~/notes]}"
+
+
+@pytest.mark.parametrize(
+    ("place", "flags", "closed"),
+    [
+        (USERS, (), False),
+        ("warden.yaml", (), False),
+        ("warden.yaml", ("--policy", "warden.yaml"), True),
+        ("~/given.yaml", ("--policy", "../given.yaml"), True),
+    ],
+)
+def test_a_grant_closes_the_home_only_in_a_policy_for_the_run(user, place, flags, closed):
+    user.write("~/notes/a", "granted\n")
+    user.write("~/.npmrc", "registry=https://npm.corp.example/\n")
+    user.write(place, GRANT)
+    assert user.warden("trust", "--yes").returncode == 0
+    seen = user.inside("cat ~/notes/a ~/.npmrc; git config user.email", *flags).stdout
+    usual = "" if closed else "registry=https://npm.corp.example/\npat@example.com\n"
+    assert seen == f"granted\n{usual}"
+
+
+def test_the_files_origin_says_whether_a_grant_closes_and_not_its_scope(user, load, office):
+    user.write(USERS, f"scope: organization\n{GRANT}")
+    assert not load(read=["/srv"]).closed
+    system = user.write("../../etc/warden.yaml", f"scope: session\n{GRANT}")
+    assert load().closed
+    system.unlink()
+    office.text = f"scope: session\n{GRANT}"
+    user.write(USERS, f"source: {office.url}")
+    assert load().closed
+
+
 def explain(user, *arguments, **options):
     result = user.warden("policy", "explain", "--json", *arguments, **options)
     assert result.returncode == 0, result.stderr

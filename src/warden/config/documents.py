@@ -40,14 +40,14 @@ def load(
     system, user = os.path.join(folders.SYSTEM_CONFIG, NAME), os.path.join(folders.config(), NAME)
     sources: list[Source] = []
     files = []
-    owned: tuple[tuple[str, Scope, Scope], ...] = (
-        (system, "organization", "organization"),
-        (user, "team", "session"),
-    )
-    for path, cap, usual in owned:
-        if _exists(path):
-            sources += _with_organization(_sources(_read(path, usual), path, home, cap, usual), home)
-            files.append(os.path.realpath(path))
+    if _exists(system):
+        written = _sources(_read(system, "organization"), system, home, "organization", "organization")
+        sources += _with_organization(written, home)
+        files.append(os.path.realpath(system))
+    if _exists(user):
+        written = _sources(_read(user), user, home, "team", "session")
+        sources += _with_organization([replace(source, only_adds=True) for source in written], home)
+        files.append(os.path.realpath(user))
     if policy:
         path = os.path.abspath(policy)
         sources += _unsourced(_sources(_read(path), path, home, "session", "session"))
@@ -153,7 +153,9 @@ def _from_project(path: str, name: str, home: str, trusted: frozenset[str]) -> l
     from warden.policy import settings
 
     documents = [settings.restricted(document, name, trusted) for document in _read(path)]
-    return [replace(s, from_project=True) for s in _sources(documents, path, home, "session", "session")]
+    # Trust presents a project's grant as a loosening, which the program may delete unasked: it is no guard.
+    sources = _sources(documents, path, home, "session", "session")
+    return [replace(source, from_project=True, only_adds=True) for source in sources]
 
 
 def _command_line(
@@ -164,7 +166,7 @@ def _command_line(
         document = Document(filesystem=granted, network=schema.Network(tuple(allow_hosts), tuple(publish)))
     except ValueError as error:
         raise WardenError(f"on the command line: {error}") from None
-    return Source(document, "session", COMMAND_LINE)
+    return Source(document, "session", COMMAND_LINE, only_adds=True)
 
 
 def _workspace(sources: list[Source], home: str) -> str:

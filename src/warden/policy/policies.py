@@ -25,6 +25,7 @@ class Source(Struct, frozen=True):
     scope: Scope = "session"
     origin: str = ""
     from_project: bool = False
+    only_adds: bool = False  # Its grants come on top of the usual parts of the home, not in their place.
 
 
 class Limit(Struct, frozen=True):
@@ -41,7 +42,7 @@ class Policies(Struct, frozen=True):
     limits: dict[str, Limit]
     files: tuple[str, ...] = ()  # The policy files, but for the project's own.
     read_only: bool = False  # The workspace is granted for reading alone.
-    closed: bool = False  # A file has grants, so nothing else of the home is offered.
+    closed: bool = False  # A source's grants are all that is offered of the home.
     has_rules: bool = False
 
     @property
@@ -117,18 +118,18 @@ def _merged(documents: list[Document]) -> Document:
 def merge(workspace: str, sources: Iterable[Source] = (), files: Iterable[str] = ()) -> Policies:
     ordered = sorted(sources, key=lambda source: (source.from_project, SCOPES.index(source.scope)))
     merged = _merged([source.document for source in ordered])
-    grants = [s.document.filesystem for s in ordered if s.origin != COMMAND_LINE]
+    grants = [s.document.filesystem for s in ordered if not s.only_adds]
     return Policies(
-        workspace,
-        tuple(ordered),
-        merged,
-        {name: _limit(name, ordered) for name in DEFAULT_LIMITS},
-        tuple(files),
-        any(
+        workspace=workspace,
+        sources=tuple(ordered),
+        merged=merged,
+        limits={name: _limit(name, ordered) for name in DEFAULT_LIMITS},
+        files=tuple(files),
+        read_only=any(
             _inspects_only(source.document, workspace) for source in ordered if source.origin != COMMAND_LINE
         ),
-        any(granted.read or granted.write for granted in grants),
-        any(source.document.rules for source in ordered),
+        closed=any(granted.read or granted.write for granted in grants),
+        has_rules=any(source.document.rules for source in ordered),
     )
 
 
