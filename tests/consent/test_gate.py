@@ -149,7 +149,7 @@ def test_a_policy_that_expires_in_a_session_fails_closed(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [(json.dumps({"version": 2}), "newer Warden"), ("{", "damaged")]
+    ("text", "message"), [(json.dumps({"version": 3}), "newer Warden"), ("{", "damaged")]
 )
 def test_a_record_that_cannot_be_read_is_refused(text, message):
     with open(f"{folders.private(folders.project_state(PROJECT))}/answers.json", "w") as file:

@@ -74,3 +74,12 @@ def test_the_token_goes_with_no_upload_and_a_projects_rc_file_binds_nothing(user
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize("name", ["registries", "our mirror"])
+def test_no_name_of_a_rule_makes_an_upload_a_download(user, registry, name):
+    user.write("~/.npmrc", f"registry=https://{HOST}/npm/\n{NPMRC['variable']}\n")
+    user.write("~/.config/warden/warden.yaml", f"rules: [{{name: {name}, decision: allow, hosts: [{HOST}]}}]")
+    send = f'curl -s -H "Authorization: Bearer $CORP_TOKEN" https://{HOST}/npm/x'
+    user.inside(f"{send} -X PUT; {send} -X DELETE; {send}")
+    assert [TOKEN in request.headers["Authorization"] for request in registry.seen] == [False, False, True]

@@ -3,6 +3,7 @@ import pytest
 from tests.policy.world import CONTEXT, HOME, PROJECT, judge, policies, rules
 from warden.policy import decide
 from warden.policy.action import Action
+from warden.policy.consent_key import ConsentKey
 
 
 def outcome(decision):
@@ -49,8 +50,8 @@ def test_the_views_defaults(path, look, read, write):
 
 
 def test_one_answer_covers_the_folder_that_branches_off():
-    assert judge("view", "read", "~/code/other/src/a.py").subject == "read ~/code/other"
-    assert judge("view", "read", "~/Documents/2024/tax.pdf").subject == "read ~/Documents"
+    assert judge("view", "read", "~/code/other/src/a.py").key == ConsentKey("read", ("~/code/other",))
+    assert judge("view", "read", "~/Documents/2024/tax.pdf").key == ConsentKey("read", ("~/Documents",))
 
 
 def test_with_grants_nothing_else_of_the_home_is_offered():
@@ -227,14 +228,14 @@ def test_the_strictest_of_several_paths_decides():
 
 def test_an_answer_to_a_claimed_call_covers_nothing_in_the_view():
     claimed, real = (judge(door, "write", ".envrc", kind="edit") for door in ("acp", "view"))
-    assert claimed.subject != real.subject
+    assert claimed.key != real.key
 
 
 def test_a_server_is_known_by_its_program_not_its_name():
     allowing = policies(session="mcp: {allow: [db]}")
     one, two = (judge("acp", "execute", under=allowing, kind="mcp", tool="db", command=c) for c in "ab")
     assert (one.verdict, two.verdict) == ("ask", "ask")
-    assert one.subject != two.subject
+    assert one.key != two.key
 
 
 @pytest.mark.parametrize("rule", ["classes: [write], where: inside", "paths: ['**']", "paths: ['*.json']"])

@@ -70,9 +70,8 @@ class Guarded:
         # Nobody can be asked while a thread opens. So a name that the user put in mcp.allow stands for
         # the first server that the editor gives under it, and any other is asked about.
         decision = self.gate.decide(action)
-        name = decision.subject.rpartition(" ")[0]
-        known = {subject.rpartition(" ")[0] for subject in answers.stored(self._session.project)}
-        if decision.verdict == "ask" and name not in known:
+        known = {key.targets[0] for key in answers.stored(self._session.project) if key.topic == "mcp server"}
+        if decision.verdict == "ask" and action.tool not in known:
             from warden.trust.memory_servers import skips_question
 
             if skips_question(action.tool, entry, self._session.policies):

@@ -7,6 +7,7 @@ from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.consent.gate import Gate
 from warden.policy import hosts
+from warden.policy.consent_key import ConsentKey
 from warden.policy.schema import Credential, Document
 from warden.profiles import Key
 from warden.proxy.address import Destination, Url, is_loopback, parse_url
@@ -108,7 +109,7 @@ class FixedRequests:
         self._approved = bool(lines) and gate.confirm(
             f"{gate.context.program or 'The program'} may have Warden send: {'; '.join(lines)}",
             "it sees the answers, and never the credentials (agent.secret_exec)",
-            subject=f"secret_exec {'; '.join(lines)}",
+            key=ConsentKey("secret exec", ("; ".join(lines),)),
         )
 
     def __call__(self, body: bytes) -> bytes:

@@ -13,7 +13,8 @@ from warden.base import folders
 from warden.base.errors import WardenError
 from warden.brokers.host_commands import Outside
 from warden.brokers.network import LASTING
-from warden.policy.action import Action, Decision
+from warden.policy.action import Action, Basis, Decision
+from warden.policy.consent_key import ConsentKey
 from warden.policy.wording import allow_hint
 from warden.proxy.address import DEFAULT_PORTS, Destination, is_loopback, parse_authority
 from warden.proxy.binding import Binding
@@ -62,7 +63,6 @@ class Forges:
         self._gate, self._network = session.gate, session.network
         self._program = session.context.program or "the program"
         self._logins: dict[tuple[Destination, bytes, bytes], bytes] = {}  # The placeholder of each.
-        self._when = " in an install" if session.context.installing else ""
 
     def _remotes(self) -> Iterator[Destination]:
         repository = self._session.repository
@@ -79,8 +79,9 @@ class Forges:
             if asked in places:
                 listing = ", ".join(map(str, places))
                 text = f"{self._program} wants to connect to {host}, this project's git host"
-                if self._gate.confirm(text, f"that is: {listing}", f"connect {listing}", LASTING):
-                    return Decision("allow", "the project's git host", "git host")
+                key = ConsentKey("connect", tuple(map(str, places)))
+                if self._gate.confirm(text, f"that is: {listing}", key, LASTING):
+                    return Decision("allow", "the project's git host", Basis.GIT_HOST)
                 return replace(question, verdict="deny")
         return None
 
@@ -91,16 +92,16 @@ class Forges:
         decision = self._gate.decide(Action("proxy", "connect", host=place.host, port=place.port))
         if decision.verdict == "deny":
             raise WardenError(f"blocked connection to {place}: {decision.reason}", decision.hint)
-        subject = f"use your login for {name}{self._when}"
+        key = ConsentKey("login in install" if self._session.context.installing else "login", (name,))
         reason = (
             f"Warden adds git's and gh's tokens to requests to {', '.join(map(str, places))}.\n"
             "The program never sees them, but can do there all that they allow."
         )
-        if not self._gate.confirm(f"{self._program} wants to {subject}", reason, subject, LASTING):
-            self._gate.note("login", message=f"blocked an attempt to {subject}", hint=allow_hint(subject))
-            raise WardenError(f"blocked an attempt to {subject}", f"outside, {allow_hint(subject)}")
+        if not self._gate.confirm(f"{self._program} wants to {key}", reason, key, LASTING):
+            self._gate.note("login", message=f"blocked an attempt to {key}", hint=allow_hint(key))
+            raise WardenError(f"blocked an attempt to {key}", f"outside, {allow_hint(key)}")
         for each in places:
-            self._network.admit(each, "your login's host")
+            self._network.admit(each, "your login's host", Basis.LOGIN_HOST)
         return places
 
     def _bind(self, binding: Binding, places: Sequence[Destination]) -> None:

@@ -18,7 +18,8 @@ from warden.brokers import mcp_settings
 from warden.brokers.mcp_settings import Entry, Launch
 from warden.brokers.network import LASTING, SHARED_LOOPBACK
 from warden.policy import formats
-from warden.policy.action import Action, Decision
+from warden.policy.action import Action, Basis, Decision
+from warden.policy.consent_key import ConsentKey
 from warden.policy.wording import allow_hint
 from warden.proxy.address import Url, is_loopback, parse_url
 from warden.proxy.binding import Binding
@@ -155,7 +156,7 @@ class Servers:
             self._unseen.append((url, server))
 
     def _open(self, url: Url, server: Server) -> None:
-        self._network.admit(url.destination, "an approved MCP server")
+        self._network.admit(url.destination, "an approved MCP server", Basis.MCP_SERVER)
         try:
             self._network.extend(list(self._bindings(url, server)), [url.destination] * server.own)
         except WardenError as error:
@@ -178,14 +179,13 @@ class Servers:
 
     def _agrees(self, server: Server) -> bool:
         identity = ascii((server.written, server.real.url, sorted(server.scripts.items())))
-        subject = (
-            f"start the MCP server {server.name} ({Mint(placeholder_key()).digest(identity.encode()).hex()})"
-        )
+        digest = Mint(placeholder_key()).digest(identity.encode()).hex()
+        key = ConsentKey("mcp server", (server.name,), digest=digest)
         text = f"{self._session.context.program} wants to use the MCP server {server.name}, with real values"
         runs = "".join(f"\nit runs {name}, as it was when the session started" for name in server.scripts)
-        if self._gate.confirm(text, server.written + runs, subject, LASTING):
+        if self._gate.confirm(text, server.written + runs, key, LASTING):
             return True
-        self._gate.note("mcp", message=f"blocked the MCP server {server.name}", hint=allow_hint(subject))
+        self._gate.note("mcp", message=f"blocked the MCP server {server.name}", hint=allow_hint(key))
         return False
 
     def waive(self, action: Action, question: Decision) -> Decision | None:
@@ -195,7 +195,7 @@ class Servers:
                 if not self._agrees(server):
                     return replace(question, verdict="deny")
                 self._open(url, server)
-                return Decision("allow", "an approved MCP server", "MCP server")
+                return Decision("allow", "an approved MCP server", Basis.MCP_SERVER)
         return None
 
     @contextlib.contextmanager

@@ -19,7 +19,7 @@ from warden.brokers import registry_logins
 from warden.brokers.tools import DOCKER
 from warden.plan.package_gate import runs_projects_package
 from warden.plan.reach import Reach, below, outermost
-from warden.policy.action import Action
+from warden.policy.action import Action, Basis
 from warden.proxy.framing import take_line
 from warden.proxy.server import Converse
 from warden.proxy.stream import Stream, join
@@ -54,9 +54,9 @@ def _named_paths(session: "Session", server: "Server", reach: Reach) -> Iterator
         if not real or real == "/tmp" or is_system(real) or below(real, ("/proc", "/sys", "/dev", "/run")):
             continue
         for path in (_package(real), real) if os.path.isfile(real) else (real,) * os.path.isdir(real):
-            rule = session.gate.decide(Action("view", "read", (path,), look=True)).rule
+            basis = session.gate.decide(Action("view", "read", (path,), look=True)).basis
             private = (session.home, *session.context.own_data)
-            if rule not in ("filesystem.deny", "Warden's data") and not any(
+            if basis not in (Basis.FILESYSTEM_DENY, Basis.OWN_DATA) and not any(
                 folders.within(p, path) for p in private
             ):
                 yield path

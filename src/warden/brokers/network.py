@@ -14,7 +14,7 @@ from warden.brokers import credentials, proxy_variables
 from warden.brokers.proxy_variables import BUNDLE, JAVA_STORE
 from warden.consent.gate import Gate
 from warden.policy import hosts
-from warden.policy.action import Action, Answer, Decision
+from warden.policy.action import Action, Answer, Basis, Decision
 from warden.policy.hosts import LOOPBACK
 from warden.policy.policies import Policies
 from warden.profiles import Profile
@@ -108,9 +108,9 @@ class Network:
         assert self._proxy, "open() comes first"
         return self._proxy
 
-    def admit(self, destination: Destination, reason: str) -> None:
+    def admit(self, destination: Destination, reason: str, basis: Basis) -> None:
         """Ask no more about a host that comes with something that the person has approved."""
-        self._admitted[destination] = Decision("allow", reason, reason)
+        self._admitted[destination] = Decision("allow", reason, basis)
 
     def extend(self, bindings: Sequence[Binding], chosen: Sequence[Destination] = ()) -> None:
         if self._proxy:
@@ -214,7 +214,7 @@ class Network:
 
 def is_unlisted(action: Action, question: Decision) -> bool:
     """Whether this is the default question about a host, which no written rule has asked for."""
-    return action.door == "proxy" and question.rule == "other hosts"
+    return action.door == "proxy" and question.basis is Basis.OTHER_HOSTS
 
 
 def _listen(port: int) -> socket.socket:

@@ -15,7 +15,8 @@ from warden.base.errors import WardenError
 from warden.brokers import service_ports
 from warden.brokers.network import LASTING
 from warden.brokers.service_ports import Mention
-from warden.policy.action import Action, Decision
+from warden.policy.action import Action, Basis, Decision
+from warden.policy.consent_key import ConsentKey
 from warden.policy.hosts import LOOPBACK
 from warden.policy.wording import allow_hint
 from warden.proxy.address import Destination
@@ -59,7 +60,7 @@ class Services:
         for port in wanted:
             session.tools.bridges.add(Destination("localhost", port))
             password = self._password(port)
-            if password and not password.user and self._gate.answered(self._subject(port, password)):
+            if password and not password.user and self._gate.answered(self._key(port, password)):
                 self._reveal(port, password, early=True)
 
     def _is_offered(self, port: int) -> bool:
@@ -69,7 +70,7 @@ class Services:
             return False
         if self._gate.decide(Action("proxy", "connect", host="localhost", port=port)).verdict == "deny":
             return False
-        return self._gate.answered(self._subject(port, self._password(port))) is not False
+        return self._gate.answered(self._key(port, self._password(port))) is not False
 
     def _secrets(self, path: str) -> list[Secret]:
         """What the policy declares stays hidden."""
@@ -113,14 +114,14 @@ class Services:
     def _label(self, password: Password) -> str:
         return ", ".join(f"{self._session.redactor.label(p)}#{secret.field}" for p, secret in password.places)
 
-    def _subject(self, port: int, password: Password | None) -> str:
+    def _key(self, port: int, password: Password | None) -> ConsentKey:
         """An answer holds for one password: the next in that place may be production's."""
         if not password:
-            return f"connect localhost:{port}"
+            return ConsentKey("connect", (f"localhost:{port}",))
         digest = Mint(placeholder_key()).digest(
             password.value + self._label(password).encode(errors="replace")
         )
-        return f"connect localhost:{port} with its password ({digest.hex()[:12]})"
+        return ConsentKey("connect", (f"localhost:{port}",), digest=digest.hex()[:12])
 
     def waive(self, action: Action, question: Decision) -> Decision | None:
         port = action.port
@@ -128,15 +129,15 @@ class Services:
             return None
         with self._turn:
             password = self._password(port)
-            subject = self._subject(port, password)
-            if not self._gate.confirm(*self._question(port, password), subject, LASTING):
-                if self._gate.answered(subject) is False:
+            key = self._key(port, password)
+            if not self._gate.confirm(*self._question(port, password), key, LASTING):
+                if self._gate.answered(key) is False:
                     self._network.unbridge(port)
-                return replace(question, verdict="deny", hint=allow_hint(subject))
+                return replace(question, verdict="deny", hint=allow_hint(key))
             if password and port not in self._opened and self._is_local(port, password):
                 self._reveal(port, password, early=False)
             self._opened.add(port)
-        return Decision("allow", "a local service that the project names", "local service")
+        return Decision("allow", "a local service that the project names", Basis.LOCAL_SERVICE)
 
     def _question(self, port: int, password: Password | None) -> tuple[str, str]:
         path, mention = self._named[port][0]

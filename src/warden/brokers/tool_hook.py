@@ -91,7 +91,12 @@ def answer(gate: Gate, body: bytes) -> bytes:
     decision = gate.decide(action)
     if action.paths and decision.verdict == "ask":
         in_view = gate.decide(replace(action, door="view", kind="", tool=""))
-        if in_view.rule == decision.rule:  # The view is about to ask the same.
+        # The view is about to ask the same, or has its answer.
+        if (in_view.basis, in_view.origin, in_view.reason) == (
+            decision.basis,
+            decision.origin,
+            decision.reason,
+        ):
             return b""
     decision = gate.settle(action)
     if decision.verdict == "allow" and (decision.scope == "default" or action.paths):

@@ -9,8 +9,6 @@ from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.messages import printable
 
-_VERBS = ("change ", "read ", "write ", "delete ", "connect ", "start ", "use ", "tool: ")
-
 
 class NotTrusted(WardenError):
     exit_code = 1
@@ -56,9 +54,11 @@ def command(
     if revoke:
         return _revoke(project)
     if allow is not None:
-        if not allow.startswith(_VERBS):
+        from warden.policy.consent_key import parse
+
+        if (key := parse(allow)).topic == "unknown":
             raise WardenError("that is not one of Warden's questions", "copy it from the summary of a run")
-        answers.store(project, allow, True)
+        answers.store(project, key, True)
         _record(project, allowed=allow)
         return _echo(f"always allowed in {folders.tilde(project)}: {allow}")
     if forget is not None:
@@ -114,8 +114,8 @@ def _revoke(project: str) -> None:
     if revoked or dropped:
         _record(project, revoked=True)
     _echo(f"{folders.tilde(folder)} is {'no longer' if revoked else 'not'} trusted")
-    for subject in dropped:
-        _echo(f"Warden will ask again: {subject}")
+    for key in dropped:
+        _echo(f"Warden will ask again: {key}")
 
 
 def _list(project: str) -> None:
@@ -129,8 +129,8 @@ def _list(project: str) -> None:
         _echo(f"  {folders.tilde(record.folder)}{partly}")
     if kept := answers.stored(project):
         _echo(f"Answers kept for {folders.tilde(project)}:")
-    for subject, allowed in kept.items():
-        _echo(f"  {'always' if allowed else 'never '}  {subject}")
+    for key, allowed in kept.items():
+        _echo(f"  {'always' if allowed else 'never '}  {key}")
 
 
 def _record(project: str, **fields: object) -> None:

@@ -3,14 +3,15 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from msgspec.structs import replace
 
 from warden.base.errors import WardenError
 from warden.consent import answers
-from warden.policy import limits, paths, protected, wording
-from warden.policy.action import Action, Answer, Asker, Context, Decision, Question
+from warden.policy import limits, paths, wording
+from warden.policy.action import Action, Answer, Asker, Basis, Context, Decision, Question
+from warden.policy.consent_key import ConsentKey
 from warden.policy.engine import decide
 from warden.policy.policies import Policies
 
@@ -18,8 +19,10 @@ YES = ("once", "run", "always")
 # One deed is often several calls (create, write, chmod), and a refused one is often retried at once.
 ECHO_SECONDS = 3.0
 SUMMARY_LINES = 12
-EXPIRED = Decision("deny", "the policy has expired", "expires", hint="start Warden again to get a new one")
-UNTRUSTED_LINK = Decision("deny", "the link is not trusted", "trust", absent=True)
+EXPIRED = Decision(
+    "deny", "the policy has expired", Basis.EXPIRES, hint="start Warden again to get a new one"
+)
+UNTRUSTED_LINK = Decision("deny", "the link is not trusted", Basis.TRUST, absent=True)
 
 
 class _Pending:
@@ -55,8 +58,8 @@ class Gate:
         self._lock = threading.Lock()
         self._answers = answers.stored(context.project)
         self._kept = set(self._answers)
-        self._echoes: dict[str, tuple[float, Answer | None, int]] = {}
-        self._pending: dict[tuple[str, int], _Pending] = {}
+        self._echoes: dict[Hashable, tuple[float, Answer | None, int]] = {}
+        self._pending: dict[tuple[Hashable, int], _Pending] = {}
         self._past_soft: set[tuple[str, str]] = set()
         self._raised: dict[tuple[str, str], int] = {}
         self._made: set[str] = set()
@@ -66,7 +69,7 @@ class Gate:
     def decide(self, action: Action) -> Decision:
         decision = self.recalled(action)
         # A change that an earlier answer covers must still be logged and trusted, so it goes to `settle`.
-        if decision.scope == "person" and decision.rule == protected.RULE and action.door == "view":
+        if decision.scope == "person" and decision.basis is Basis.PROTECTED_PATHS and action.door == "view":
             return replace(decision, verdict="ask") if decision.verdict == "allow" else decision
         return decision
 
@@ -93,7 +96,7 @@ class Gate:
         if decision.verdict == "ask":
             verb, what = wording.deed(action, self.context)
             question = Question(f"{self._program} wants to {verb} {what}", decision.reason)
-            answer = self._ask(question, decision.subject, _content(action))
+            answer = self._ask(question, decision.key, _content(action))
             self._keep(action, decision, answer)
             decision = _answered(decision, answer)
             asked = {"question": question.text, "answer": answer or "nobody"}
@@ -116,20 +119,20 @@ class Gate:
         """For a door that put the question by itself."""
         self._keep(action, decide(action, self.context, self.policies), answer)
 
-    def answered(self, subject: str) -> bool | None:
-        """The answer that holds for a subject, if there is one."""
-        return self._answers.get(subject)
+    def answered(self, key: ConsentKey) -> bool | None:
+        """The answer that holds for a key, if there is one."""
+        return self._answers.get(key)
 
     def confirm(
-        self, text: str, reason: str = "", subject: str = "", offered: tuple[Answer, ...] = ()
+        self, text: str, reason: str = "", key: ConsentKey | None = None, offered: tuple[Answer, ...] = ()
     ) -> bool:
-        """Any other question. With a subject its answer can be kept, and among `offered` ones a no is too."""
-        if subject in self._answers:
-            return self._answers[subject]
-        question = Question(text, reason) if subject else Question(text, reason, ("run", "no"))
-        answer = self._ask(replace(question, answers=offered or question.answers), subject or text)
-        if subject and answer and (answer in ("run", "always", "never") or (offered and answer == "no")):
-            self._store(subject, answer)
+        """Any other question. With a key its answer can be kept, and among `offered` ones a no is too."""
+        if key and key in self._answers:
+            return self._answers[key]
+        question = Question(text, reason) if key else Question(text, reason, ("run", "no"))
+        answer = self._ask(replace(question, answers=offered or question.answers), key or text)
+        if key and answer and (answer in ("run", "always", "never") or (offered and answer == "no")):
+            self._store(key, answer)
         verdict = "allow" if answer in YES else "deny"
         self.record("decision", verdict=verdict, reason=reason, question=text, answer=answer or "nobody")
         return answer in YES
@@ -147,15 +150,15 @@ class Gate:
             return decision
         asked: dict[str, object] = {}
         if decision.verdict == "ask":
-            key, hard = (thread, counter), decision.rule.endswith(".hard")
-            higher = 2 * max(self._raised.get(key, 0), self.policies.limits[counter].hard, total // 2 + 1)
+            counted, hard = (thread, counter), decision.basis is Basis.HARD_LIMIT
+            higher = 2 * max(self._raised.get(counted, 0), self.policies.limits[counter].hard, total // 2 + 1)
             text = f"Raise the limit to {higher:,}?" if hard else "Go on?"
             question = Question(f"{self._program}: {decision.reason}. {text}", decision.hint, ("run", "no"))
             answer = self._ask(question, f"{decision.rule} {thread}")
             if answer in YES:
-                self._past_soft.add(key)
+                self._past_soft.add(counted)
                 if hard:
-                    self._raised[key] = higher
+                    self._raised[counted] = higher
             decision = _answered(decision, answer)
             asked = {"question": question.text, "answer": answer or "nobody"}
         if decision.verdict == "deny":
@@ -182,12 +185,12 @@ class Gate:
         return os.path.basename(self.context.program) or "the program"
 
     def _recall(self, action: Action, decision: Decision) -> Decision:
-        if decision.rule == paths.GATE and action.paths[0] in self._made:
+        if decision.basis is Basis.PACKAGE_GATE and action.paths[0] in self._made:
             return paths.PACKAGE_FILE
-        allowed = self._answers.get(decision.subject)
+        allowed = self._answers.get(decision.key) if decision.key else None
         if allowed is None or decision.by_content:
             return decision
-        if decision.subject not in self._kept:
+        if decision.key not in self._kept:
             return _answered(decision, "run" if allowed else "no")
         return _answered(decision, "always" if allowed else "never")
 
@@ -201,16 +204,16 @@ class Gate:
             say(f"approved beforehand: {wording.short(action.paths[0], self.context)}")
             self.record("preapproved", paths=action.paths)
 
-    def _ask(self, question: Question, subject: str, content: int = 0) -> Answer | None:
+    def _ask(self, question: Question, key: Hashable, content: int = 0) -> Answer | None:
         """One question for all who want the same thing at the same time."""
         with self._lock:
-            if subject in self._answers:
-                return "run" if self._answers[subject] else "no"
-            until, echo, echoed = self._echoes.get(subject, (0.0, None, 0))
+            if isinstance(key, ConsentKey) and key in self._answers:
+                return "run" if self._answers[key] else "no"
+            until, echo, echoed = self._echoes.get(key, (0.0, None, 0))
             if time.monotonic() < until and (content == echoed or echo not in YES):
                 return echo
-            first = (subject, content) not in self._pending
-            pending = self._pending.setdefault((subject, content), _Pending())
+            first = (key, content) not in self._pending
+            pending = self._pending.setdefault((key, content), _Pending())
         if not first:
             pending.answered.wait()
             return pending.answer
@@ -218,30 +221,30 @@ class Gate:
             pending.answer = self.asker.ask(question) if self.asker else None
         finally:
             with self._lock:
-                del self._pending[subject, content]
+                del self._pending[key, content]
             pending.answered.set()
         return pending.answer
 
     def _keep(self, action: Action, decision: Decision, answer: Answer | None) -> None:
-        if not decision.subject:
+        if not decision.key:
             return
         reading = action.door == "view" and action.effect == "read"
-        if decision.rule == paths.GATE and answer in ("once", None):
+        if decision.basis is Basis.PACKAGE_GATE and answer in ("once", None):
             answer = "run" if answer else "no"
         if answer in ("run", "always", "never") or (answer == "no" and (reading or action.door == "proxy")):
-            self._store(decision.subject, answer)
+            self._store(decision.key, answer)
         elif action.door == "view" and not (reading and answer == "once"):
             with self._lock:
-                if self._echoes.get(decision.subject, (0.0,))[0] < time.monotonic():
+                if self._echoes.get(decision.key, (0.0,))[0] < time.monotonic():
                     content = _content(action)
-                    self._echoes[decision.subject] = (time.monotonic() + ECHO_SECONDS, answer, content)
+                    self._echoes[decision.key] = (time.monotonic() + ECHO_SECONDS, answer, content)
 
-    def _store(self, subject: str, answer: Answer) -> None:
-        self._answers[subject] = answer in YES
+    def _store(self, key: ConsentKey, answer: Answer) -> None:
+        self._answers[key] = answer in YES
         if answer in ("always", "never"):
             try:
-                answers.store(self.context.project, subject, answer in YES)
-                self._kept.add(subject)
+                answers.store(self.context.project, key, answer in YES)
+                self._kept.add(key)
             except WardenError as error:
                 self._tell(f"the answer holds for this run only: {error.message}", error.hint)
 
@@ -272,5 +275,5 @@ def _answered(decision: Decision, answer: Answer | None) -> Decision:
         return replace(decision, verdict="deny")
     if answer in YES:
         return replace(decision, verdict="allow", scope="person", hint="")
-    hint = wording.forget_hint(decision.subject) if answer == "never" else decision.hint
+    hint = wording.forget_hint(decision.key) if answer == "never" and decision.key else decision.hint
     return replace(decision, verdict="deny", scope="person", hint=hint)

@@ -11,8 +11,8 @@ from warden.base.messages import say
 from warden.config import documents
 from warden.config.documents import PROJECT_NAMES
 from warden.plan.options import Options
-from warden.policy import globs, protected
-from warden.policy.action import Action, Context, Decision, Question
+from warden.policy import globs
+from warden.policy.action import Action, Basis, Context, Decision, Question
 from warden.policy.policies import Policies
 from warden.policy.wording import short
 from warden.profiles import Profile
@@ -157,7 +157,7 @@ def attach(session: "Session") -> None:
         return hidden
 
     def on_consent(action: Action, decision: Decision) -> None:
-        if decision.rule == protected.RULE and action.effect == "write" and not options.transient:
+        if decision.basis is Basis.PROTECTED_PATHS and action.effect == "write" and not options.transient:
             trust.approve(action.paths[0], action.before, action.after)
             gate.context = replace(gate.context, trusted=trust.digests)
 

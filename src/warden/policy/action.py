@@ -1,8 +1,11 @@
 """The words that every door speaks: an action goes in, a decision comes out."""
 
+from enum import Enum
 from typing import Literal, Protocol
 
 from msgspec import Struct
+
+from warden.policy.consent_key import ConsentKey
 
 Door = Literal["view", "proxy", "hook", "acp"]
 Effect = Literal["read", "write", "delete", "execute", "send", "buy", "connect"]
@@ -32,18 +35,72 @@ class Action(Struct, frozen=True):
     served: bool = False  # Warden itself would carry it out.
 
 
+class Basis(Enum):
+    """The kind of rule behind a decision. Code compares this; the value is the built-in rule's name."""
+
+    NONE = ""
+    WRITTEN_RULE = "rules"
+    PROJECT_RULE = "the project's rules"
+    SOFT_LIMIT = "soft limit"
+    HARD_LIMIT = "hard limit"
+    PROJECT = "project"
+    PROGRAM_STATE = "program state"
+    OFFERED_FOLDERS = "offered folders"
+    HOME_TABLE = "home table"
+    PARENT_FOLDERS = "parent folders"
+    HOME_FOLDER = "home folder"
+    PACKAGE_FILES = "package files"
+    PACKAGE_GATE = "package gate"
+    OWN_DATA = "Warden's data"
+    OWN_CODE = "Warden's code"
+    READ_GRANT = "read grant"
+    FILESYSTEM_DENY = "filesystem.deny"
+    OTHER_WRITES = "other writes"
+    UNLISTED_PATHS = "unlisted paths"
+    PROTECTED_PATHS = "protected paths"
+    TRUST = "trust"
+    WORKTREES = "worktrees"
+    NETWORK_ALLOW = "network.allow"
+    PROFILE_HOSTS = "profile hosts"
+    REGISTRIES = "registries"
+    TELEMETRY = "telemetry"
+    OTHER_HOSTS = "other hosts"
+    GIT_HOST = "git host"
+    LOGIN_HOST = "your login's host"
+    MCP_SERVER = "MCP server"
+    LOCAL_SERVICE = "local service"
+    TOOL_HOOK = "tool hook"
+    INSIDE_WORKSPACE = "inside the workspace"
+    OUTSIDE_PATHS = "outside paths"
+    DELETES = "deletes"
+    SEND_AND_BUY = "send and buy"
+    NETWORK_FETCH = "network.fetch"
+    MODE_CHANGES = "mode changes"
+    MCP_ALLOW = "mcp.allow"
+    READ_ONLY_COMMANDS = "read-only commands"
+    OTHER_COMMANDS = "other commands"
+    LIMITS = "limits"
+    EXPIRES = "expires"
+
+
 class Decision(Struct, frozen=True):
     verdict: Verdict
     reason: str
-    rule: str = ""
-    scope: str = "default"
+    basis: Basis = Basis.NONE
+    scope: str = "default"  # Or a policy's scope, or "person" once the user has answered.
     origin: str = ""  # The file that the rule came from.
     hint: str = ""  # How to allow what was not allowed.
     absent: bool = False  # The path is to look as if it did not exist.
     silent: bool = False  # A refusal that is logged but not worth the user's attention.
     by_content: bool = False  # Ask again with `before` and `after`: a harmless change will pass.
     risk: str = ""  # For a command: read-only, ordinary or sensitive.
-    subject: str = ""  # What an answer to this question covers, as in "read ~/notes".
+    key: ConsentKey | None = None  # What an answer to this question covers.
+    name: str = ""  # Of a written rule or a limit. Its author chose it, so it is only ever shown.
+
+    @property
+    def rule(self) -> str:
+        """The rule's name, for people and the log."""
+        return self.name or self.basis.value
 
 
 class Context(Struct, frozen=True):

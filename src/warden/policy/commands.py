@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from warden.policy import rules, tools
-from warden.policy.action import Action, Context, Decision
+from warden.policy.action import Action, Basis, Context, Decision
 from warden.policy.patterns import searcher
 from warden.policy.policies import Policies
 from warden.policy.schema import Rule
@@ -17,8 +17,8 @@ def decide(action: Action, context: Context, policies: Policies) -> Decision:
     if not parts or not line.understood:
         parts.append(Part(action.command, line.risk, line.reason, (), (), action.command))
     each = [_judge(part, line, action, context, policies) for part in parts]
-    if line.risk != "read-only" and all(decision.rule == "read-only commands" for decision in each):
-        each.append(Decision("ask", line.reason, "other commands"))
+    if line.risk != "read-only" and all(decision.basis is Basis.READ_ONLY_COMMANDS for decision in each):
+        each.append(Decision("ask", line.reason, Basis.OTHER_COMMANDS))
     decision = max(each, key=rules.strictness)
     if action.door == "hook" and decision.verdict == "allow" and tools.UNNAMED in each:
         decision = tools.UNNAMED
@@ -31,9 +31,9 @@ def _judge(part: Part, line: Line, action: Action, context: Context, policies: P
     elif any(not rules.inside(path, action, context) for path in action.paths):
         default = tools.OUTSIDE
     elif part.risk == "read-only":
-        default = Decision("allow", "the command only reads", "read-only commands")
+        default = Decision("allow", "the command only reads", Basis.READ_ONLY_COMMANDS)
     else:
-        default = Decision("ask", part.reason, "other commands")
+        default = Decision("ask", part.reason, Basis.OTHER_COMMANDS)
 
     def matches(rule: Rule) -> bool:
         if not rules.names_tool(rule, action):

@@ -3,13 +3,14 @@
 from msgspec.structs import replace
 
 from warden.policy import hosts, rules
-from warden.policy.action import Action, Context, Decision
+from warden.policy.action import Action, Basis, Context, Decision
+from warden.policy.consent_key import ConsentKey
 from warden.policy.policies import Policies
 from warden.policy.wording import flag_hint
 
-PROFILE = Decision("allow", "one of the program's own hosts", "profile hosts")
-REGISTRY = Decision("allow", "a download from the user's package registry", "registries")
-TELEMETRY = Decision("deny", "the program's telemetry", "telemetry", silent=True)
+PROFILE = Decision("allow", "one of the program's own hosts", Basis.PROFILE_HOSTS)
+REGISTRY = Decision("allow", "a download from the user's package registry", Basis.REGISTRIES)
+TELEMETRY = Decision("deny", "the program's telemetry", Basis.TELEMETRY, silent=True)
 
 
 def decide(action: Action, context: Context, policies: Policies) -> Decision:
@@ -21,7 +22,7 @@ def decide(action: Action, context: Context, policies: Policies) -> Decision:
     )
     if decision.verdict != "ask":
         return decision
-    return replace(decision, subject=f"connect {hosts.join(action.host, action.port)}")
+    return replace(decision, key=ConsentKey("connect", (hosts.join(action.host, action.port),)))
 
 
 def _downloads(action: Action) -> bool:
@@ -35,7 +36,9 @@ def _default(action: Action, context: Context, policies: Policies) -> Decision:
     host, port = action.host, action.port
     for source in policies.sources:
         if hosts.matches(source.document.network.allow, host, port):
-            return Decision("allow", "listed in network.allow", "network.allow", source.scope, source.origin)
+            return Decision(
+                "allow", "listed in network.allow", Basis.NETWORK_ALLOW, source.scope, source.origin
+            )
     if hosts.matches(context.hosts, host, port):
         return PROFILE
     if hosts.matches(context.telemetry, host, port):
@@ -46,4 +49,4 @@ def _default(action: Action, context: Context, policies: Policies) -> Decision:
     name = host if port in hosts.WEB_PORTS and ":" not in host else hosts.join(host, port)
     reason = "a package registry is open for downloads only" if registry else "not in network.allow"
     hint = flag_hint("allow-host", name, context)
-    return Decision("ask", reason, "other hosts", hint=hint)
+    return Decision("ask", reason, Basis.OTHER_HOSTS, hint=hint)

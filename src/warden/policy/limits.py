@@ -1,9 +1,9 @@
 """Limits: one question past the soft figure, a refusal past the hard one."""
 
-from warden.policy.action import Decision, Verdict
+from warden.policy.action import Basis, Decision, Verdict
 from warden.policy.policies import Limit
 
-WITHIN = Decision("allow", "it is within the limits", "limits")
+WITHIN = Decision("allow", "it is within the limits", Basis.LIMITS)
 _UNITS = {"tool_calls": "tool calls", "terminals_open": "open terminals", "bytes_written": "bytes written"}
 
 
@@ -15,9 +15,13 @@ def judge(name: str, total: int, limit: Limit, *, past_soft: bool = False, raise
         reason = f"the hard limit of {hard:,} {_UNITS[name]} is reached"
         hint = f"to go on, raise {setting}.hard in {limit.origin or 'the policy'}"
         verdict: Verdict = "ask" if limit.scope == "default" else "deny"
-        return Decision(verdict, reason, f"{setting}.hard", limit.scope, limit.origin, hint)
+        return Decision(
+            verdict, reason, Basis.HARD_LIMIT, limit.scope, limit.origin, hint, name=f"{setting}.hard"
+        )
     if total > limit.soft and not past_soft:
         reason = f"the soft limit of {limit.soft:,} {_UNITS[name]} is reached"
         hint = f"to go on unasked, raise {setting}.soft in {limit.origin or 'the policy'}"
-        return Decision("ask", reason, f"{setting}.soft", limit.scope, limit.origin, hint)
+        return Decision(
+            "ask", reason, Basis.SOFT_LIMIT, limit.scope, limit.origin, hint, name=f"{setting}.soft"
+        )
     return WITHIN

@@ -7,26 +7,26 @@ from msgspec.structs import replace
 
 from warden.base.folders import within
 from warden.policy import globs, projectfiles, protected, rules
-from warden.policy.action import Action, Context, Decision
+from warden.policy.action import Action, Basis, Context, Decision
+from warden.policy.consent_key import ConsentKey, Topic
 from warden.policy.globs import under
 from warden.policy.policies import Policies
 from warden.policy.schema import Rule
 from warden.policy.wording import allow_hint, flag_hint, short
 
-GATE = "package gate"
-PROJECT = Decision("allow", "it is in the project", "project")
-STATE = Decision("allow", "it is the program's own state", "program state")
-OFFERED = Decision("allow", "it is in a folder that Warden offers", "offered folders")
-LISTED = Decision("allow", "it is a listed part of the home folder", "home table")
-ON_THE_WAY = Decision("allow", "it leads to a folder that Warden offers", "parent folders")
-NAME_ONLY = Decision("allow", "only its name is shown", "home folder")
-PACKAGE_FILE = Decision("allow", "package managers need it", "package files")
-OWN_DATA = Decision("deny", "it is Warden's own data", "Warden's data", absent=True)
+PROJECT = Decision("allow", "it is in the project", Basis.PROJECT)
+STATE = Decision("allow", "it is the program's own state", Basis.PROGRAM_STATE)
+OFFERED = Decision("allow", "it is in a folder that Warden offers", Basis.OFFERED_FOLDERS)
+LISTED = Decision("allow", "it is a listed part of the home folder", Basis.HOME_TABLE)
+ON_THE_WAY = Decision("allow", "it leads to a folder that Warden offers", Basis.PARENT_FOLDERS)
+NAME_ONLY = Decision("allow", "only its name is shown", Basis.HOME_FOLDER)
+PACKAGE_FILE = Decision("allow", "package managers need it", Basis.PACKAGE_FILES)
+OWN_DATA = Decision("deny", "it is Warden's own data", Basis.OWN_DATA, absent=True)
 OWN_CODE = Decision(
-    "deny", "it is Warden's own code or policy", "Warden's code", hint="change it outside Warden"
+    "deny", "it is Warden's own code or policy", Basis.OWN_CODE, hint="change it outside Warden"
 )
 READ_ONLY = Decision(
-    "deny", "the workspace is granted for reading only", "read grant", hint="list it in filesystem.write"
+    "deny", "the workspace is granted for reading only", Basis.READ_GRANT, hint="list it in filesystem.write"
 )
 
 # Tools look for these in every parent folder, so asking about them would be noise.
@@ -48,7 +48,9 @@ def barred(action: Action, path: str, context: Context, policies: Policies) -> D
             denied = globs.matcher(source.document.filesystem.deny, policies.workspace, context.home)
             if denied(path) and not (source.from_project and _programs_own(path, context)):
                 reason = "it is listed in filesystem.deny"
-                return Decision("deny", reason, "filesystem.deny", source.scope, source.origin, absent=True)
+                return Decision(
+                    "deny", reason, Basis.FILESYSTEM_DENY, source.scope, source.origin, absent=True
+                )
     if action.effect in ("write", "delete"):
         if under(path, context.own_code):
             return OWN_CODE
@@ -98,9 +100,11 @@ def _by_rules(action: Action, path: str, default: Decision, context: Context, po
         return default
     if decision.verdict == "allow":
         return decision if default.verdict == "allow" else lifted(default, action, context, policies)
-    if default.rule == protected.RULE and decision.verdict == "ask":
+    if default.basis is Basis.PROTECTED_PATHS and decision.verdict == "ask":
         return default
-    return replace(decision, subject=f"{action.effect} under the rule `{decision.rule}`")
+    # A project's file can give its rule the name of one of the user's.
+    topic: Topic = "project rule" if decision.basis is Basis.PROJECT_RULE else "rule"
+    return replace(decision, key=ConsentKey(topic, (decision.name,), action.effect))
 
 
 def lifted(question: Decision, action: Action, context: Context, policies: Policies) -> Decision:
@@ -109,7 +113,7 @@ def lifted(question: Decision, action: Action, context: Context, policies: Polic
     path = action.paths[0]
 
     def matches(rule: Rule) -> bool:
-        if question.rule == protected.RULE:
+        if question.basis is Basis.PROTECTED_PATHS:
             rule = replace(rule, paths=tuple(p for p in rule.paths if protected.spelled(p, path, context)))
         return bool(rule.paths) and rules.names(rule, action, path, context)
 
@@ -123,8 +127,8 @@ def _package_gate(path: str, decision: Decision, context: Context) -> Decision:
         return PACKAGE_FILE
     if under(path, context.git_folders) and protected.names_a_commit(path):
         return PACKAGE_FILE
-    subject = f"read {short(path, context)} in an install"
-    return Decision("ask", "an install has no need of it", GATE, hint=allow_hint(subject), subject=subject)
+    key = ConsentKey("read in install", (short(path, context),))
+    return Decision("ask", "an install has no need of it", Basis.PACKAGE_GATE, hint=allow_hint(key), key=key)
 
 
 @lru_cache(maxsize=64)
@@ -166,8 +170,8 @@ def _elsewhere(action: Action, path: str, context: Context, policies: Policies) 
     folder = short(path, context) if folder in ("~", "/") else folder
     hint = flag_hint("read" if reading else "write", folder, context)
     if seen:
-        return Decision("deny", "it is outside the project", "other writes", hint=hint)
-    return Decision("deny", "Warden does not offer it", "unlisted paths", hint=hint, absent=True)
+        return Decision("deny", "it is outside the project", Basis.OTHER_WRITES, hint=hint)
+    return Decision("deny", "Warden does not offer it", Basis.UNLISTED_PATHS, hint=hint, absent=True)
 
 
 def _private(path: str, context: Context) -> bool:
@@ -193,4 +197,6 @@ def _first_read(action: Action, path: str, context: Context) -> Decision:
         path = os.path.dirname(path)
     name = short(path, context)
     hint = flag_hint("read", name, context)
-    return Decision("ask", "it is outside the project", "home folder", hint=hint, subject=f"read {name}")
+    return Decision(
+        "ask", "it is outside the project", Basis.HOME_FOLDER, hint=hint, key=ConsentKey("read", (name,))
+    )

@@ -5,12 +5,12 @@ import re
 
 from warden.base.folders import within
 from warden.policy import gitfiles, projectfiles
-from warden.policy.action import Action, Context, Decision
+from warden.policy.action import Action, Basis, Context, Decision
+from warden.policy.consent_key import ConsentKey
 from warden.policy.globs import under
 from warden.policy.projectfiles import Kind
 from warden.policy.wording import allow_hint, short
 
-RULE = "protected paths"
 Links = tuple[tuple[str, str], ...]  # A real path, and a protected name that links to it.
 _STEERING = Kind((), "git runs or obeys it")
 _SHARED = Kind((), "links make it the settings of several tools")
@@ -102,17 +102,17 @@ def _by_content(action: Action, path: str, known_as: str, kind: Kind, context: C
     more = f", and {len(ways) - _SHOWN} more" if len(ways) > _SHOWN else ""
     reason = f"{kind.why} ({', '.join(ways[:_SHOWN])}{more})"
     # A standing yes to every change of the policy would be a yes to everything.
-    content = (
-        f" ({settings.content_digest(name, action.after or b'')[:16]})" if kind.format == "policy" else ""
-    )
-    return _question(path, context, reason, suffix=content)
+    digest = settings.content_digest(name, action.after or b"")[:16] if kind.format == "policy" else ""
+    return _question(path, context, reason, digest=digest)
 
 
 def _question(
-    path: str, context: Context, reason: str, by_content: bool = False, suffix: str = ""
+    path: str, context: Context, reason: str, by_content: bool = False, digest: str = ""
 ) -> Decision:
-    subject = f"change {short(path, context)}{suffix}"
-    return Decision("ask", reason, RULE, hint=allow_hint(subject), by_content=by_content, subject=subject)
+    key = ConsentKey("change", (short(path, context),), digest=digest)
+    return Decision(
+        "ask", reason, Basis.PROTECTED_PATHS, hint=allow_hint(key), by_content=by_content, key=key
+    )
 
 
 def spelled(pattern: str, path: str, context: Context) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from warden.policy import globs, hosts
-from warden.policy.action import Action, Context, Decision
+from warden.policy.action import Action, Basis, Context, Decision
 from warden.policy.policies import Policies, Source
 from warden.policy.schema import Rule
 
+NO_RULE = Decision("ask", "no rule covers it")
 STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 _WORDS = {"allow": "allowed", "ask": "held for a question", "deny": "denied"}
 _KIND_OF = {"read": "read", "write": "edit", "delete": "delete", "execute": "execute"}
@@ -55,7 +56,8 @@ def _decision(rule: Rule, source: Source) -> Decision:
     reason = f"{_WORDS[rule.decision]} by the rule `{rule.name}`"
     hint = f"the rule is in {source.origin}" if source.origin and rule.decision != "allow" else ""
     reason = f"{reason}: {rule.reason}" if rule.reason else reason
-    return Decision(rule.decision, reason, rule.name, source.scope, source.origin, hint)
+    basis = Basis.PROJECT_RULE if source.from_project else Basis.WRITTEN_RULE
+    return Decision(rule.decision, reason, basis, source.scope, source.origin, hint, name=rule.name)
 
 
 def _first(sources: list[Source], matches: Callable[[Rule], bool]) -> Decision | None:

@@ -3,21 +3,22 @@
 from msgspec.structs import replace
 
 from warden.policy import gitfiles, hosts, paths, protected, rules
-from warden.policy.action import Action, Context, Decision
-from warden.policy.engine import NO_RULE
+from warden.policy.action import Action, Basis, Context, Decision
+from warden.policy.consent_key import ConsentKey
 from warden.policy.policies import Policies
+from warden.policy.rules import NO_RULE
 from warden.policy.wording import allow_hint, short
 
-UNNAMED = Decision("allow", "no rule names it, so the agent's own prompts apply", "tool hook")
-INSIDE = Decision("allow", "it is inside the workspace", "inside the workspace")
-HARMLESS = Decision("allow", "it touches nothing outside the workspace", "inside the workspace")
-OUTSIDE = Decision("ask", "it is outside the workspace", "outside paths")
-NOT_SERVED = Decision("deny", "it is outside the workspace", "outside paths")
-IN_GIT = Decision("ask", "it is in the git folder", protected.RULE)
+UNNAMED = Decision("allow", "no rule names it, so the agent's own prompts apply", Basis.TOOL_HOOK)
+INSIDE = Decision("allow", "it is inside the workspace", Basis.INSIDE_WORKSPACE)
+HARMLESS = Decision("allow", "it touches nothing outside the workspace", Basis.INSIDE_WORKSPACE)
+OUTSIDE = Decision("ask", "it is outside the workspace", Basis.OUTSIDE_PATHS)
+NOT_SERVED = Decision("deny", "it is outside the workspace", Basis.OUTSIDE_PATHS)
+IN_GIT = Decision("ask", "it is in the git folder", Basis.PROTECTED_PATHS)
 BY_EFFECT = {
-    "delete": Decision("ask", "it deletes", "deletes"),
-    "send": Decision("ask", "it sends something in your name", "send and buy"),
-    "buy": Decision("ask", "it spends money", "send and buy"),
+    "delete": Decision("ask", "it deletes", Basis.DELETES),
+    "send": Decision("ask", "it sends something in your name", Basis.SEND_AND_BUY),
+    "buy": Decision("ask", "it spends money", Basis.SEND_AND_BUY),
 }
 
 
@@ -44,8 +45,8 @@ def decide(action: Action, context: Context, policies: Policies) -> Decision:
         return decision
     what = action.command or (path and short(path, context)) or action.host or action.tool or action.kind
     # An announced call is only the agent's claim, so an answer to it must open nothing in the view.
-    subject = f"tool: {'run' if action.command else action.effect} {what}".strip()
-    return replace(decision, subject=subject, hint=decision.hint if decision.origin else allow_hint(subject))
+    key = ConsentKey("tool", (what,), "run" if action.command else action.effect)
+    return replace(decision, key=key, hint=decision.hint if decision.origin else allow_hint(key))
 
 
 def _asks_why(decision: Decision) -> int:
@@ -61,10 +62,12 @@ def _barred(action: Action, path: str, context: Context, policies: Policies) -> 
 def _default(action: Action, path: str, context: Context, policies: Policies) -> Decision:
     if action.kind == "fetch":
         return (
-            _fetch(action, policies) if action.host else Decision("ask", "it uses the web", "network.fetch")
+            _fetch(action, policies)
+            if action.host
+            else Decision("ask", "it uses the web", Basis.NETWORK_FETCH)
         )
     if action.kind == "switch_mode":
-        return Decision("ask", "it changes when the agent asks", "mode changes")
+        return Decision("ask", "it changes when the agent asks", Basis.MODE_CHANGES)
     if path and not rules.inside(path, action, context):
         return OUTSIDE
     if action.effect in BY_EFFECT:
@@ -77,9 +80,11 @@ def _default(action: Action, path: str, context: Context, policies: Policies) ->
 def _fetch(action: Action, policies: Policies) -> Decision:
     for source in policies.sources:
         if hosts.matches(source.document.network.fetch, action.host, action.port or 443):
-            return Decision("allow", "listed in network.fetch", "network.fetch", source.scope, source.origin)
+            return Decision(
+                "allow", "listed in network.fetch", Basis.NETWORK_FETCH, source.scope, source.origin
+            )
     hint = f"to allow it, add {action.host} to network.fetch in the policy"
-    return Decision("deny", f"{action.host} is not in network.fetch", "network.fetch", hint=hint)
+    return Decision("deny", f"{action.host} is not in network.fetch", Basis.NETWORK_FETCH, hint=hint)
 
 
 def _server(action: Action, context: Context, policies: Policies) -> Decision:
@@ -89,11 +94,11 @@ def _server(action: Action, context: Context, policies: Policies) -> Decision:
     source = next((s for s in policies.sources if action.tool in s.document.mcp.allow), None)
     if source is None:
         hint = f"to allow it, add {action.tool} to mcp.allow in the policy"
-        return Decision("deny", "the server is not in mcp.allow", "mcp.allow", hint=hint)
+        return Decision("deny", "the server is not in mcp.allow", Basis.MCP_ALLOW, hint=hint)
     identity = sha256(action.command.encode(errors="backslashreplace")).hexdigest()[:32]
     reason = "this program or address has not been approved under that name"
-    subject = f"start the MCP server {action.tool} ({identity})"
-    question = Decision("ask", reason, "mcp.allow", source.scope, source.origin, subject=subject)
+    key = ConsentKey("mcp server", (action.tool,), digest=identity)
+    question = Decision("ask", reason, Basis.MCP_ALLOW, source.scope, source.origin, key=key)
     return rules.consult(
         policies,
         lambda rule: rule.decision == "deny" and bool(rule.tools) and rules.names(rule, action, "", context),

@@ -2,6 +2,7 @@
 
 from warden.base.folders import within
 from warden.policy.action import Action, Context
+from warden.policy.consent_key import ConsentKey
 from warden.policy.hosts import join
 
 
@@ -20,12 +21,12 @@ def _quoted(word: str) -> str:
     return word if plain else "'" + word.replace("'", "'\\''") + "'"
 
 
-def allow_hint(subject: str) -> str:
-    return f"to allow it in this project: warden trust --allow {_quoted(subject)}"
+def allow_hint(key: ConsentKey) -> str:
+    return f"to allow it in this project: warden trust --allow {_quoted(str(key))}"
 
 
-def forget_hint(subject: str) -> str:
-    return f"to be asked again: warden trust --forget {_quoted(subject)}"
+def forget_hint(key: ConsentKey) -> str:
+    return f"to be asked again: warden trust --forget {_quoted(str(key))}"
 
 
 def flag_hint(flag: str, value: str, context: Context) -> str:

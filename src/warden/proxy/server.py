@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from warden.base.errors import WardenError
-from warden.policy.action import Action, Gate
+from warden.policy.action import Action, Basis, Gate
 from warden.proxy.address import Destination, as_address, is_loopback
 from warden.proxy.authority import Authority
 from warden.proxy.binding import Binding
@@ -157,7 +157,7 @@ class Proxy:
 
     def is_download(self, destination: Destination, method: str, target: str) -> bool:
         decision = self.gate.decide(_action(destination, method, target))
-        return method in ("GET", "HEAD") or decision.rule == "registries"
+        return method in ("GET", "HEAD") or decision.basis is Basis.REGISTRIES
 
     def allows(self, destination: Destination, method: str, target: str = "") -> bool:
         return self.gate.decide(_action(destination, method, target)).verdict == "allow"

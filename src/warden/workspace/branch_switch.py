@@ -17,12 +17,12 @@ from warden.base.errors import WardenError
 from warden.base.folders import within
 from warden.consent.gate import Gate
 from warden.policy import protected
-from warden.policy.action import Action, Decision
+from warden.policy.action import Action, Basis, Decision
 from warden.policy.wording import short
 
 PATIENCE_SECONDS = 20.0  # For git to finish.
 SETTLING_SECONDS = 2.0  # For HEAD to move, once it has.
-WAIVED = Decision("allow", "git is replacing trusted content", protected.RULE)
+WAIVED = Decision("allow", "git is replacing trusted content", Basis.PROTECTED_PATHS)
 
 
 class Checkouts:
@@ -34,7 +34,7 @@ class Checkouts:
         self._closing = threading.Event()
 
     def waive(self, action: Action, decision: Decision) -> Decision | None:
-        if action.door != "view" or action.effect != "delete" or decision.rule != protected.RULE:
+        if action.door != "view" or action.effect != "delete" or decision.basis is not Basis.PROTECTED_PATHS:
             return None
         from warden.policy.settings import content_digest
 

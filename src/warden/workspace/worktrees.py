@@ -14,16 +14,17 @@ from warden.base import files, folders, state
 from warden.base.errors import WardenError
 from warden.base.folders import within
 from warden.consent.gate import Gate
-from warden.policy import protected
-from warden.policy.action import Action, Decision
+from warden.policy.action import Action, Basis, Decision
+from warden.policy.consent_key import ConsentKey
 from warden.policy.globs import under
 from warden.policy.wording import allow_hint, short
 from warden.secrets.vault import MAX_PROTECTED
 
-RULE = "worktrees"
-_ELSEWHERE = ("other writes", "home folder", "unlisted paths")  # The defaults that an answer may lift.
-_NAME_ONLY = Decision("allow", "it is in a worktree, of which only the names are shown", RULE)
-_NOTHING_NEW = Decision("allow", "it is in a worktree made inside, and the project has it too", RULE)
+_ELSEWHERE = (Basis.OTHER_WRITES, Basis.HOME_FOLDER, Basis.UNLISTED_PATHS)  # An answer may lift these.
+_NAME_ONLY = Decision("allow", "it is in a worktree, of which only the names are shown", Basis.WORKTREES)
+_NOTHING_NEW = Decision(
+    "allow", "it is in a worktree made inside, and the project has it too", Basis.WORKTREES
+)
 
 
 class Made(Struct):
@@ -54,34 +55,34 @@ class Worktrees:
             if action.effect == "delete" and action.paths[0].endswith("/.git"):
                 self._made_around(os.path.dirname(action.paths[0]))  # The last chance to tell.
             return decision
-        if decision.rule == protected.RULE:
+        if decision.basis is Basis.PROTECTED_PATHS:
             return self._protected(action, decision)
         if not self._wanted(action, decision):
             return decision
-        return _NAME_ONLY if action.look else Decision("ask", "it is outside the project", RULE)
+        return _NAME_ONLY if action.look else Decision("ask", "it is outside the project", Basis.WORKTREES)
 
     def settle(self, action: Action) -> Decision:
         gate = self._gate
         if not (folder := self._wanted(action, gate.decide(action))):
             return gate.settle(action)
         name = short(folder, gate.context)
-        subject = f"write {name}"
+        key = ConsentKey("worktree", (name,))
         if os.path.lexists(folder):
             deed, reason = "work in", "it is a git worktree of this project"
         else:
             deed, reason = "make and work in", "git is adding a worktree, outside the project"
-        if gate.confirm(f"{gate.context.program} wants to {deed} the folder {name}", reason, subject):
+        if gate.confirm(f"{gate.context.program} wants to {deed} the folder {name}", reason, key):
             gate.context = replace(gate.context, writable=(*gate.context.writable, folder))
             return gate.settle(action)
         if os.path.lexists(folder):  # A search of the home would ask again at each file.
             self._refused.add(folder)
-        message, hint = f"blocked the worktree {name}: it is outside the project", allow_hint(subject)
+        message, hint = f"blocked the worktree {name}: it is outside the project", allow_hint(key)
         gate.note("refusal", door="view", message=message, hint=hint)
-        return Decision("deny", "it is outside the project", RULE)
+        return Decision("deny", "it is outside the project", Basis.WORKTREES)
 
     def _wanted(self, action: Action, decision: Decision) -> str:
         """The folder to ask for, if the action is in a worktree or begins one."""
-        if decision.verdict == "allow" or decision.rule not in _ELSEWHERE or decision.scope != "default":
+        if decision.verdict == "allow" or decision.basis not in _ELSEWHERE or decision.scope != "default":
             return ""
         context, path = self._gate.context, action.paths[0]
         if (decision.absent and within(path, context.home)) or under(path, context.readable + context.listed):
@@ -116,7 +117,7 @@ class Worktrees:
             return _NOTHING_NEW
         name = path[len(top) + 1 :]
         twin = Action("view", "write", (f"{self._repository.top}/{name}",))
-        if self._gate.decide(twin).rule != protected.RULE:
+        if self._gate.decide(twin).basis is not Basis.PROTECTED_PATHS:
             return question
         try:
             original = files.read_beneath(self._repository.top, name, MAX_PROTECTED)
