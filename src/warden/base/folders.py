@@ -1,6 +1,7 @@
 """Where Warden keeps its own files. None of these folders is visible inside."""
 
 import os
+from functools import lru_cache
 
 SYSTEM_CONFIG = "/etc/warden"
 
@@ -56,6 +57,16 @@ def advice(error: OSError) -> str:
 def within(path: str, folder: str) -> bool:
     """Whether the normalised absolute `path` is `folder` or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+@lru_cache(maxsize=512)
+def _prefixes(trees: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(tree.rstrip("/") + "/" for tree in trees)
+
+
+def under(path: str, trees: tuple[str, ...]) -> bool:
+    """Whether `path` is within any of the folders."""
+    return bool(trees) and (path + "/").startswith(_prefixes(trees))
 
 
 def tilde(path: str) -> str:

@@ -6,10 +6,10 @@ A copy is read as an upper folder that is opaque from its top: what it lacks has
 import os
 import stat
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from warden.base import patterns
 from warden.base.files import TEMPORARY_PREFIX, signature
 from warden.changes.change import Change, Node, node_of
 from warden.changes.fit import CHANGED
@@ -48,7 +48,7 @@ class Scan(Struct, kw_only=True):
     def _counts(self, prefix: str, name: str) -> bool:
         if name.startswith(TEMPORARY_PREFIX):
             return False
-        return bool(prefix) or (name.casefold() not in self.skipped and fnmatchcase(name, self.only))
+        return bool(prefix) or (name.casefold() not in self.skipped and patterns.matches(name, self.only))
 
     def _entry(self, path: str, opaque: bool, exists: bool, modes: dict[int, Node]) -> Iterator[Change]:
         staged = f"{self.staged}/{path}"

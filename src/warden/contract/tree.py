@@ -5,11 +5,11 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from warden.base import files
 from warden.base.errors import WardenError
+from warden.base.patterns import matches
 
 Kind = Literal["file", "folder", "link", "other"]
 
@@ -90,29 +90,39 @@ class Tree:
             paths = {""}
             parts = [part for part in pattern.split("/") if part not in ("", ".")]
             for number, part in enumerate(parts, 1):
-                paths = {match for path in paths for match in self._step(path, part, number == len(parts))}
+                last = number == len(parts)
+                if part == "**":
+                    paths = self._descend(paths, last)
+                else:
+                    paths = {match for path in paths for match in self._step(path, part, last)}
             found |= paths
         return sorted(found)
+
+    def _descend(self, paths: set[str], last: bool) -> set[str]:
+        """What `**` makes of these paths. No folder is walked twice, however many of them it lies in."""
+        resolved = (self.resolve(path) for path in paths)
+        folders = {folder for folder in resolved if folder is not None and self.kind(folder) == "folder"}
+        below: set[str] = set()
+        for folder in sorted(folders):
+            if folder not in below:
+                below.update(self.walk(folder))
+        return below if last else folders | {path for path in below if self.kind(path) == "folder"}
 
     def _step(self, path: str, part: str, last: bool) -> list[str]:
         folder = self.resolve(path)
         if folder is None or self.kind(folder) != "folder":
             return []
-        if part == "**":
-            below = list(self.walk(folder))
-            return below if last else [folder, *(path for path in below if self.kind(path) == "folder")]
         return [
             posixpath.join(folder, name)
             for name, kind in self.entries(folder).items()
-            # A name may itself hold brackets, as in app/[id]/page.tsx.
             if name == part
-            or (fnmatchcase(name, part) and (last or (kind == "folder" and name not in GENERATED)))
+            or (matches(name, part) and (last or (kind == "folder" and name not in GENERATED)))
         ]
 
     def files(self, patterns: str | Iterable[str]) -> list[str]:
         """The matches that are files, or links to files."""
-        matches = self.glob(patterns)
-        return [path for path in matches if (real := self.resolve(path)) and self.kind(real) == "file"]
+        found = self.glob(patterns)
+        return [path for path in found if (real := self.resolve(path)) and self.kind(real) == "file"]
 
     def beneath(self, patterns: str | Iterable[str]) -> list[str]:
         """The matches, with all that lies below in place of each folder."""

@@ -8,9 +8,8 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 
-from warden.base import folders
+from warden.base import folders, patterns
 from warden.base.files import Signature, signature
 from warden.fuse import protocol as wire
 from warden.fuse.inotify import Inotify
@@ -138,7 +137,7 @@ class Tree:
 
     def _source(self, folder: str, name: str) -> str | None:
         routes = self.routes.get(folder, ())
-        return next((route.source for route in routes if fnmatchcase(name, route.pattern)), None)
+        return next((route.source for route in routes if patterns.matches(name, route.pattern)), None)
 
     def routed(self, path: str) -> str | None:
         """The real path, if a route covers this one or a folder above it."""

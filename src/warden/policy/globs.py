@@ -1,10 +1,12 @@
-"""Path patterns. As in fnmatch, `*` also crosses `/`; `**/` may be empty; a folder covers all below it."""
+"""A policy's path patterns: `*` also crosses `/`, and a folder covers all below it."""
 
-import os
-import re
 from collections.abc import Callable
-from fnmatch import translate
 from functools import lru_cache
+
+from warden.base.folders import under
+from warden.base.patterns import PathPattern, escape
+
+__all__ = ["check", "escape", "matcher", "under"]
 
 MAX_DOUBLE_STARS = 4
 
@@ -16,39 +18,17 @@ def check(pattern: str) -> None:
         raise ValueError(f"a path may hold `**/` at most {MAX_DOUBLE_STARS} times")
 
 
-def escape(path: str) -> str:
-    return re.sub(r"[*?[]", r"[\g<0>]", path)
-
-
-def _spellings(pattern: str) -> list[str]:
-    head, stars, tail = pattern.partition("**/")
-    if not stars:
-        return [head]
-    return [head + middle + rest for rest in _spellings(tail) for middle in ("", "*/")]
-
-
 @lru_cache(maxsize=512)
 def matcher(patterns: tuple[str, ...], workspace: str, home: str) -> Callable[[str], bool]:
     """A test of absolute paths. A pattern is absolute, starts with `~/`, or is below the workspace."""
-    if not patterns:
-        return lambda path: False
-    expressions = []
-    for pattern in patterns:
-        base, rest = (home, pattern[2:]) if f"{pattern}/".startswith("~/") else (workspace, pattern)
-        for spelling in _spellings(rest.removesuffix("/**")):
-            # The folder is tried both ways, since `[id]` is a common name as well as a set of letters.
-            for form in {spelling, spelling.replace("[", "[[]")}:
-                whole = os.path.normpath(os.path.join(escape(base), form))
-                expressions.append(translate(whole.rstrip("/") + "/*"))
-    match = re.compile("|".join(expressions)).match
-    return lambda path: match(path + "/") is not None
+    compiled = [PathPattern(pattern, workspace, home, crossing=True, below=True) for pattern in patterns]
+    trees = tuple(pattern.start.rstrip("/") + "/" for pattern in compiled if not pattern.rest)
+    wild = [pattern.matches for pattern in compiled if pattern.rest]
 
+    def matches(path: str) -> bool:
+        for test in wild:
+            if test(path):
+                return True
+        return (path + "/").startswith(trees)
 
-@lru_cache(maxsize=512)
-def _prefixes(trees: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(tree.rstrip("/") + "/" for tree in trees)
-
-
-def under(path: str, trees: tuple[str, ...]) -> bool:
-    """Whether the path is one of the trees or lies in one."""
-    return bool(trees) and (path + "/").startswith(_prefixes(trees))
+    return matches

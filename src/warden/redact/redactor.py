@@ -144,7 +144,7 @@ class Redactor:
     def declared_glob(self, entry: Declared) -> tuple[str, str]:
         """An entry's path as a literal start and a glob for the rest, which may be empty."""
         glob = self._rules.declared[self.declared.index(entry)][0]
-        return glob.prefix, glob.rest
+        return glob.start, f"{glob.rest}/**".lstrip("/") if glob.below else glob.rest
 
     def check_declared(self, entry: Declared, files: Mapping[str, bytes]) -> None:
         """Each selector must name a value in at least one of the files that the entry's path matches."""

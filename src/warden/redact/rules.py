@@ -3,11 +3,12 @@
 import os.path
 import re
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from functools import cache
 
+from warden.base import patterns
 from warden.base.errors import WardenError
 from warden.base.folders import within
+from warden.base.patterns import PathPattern
 from warden.redact import table
 from warden.redact.model import Declared, Rule
 
@@ -18,55 +19,28 @@ BACKUP = re.compile(
     r"[.-](?:(?:bak|backup|old|orig|save|new|tmp|temp|copy|lock)(?:[.-]?\d[\d.-]*)?|tmp[.-][\w.-]+|\d+)$"
 )
 BACKUP_ENDINGS = ("~", " copy", "___jb_tmp___", "___jb_old___")
-Parts = tuple[str, ...]
-
-
-def _matches(path: Parts, glob: Parts) -> bool:
-    if not glob or not path:
-        return not path and glob in ((), ("**",))
-    if glob[0] == "**":
-        return any(_matches(path[skip:], glob[1:]) for skip in range(len(path) + 1))
-    return (path[0] == glob[0] or fnmatchcase(path[0], glob[0])) and _matches(path[1:], glob[1:])
-
-
-class Glob:
-    """A pattern from a policy. The folder that it is relative to is never read as a pattern."""
-
-    def __init__(self, pattern: str, project: str, home: str) -> None:
-        if pattern.startswith("~/"):
-            pattern = home + pattern[1:]
-        whole = os.path.normpath(os.path.join(project, pattern))
-        base = next((folder for folder in (project, home) if whole.startswith(folder + "/")), "")
-        wild = re.search(r"[*?\[]", whole[len(base) :])
-        self.prefix = whole[: whole.rindex("/", 0, len(base) + wild.start()) + 1] if wild else whole
-        self.rest = whole[len(self.prefix) :]
-
-    def matches(self, path: str) -> bool:
-        if not self.rest or not path.startswith(self.prefix):
-            return path == self.prefix
-        return _matches(tuple(path[len(self.prefix) :].split("/")), tuple(self.rest.split("/")))
 
 
 class Index:
     """The table, arranged so that an ordinary name is dismissed with two look-ups."""
 
     def __init__(self) -> None:
-        self._by_name: dict[str, list[tuple[Parts, Rule]]] = {}
-        self._by_ending: dict[str, list[tuple[str, str, Parts, Rule]]] = {}
+        self._by_name: dict[str, list[tuple[str, Rule]]] = {}
+        self._by_ending: dict[str, list[tuple[str, str, str, Rule]]] = {}
         self._folders: list[tuple[str, Rule]] = []
-        self._prefixes: list[tuple[str, Parts, Rule]] = []
+        self._prefixes: list[tuple[str, str, Rule]] = []
         for rule, paths in table.TABLE:
             for path in paths.lower().split():
-                *folders, name = path.removeprefix("~/").split("/")
+                folders, _, name = path.removeprefix("~/").rpartition("/")
                 head, star, tail = name.partition("*")
                 if name == "**":
-                    self._folders.append((f"/{'/'.join(folders)}/", rule))
+                    self._folders.append((f"/{folders}/", rule))
                 elif not star:
-                    self._by_name.setdefault(name, []).append((tuple(folders), rule))
+                    self._by_name.setdefault(name, []).append((folders, rule))
                 elif not tail:
-                    self._prefixes.append((head, tuple(folders), rule))
+                    self._prefixes.append((head, folders, rule))
                 else:
-                    entry = (head, tail, tuple(folders), rule)
+                    entry = (head, tail, folders, rule)
                     self._by_ending.setdefault(tail.rpartition(".")[2], []).append(entry)
 
     def find(self, folder: str, name: str) -> Rule | None:
@@ -85,9 +59,8 @@ class Index:
         return None
 
 
-def _ends(folder: str, folders: Parts) -> bool:
-    last = folder.split("/")[-len(folders) - 1 : -1]
-    return len(last) == len(folders) and all(b in (a, "*") for a, b in zip(last, folders, strict=True))
+def _ends(folder: str, folders: str) -> bool:
+    return not folders or patterns.matches(folder, f"**/{folders}/")
 
 
 _index = cache(Index)
@@ -122,12 +95,15 @@ class Rules:
         self, project: str, home: str, declared: Iterable[Declared], reveal: Iterable[str], own: Iterable[str]
     ) -> None:
         self._project, self._home = project, home
-        self.declared = [(Glob(entry.path, project, home), declared_rule(entry)) for entry in declared]
+
+        def glob(pattern: str, *, below: bool = False) -> PathPattern:
+            return PathPattern(pattern, project, home, crossing=False, below=below)
+
+        self.declared = [(glob(entry.path), declared_rule(entry)) for entry in declared]
         parts = [entry.partition("#") for entry in reveal]
-        self._revealed = [(Glob(path, project, home), field) for path, _, field in parts]
-        self._exempt = [glob for glob, field in self._revealed if not field]
-        self._exempt += [Glob(path + "/**", project, home) for path, _, field in parts if not field]
-        self._own = [Glob(path.rstrip("*") + "*", project, home) for path in own]
+        self._revealed = [(glob(path), field) for path, _, field in parts if field]
+        self._exempt = [glob(path, below=True) for path, _, field in parts if not field]
+        self._own = [glob(path.rstrip("*") + "*") for path in own]
         self._aliases: dict[str, tuple[Rule, ...]] = {}
 
     def label(self, path: str) -> str:
@@ -176,7 +152,7 @@ class Rules:
         return bool(self._exempt or self._own) and self._released(path)
 
     def revealed_fields(self, path: str) -> tuple[str, ...]:
-        return tuple(field for glob, field in self._revealed if field and glob.matches(path))
+        return tuple(field for glob, field in self._revealed if glob.matches(path))
 
 
 def declared_rule(entry: Declared) -> Rule:

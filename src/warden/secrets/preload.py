@@ -1,13 +1,13 @@
 """What the redactor must know before the program's first read."""
 
 import contextlib
-import glob
 import os
 from collections.abc import Iterable, Iterator
 
 from warden import git
 from warden.base import files, folders
 from warden.base.errors import WardenError
+from warden.base.expansion import matching_files
 from warden.base.messages import printable
 from warden.config.project import guarded_around
 from warden.redact import table
@@ -18,20 +18,13 @@ from warden.secrets import traces
 from warden.secrets.traces import Dropped, Traces
 
 
-def _expand(start: str, pattern: str) -> list[str]:
-    if not pattern:
-        return [start] if os.path.isfile(start) else []
-    matches = glob.glob(pattern, root_dir=start, recursive=True, include_hidden=True)
-    return [path for name in sorted(matches) if os.path.isfile(path := os.path.join(start, name))]
-
-
 def _read(path: str) -> bytes:
     folder, name = os.path.split(os.path.realpath(path))
     return files.read_beneath(folder, name, MAX_PARSED)
 
 
 def declared_files(redactor: Redactor, entry: Declared) -> dict[str, bytes]:
-    paths = _expand(*redactor.declared_glob(entry))
+    paths = matching_files(*redactor.declared_glob(entry))
     if not paths:
         selectors = printable(", ".join(entry.fields))
         raise WardenError(
@@ -51,9 +44,7 @@ def _home_paths(redactor: Redactor) -> Iterator[str]:
     for pattern in table.home_globs():
         first = pattern.partition("/")[0]
         if first in present or "*" in first:
-            yield from _expand(
-                *((redactor.home, pattern) if "*" in pattern else (f"{redactor.home}/{pattern}", ""))
-            )
+            yield from matching_files(redactor.home, pattern)
 
 
 def _root_paths(redactor: Redactor, project: str) -> list[str]:
@@ -152,7 +143,7 @@ def _twins(redactor: Redactor, worktrees: Iterable[str]) -> Iterator[tuple[str, 
     project = redactor.project
     for start, pattern in map(redactor.declared_glob, redactor.declared):
         for folder in worktrees if folders.within(start, project) else ():
-            for path in _expand(folder + start[len(project) :], pattern):
+            for path in matching_files(folder + start[len(project) :], pattern):
                 yield os.path.realpath(path), project + path[len(folder) :]
 
 
