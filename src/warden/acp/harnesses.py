@@ -2,45 +2,15 @@
 
 import functools
 import os
-from typing import Literal
-
-import msgspec
-from msgspec import Struct
 
 from warden import profiles
 from warden.base.errors import WardenError
-
-FOLDER = os.path.join(profiles.FOLDER, "harnesses")
-RUNNERS = ("npx", "bunx", "pnpx", "uvx")
+from warden.profiles import Harness as Harness
 
 
-class Harness(Struct, frozen=True, forbid_unknown_fields=True):
-    title: str
-    profile: str
-    command: tuple[str, ...]
-    registry: Literal["npm", "pypi", ""]  # With none, the user installs the agent, which needs no adapter.
-    package: str
-    pin: str
-    credentials: tuple[str, ...]  # Any one of these variables will do.
-    terms: str
-    source: str  # Of the terms.
-    asking_modes: tuple[str, ...]  # The modes in which it does not stop asking, the everyday one first.
-    id: str = ""  # The file's name.
-    node: int = 0
-    python: str = ""
-    titles_are_commands: bool = False  # It gives a shell call no input, but makes the command its title.
-    install_script: str = ""  # The one script of the package that is run.
-    barred_logins: tuple[str, ...] = ()  # Files and $VARIABLES with a login that is not for other clients.
-
-
-@functools.cache
 def every() -> list[Harness]:
-    harnesses = []
-    for name in sorted(os.listdir(FOLDER)):
-        with open(os.path.join(FOLDER, name), "rb") as file:
-            harness = msgspec.json.decode(file.read(), type=Harness)
-        harnesses.append(msgspec.structs.replace(harness, id=name.removesuffix(".json")))
-    return harnesses
+    found = (profile.harness for profile in profiles.agents())
+    return sorted((harness for harness in found if harness), key=lambda harness: harness.id)
 
 
 def named(name: str) -> Harness:
@@ -55,7 +25,9 @@ def named(name: str) -> Harness:
 def for_command(command: list[str]) -> Harness | None:
     """The harness that a command line starts, by itself or through npx and its kin."""
     program = os.path.basename(command[0])
-    package = next((word for word in command[1:] if word[:1] != "-"), "") if program in RUNNERS else ""
+    runner, package = profiles.for_program(program), ""
+    if runner and "*" in runner.runs:
+        package = next((word for word in command[1:] if word[:1] != "-"), "")
     package = package[:1] + package[1:].replace("==", "@").partition("@")[0]
     return next((h for h in every() if program == h.command[0] or package == h.package), None)
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from warden import profiles
 from warden.base import files
 from warden.proxy import control
 from warden.proxy.authority import BUNDLE_VARIABLES, JAVA_PASSWORD
@@ -13,9 +14,8 @@ from warden.sandbox.installation import which
 BUNDLE = f"{RUN}/ca-bundle.pem"
 JAVA_STORE = f"{RUN}/ca-bundle.jks"
 EXTENDED = ("JAVA_TOOL_OPTIONS", "NODE_OPTIONS")  # The user's own options stay in front.
-UNSET = ("SSL_CERT_DIR", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY", "NPM_CONFIG_CAFILE")
+UNSET = ("SSL_CERT_DIR", *(name for each in profiles.ecosystems() for name in each.dropped_variables))
 _STANDARD = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-_OF_TOOLS = ("npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
 
 
 def _is_node_22(search: str) -> bool:
@@ -42,9 +42,13 @@ def inside(
     options = {"JAVA_TOOL_OPTIONS": " ".join(java)}
     if _is_node_22(search):
         options["NODE_OPTIONS"] = "--disable-warning=UNDICI-EHPA"
+    to_proxy, no_proxy = [*_STANDARD, *map(str.lower, _STANDARD)], ["NO_PROXY", "no_proxy"]
+    for ecosystem in profiles.ecosystems():
+        to_proxy += ecosystem.proxy_variables
+        no_proxy += ecosystem.no_proxy_variables
     return {
-        **dict.fromkeys((*_STANDARD, *map(str.lower, _STANDARD), *_OF_TOOLS), f"http://{address}"),
-        **dict.fromkeys(("NO_PROXY", "no_proxy", "npm_config_noproxy"), ",".join(direct)),
+        **dict.fromkeys(to_proxy, f"http://{address}"),
+        **dict.fromkeys(no_proxy, ",".join(direct)),
         **dict.fromkeys(BUNDLE_VARIABLES, BUNDLE),
         **{name: f"{own.get(name, '')} {added}".strip() for name, added in options.items()},
         "NODE_USE_ENV_PROXY": "1",

@@ -15,22 +15,6 @@ from warden.policy.globs import escape
 from warden.profiles import Profile
 from warden.trust import scripts
 
-# Sub-commands that run the project's own code, or fetch nothing.
-_OWN = frozenset({"run", "run-script", "test", "t", "start", "stop", "restart", "pack", "publish", "version"})
-_WITH_VALUE = frozenset(
-    """-C -F -w --prefix --workspace --filter --dir --cwd --directory --project --python --registry
-    --loglevel --cache --cache-dir --userconfig --config-file""".split()  # noqa: SIM905
-)
-_ALWAYS = (
-    *("**/.gitignore", "**/.npmignore", "**/.gitattributes", "**/README*", "**/LICEN[CS]E*", "**/COPYING*"),
-    *("**/*.tgz", "**/*.whl", "**/*.egg-info", "**/*.dist-info", "**/pyvenv.cfg", ".git", ".nvmrc"),
-    *("~/.config/git", "~/.gitconfig*", "~/.gitignore*", "~/.bunfig.toml", "~/.config/pnpm/rc"),
-)
-_SOURCES = tuple(
-    f"**/*.{ending}"
-    for ending in "c cc cpp cxx h hh hpp gyp gypi cmake mk rs py pyi pyx pxd pyc typed".split()  # noqa: SIM905
-)
-_BUILDING = (*_SOURCES, "build", "**/MANIFEST.in", "**/CMakeLists.txt", "**/Cargo.*", "**/meson.build")
 _LIFECYCLE = ("preinstall", "install", "postinstall", "prepare")
 _CODE = (".js", ".cjs", ".mjs", ".ts", ".sh", ".py")
 _LISTS_AND_ARCHIVES = (".txt", ".in", ".toml", ".lock", ".tar.gz", ".zip")
@@ -43,21 +27,22 @@ def installs(profile: Profile, command: list[str], project: str) -> bool:
     own = profiles.for_program(command[0])
     if own is None or own.name != profile.name:
         return True  # The user forced the profile on another program.
-    arguments = command[1:]
+    arguments, table = command[1:], profiles.package_table()
+    valued = table.valued_options
     pairs = zip(["", *arguments], arguments, strict=False)
-    words = [word for before, word in pairs if not word.startswith("-") and before not in _WITH_VALUE]
+    words = [word for before, word in pairs if not word.startswith("-") and before not in valued]
     if "*" in profile.installs:
-        return not (profile.name == "npx" and _runs_installed_tool(arguments, project))
+        return not (profile.runs_installed and _runs_installed_tool(arguments, project))
     if not words:
         return "" in profile.installs and not {"--version", "-v", "--help", "-h"} & set(arguments)
-    if arguments[0] in ("exec", "x") and _runs_installed_tool(arguments[1:], project):
+    may_run = profile.runs_installed and arguments[0] in profile.runs
+    if may_run and _runs_installed_tool(arguments[1:], project):
         return False
     if words[0] in _table(_manifest(project), "scripts"):
         return words[0] in profile.installs
     # An option's value, or `workspace NAME`, may come before the sub-command.
-    return (
-        next((word for word in words if word in _OWN or word in profile.installs), None) in profile.installs
-    )
+    known = (*table.own_commands, *profile.installs)
+    return next((word for word in words if word in known), None) in profile.installs
 
 
 def _runs_installed_tool(arguments: list[str], project: str) -> bool:
@@ -68,9 +53,10 @@ def _runs_installed_tool(arguments: list[str], project: str) -> bool:
 
 def runs_projects_package(command: list[str], cwd: str) -> str:
     """The name that a command like `npx NAME` finds in node_modules, and would fetch were that not there."""
-    runner = os.path.basename(command[0]) in ("npx", "bunx", "npm", "bun")
-    words = (word for word in command[1:] if not word.startswith("-") and word not in ("exec", "x"))
-    name = next(words, "") if runner else ""
+    runner = profiles.for_program(command[0])
+    if not (runner and runner.runs_installed):
+        return ""
+    name = next((word for word in command[1:] if not word.startswith("-") and word not in runner.runs), "")
     while name and cwd != "/":
         if any(os.path.lexists(f"{cwd}/node_modules/{place}{name}") for place in ("", ".bin/")):
             return name
@@ -80,17 +66,18 @@ def runs_projects_package(command: list[str], cwd: str) -> str:
 
 def approved(profile: Profile, command: list[str], project: str, cwd: str) -> tuple[str, ...]:
     """Patterns for what an honest install reads."""
+    table, ecosystem = profiles.package_table(), profiles.ecosystem_of(profile)
     trees = [*_named(command[1:], cwd), *_local_dependencies(_manifest(cwd), cwd)]
     trees += map(os.path.dirname, glob(f"{escape(cwd)}/*/pyvenv.cfg", include_hidden=True))
-    found = [*profile.approved, *_ALWAYS, *(escape(tree) for tree in trees if not within(cwd, tree))]
+    found = [*ecosystem.approved, *table.approved, *(escape(tree) for tree in trees if not within(cwd, tree))]
     for folder in dict.fromkeys((cwd, *_workspaces(project))):
         manifest = _manifest(folder)
         run = scripts.words([_table(manifest, "scripts").get(event) for event in _LIFECYCLE])
         words = [*scripts.strings(manifest.get("bin")), *(word for word in run if word.endswith(_CODE))]
         found += map(escape, scripts.named(words, (folder,), project))
-    python = profile.name in ("pip", "uv", "uvx")
-    if os.path.exists(f"{cwd}/binding.gyp") or (python and _builds_project(command, cwd)):
-        found += _BUILDING
+    builds = ecosystem.builds_from_source and _builds_project(profile, command, cwd)
+    if builds or os.path.exists(f"{cwd}/binding.gyp"):
+        found += table.build_files
     return tuple(found)
 
 
@@ -138,8 +125,6 @@ def _local_dependencies(manifest: dict[str, Any], cwd: str) -> Iterator[str]:
                     yield path
 
 
-def _builds_project(command: list[str], cwd: str) -> bool:
+def _builds_project(profile: Profile, command: list[str], cwd: str) -> bool:
     here = any(word.partition("[")[0].rstrip("/") in (".", cwd) for word in command[1:])
-    return _is_package(cwd) and (
-        here or not {"sync", "add", "remove", "lock", "build"}.isdisjoint(command[1:])
-    )
+    return _is_package(cwd) and (here or any(word in profile.builds for word in command[1:]))

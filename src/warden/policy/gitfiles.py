@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from warden import profiles
 from warden.base.folders import within
 from warden.git import config
 
@@ -22,11 +23,8 @@ _OWN_DATA = r"""(?xs)
   | (?:[a-z_]*head|[a-z_]*_(?:editmsg|msg|mode|rr|autostash)|auto_merge|bisect_[a-z_]+|notes_merge_[a-z]+)
   | index(?:\.stash\.\d+)?|next-index-\d+|sharedindex[._]\w+|packed-refs(?:\.new)?|shallow(?:_\w{6})?
   | gc\.(?:pid|log)|description|edit_description|add_edit\.patch|addp-hunk-edit\.diff|locked|t\w{6}
-  | info/(?:exclude|refs(?:_\w{6})?|sparse-checkout)|hooks/[^/]+\.sample|lost-found(?:/.*)?|opencode
-  | claude_base(?:\.tmp\.\w+)?|.*\.lock
+  | info/(?:exclude|refs(?:_\w{6})?|sparse-checkout)|hooks/[^/]+\.sample|lost-found(?:/.*)?|.*\.lock
 """
-# Claude Code moves a worktree's record here before it deletes it. Git never looks there.
-_DROPPED = r"worktrees/claude-dropped-\w+/entry"
 _OWN_FOLDERS = ("", "branches", "hooks", "info", "modules", "worktrees")
 _HOOKS = frozenset(
     """applypatch-msg commit-msg post-applypatch post-checkout post-commit post-index-change post-merge
@@ -51,6 +49,20 @@ _pattern = cache(re.compile)  # Compiled at the first write, not at start-up.
 _Check = Callable[[bytes, bytes], str]  # From the old and new content to a reason, or none.
 
 
+@cache
+def _own_data() -> re.Pattern[str]:
+    """Git's own data, and the notes that agents keep beside it."""
+    notes = (name for tool in profiles.footprints() for name in tool.git_files)
+    return re.compile("|".join((_OWN_DATA, *notes)))
+
+
+@cache
+def _trash() -> str:
+    """A pattern for where agents move a worktree's record before they delete it. Git never looks there."""
+    places = "|".join(name for tool in profiles.footprints() for name in tool.git_trash)
+    return f"(?:{places or '(?!)'})"
+
+
 def in_git_folder(path: str, git_folders: tuple[str, ...]) -> bool:
     return _below(path, git_folders) is not None
 
@@ -60,7 +72,7 @@ def refuses_link(path: str, git_folders: tuple[str, ...]) -> bool:
     name = _below(path, git_folders)
     if name is None:
         return path.endswith("/objects/info")  # It could lend `alternates` from elsewhere.
-    return not _pattern(rf"t\w{{6}}|{_DROPPED}").fullmatch(name)  # `git init` tests links with the first.
+    return not _pattern(rf"t\w{{6}}|{_trash()}").fullmatch(name)  # `git init` tests links with the first.
 
 
 def is_mode_probe(path: str, old_mode: int, new_mode: int, git_folders: tuple[str, ...]) -> bool:
@@ -125,7 +137,7 @@ def _in_git_folder(
             return None
         name = _in_submodule(name)
     if name.startswith("worktrees/"):
-        depth = 3 if _pattern(f"{_DROPPED}(?:/|$)").match(name) else 2
+        depth = 3 if _pattern(f"{_trash()}(?:/|$)").match(name) else 2
         name = "".join(name.split("/", depth)[depth:])
         if name in ("commondir", "gitdir") and deleting:
             return None
@@ -151,7 +163,7 @@ def _in_git_folder(
         return _BY_CONTENT[name]
     if name.endswith("/alternates") and name.startswith("objects/"):
         return "it would make git read another repository's objects"
-    if _pattern(_OWN_DATA).fullmatch(name):
+    if _own_data().fullmatch(name):
         return None
     if name.startswith("hooks/"):
         return "git runs it as a hook"
@@ -167,7 +179,7 @@ def _in_submodule(name: str) -> str:
             tail
         ):
             return tail
-    return next((tail for tail in tails if _pattern(_OWN_DATA).fullmatch(tail)), name)
+    return next((tail for tail in tails if _own_data().fullmatch(tail)), name)
 
 
 def _leaves(path: str, content: bytes, prefix: bytes, allowed: Callable[[str], object]) -> str:
@@ -204,7 +216,7 @@ def _settings(before: bytes, after: bytes, top: str = "") -> str:
         old, new = config.parse(before), config.parse(after)
     except ValueError:
         return "it holds git's settings, and cannot be read as such"
-    if top:  # For its worktrees, Claude Code spells out the path of the same hooks.
+    if top:  # For its worktrees, an agent may spell out the path of the same hooks.
         spelled = {
             (key, posixpath.normpath(f"{top}/{value}")): (key, value)
             for key, value in old

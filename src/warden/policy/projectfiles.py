@@ -1,43 +1,14 @@
-"""The files in a project that agents, editors and shells obey. The facts are in profiles/project_files."""
+"""Which paths in a project are files that agents, editors and shells obey. The facts are in the profiles."""
 
-import os
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Any, Literal
 
-import msgspec
-
-FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "profiles", "project_files")
+from warden import profiles
+from warden.profiles import Kind as Kind
 
 
-class Kind(msgspec.Struct, frozen=True, forbid_unknown_fields=True, eq=False):
-    """One sort of file. A key is written `a/*/b`, with `[]` for the items of a list. A value is a list of
-    choices, a number (at most that), a mapping of values, or one of text, flag, version, relative and any.
-    Every key and value that is not listed loosens."""
-
-    paths: tuple[str, ...]  # In lower case, below any folder. `*` crosses `/`.
-    why: str
-    format: Literal["code", "json", "jsonc", "toml", "markdown", "starlark", "policy"] = "code"
-    filtered: bool = False  # Until it is trusted, the view shows only what restricts.
-    ordered: bool = False  # The order of its rules matters.
-    neutral: dict[str, Any] = {}
-    restricts: dict[str, Any] = {}
-    asks: dict[str, Any] = {}  # Restricts, unless it could outrank a deny in `user_files`.
-    user_files: tuple[str, ...] = ()
-    guards: tuple[str, ...] = ()  # Code that may be a guard: adding it loosens, and so does removing it.
-    grants: tuple[str, ...] = ()  # Permissions, which name no script.
-    each: tuple[str, ...] = ()  # Other keys that are trusted one by one.
-    never: tuple[str, ...] = ()  # Dropped even after trust, unless the value restricts.
-    taints: tuple[str, ...] = ()  # Text that makes any value active.
-
-
-@cache
-def kinds() -> tuple[Kind, ...]:
-    found: list[Kind] = []
-    for name in sorted(os.listdir(FOLDER)):
-        with open(os.path.join(FOLDER, name), "rb") as file:
-            found += (msgspec.convert(kind, Kind) for kind in msgspec.json.decode(file.read()))
-    return tuple(found)
+def kinds() -> list[Kind]:
+    return [kind for tool in profiles.footprints() for kind in tool.project_files]
 
 
 @cache

@@ -1,15 +1,35 @@
-"""What Warden knows about programs, as data. Supporting one more is adding a file to `programs/`.
+"""All that Warden knows about particular programs, as data. `model.py` describes the fields.
 
-Paths start with `~/` or `/`, and their last name may be a glob.
+agents/                 One file for each agent that Warden can run. Supporting one more is adding a file
+tools/                  Editors, hook managers and other agents, whose files in a project are protected
+package_managers.json   Package managers and their registries
+home.json               What every program is offered of the home folder
 """
 
 import os
-from typing import Literal, TypeVar
+from functools import cache
+from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
 from warden.base.errors import WardenError
+from warden.profiles.model import (
+    Ecosystem,
+    Footprint,
+    Harness,
+    HomeTable,
+    Hook,
+    Key,
+    Kind,
+    Mcp,
+    PackageTable,
+    Profile,
+    Seed,
+    Stored,
+)
+
+__all__ = ["Harness", "Hook", "Key", "Kind", "Mcp", "Profile", "Seed", "Stored"]
 
 FOLDER = os.path.dirname(__file__)
 GENERIC = "agent"
@@ -17,108 +37,83 @@ GENERIC = "agent"
 T = TypeVar("T")
 
 
-class Key(Struct, frozen=True, forbid_unknown_fields=True):
-    """A provider's key: a placeholder inside, put into `header` at the proxy."""
-
-    env: str
-    header: str  # "Authorization" carries it as a Bearer token.
-    hosts: tuple[str, ...]
-    base_url_env: tuple[str, ...] = ()  # A URL that the user set in one of these counts as the provider.
-
-
-class Seed(Struct, frozen=True, forbid_unknown_fields=True):
-    """The entries of a JSON state file that are copied from the real home to the private copy."""
-
-    file: str
-    keep: tuple[str, ...]
-    by_project: str = ""  # A table keyed by folder. Only this project's rows are copied.
-    keep_of_project: tuple[str, ...] = ()
-    key_tails: str = ""  # Lists of the last characters of keys. The placeholder's take their place.
-
-
-class Stored(Struct, frozen=True, forbid_unknown_fields=True):
-    """A place in the user's own settings that stands for keys' or base URLs' variables."""
-
-    file: str
-    format: Literal["json", "toml", "dotenv"]
-    at: tuple[str, ...] = ()  # A table of variables, or the value of `env`.
-    env: str = ""
-
-
-class Profile(Struct, frozen=True, forbid_unknown_fields=True):
-    title: str
-    name: str = ""  # The file's name.
-    kind: Literal["agent", "packages"] = "agent"
-    hosts: tuple[str, ...] = ()
-    providers: tuple[str, ...] = ()  # Model hosts that are reached with a login instead of a key.
-    telemetry: tuple[str, ...] = ()  # Refused without a word.
-    keys: tuple[Key, ...] = ()
-    stored: tuple[Stored, ...] = ()
-    env: dict[str, str] = {}  # Set inside.
-    defaults: dict[str, str] = {}  # Files below /etc, and their text, unless the machine has that folder.
-    moved: dict[str, str] = {}  # A path, and the variable (with a path below it) that moves it.
-    programs: tuple[str, ...] = ()  # Bound read-only.
-    state: tuple[str, ...] = ()  # Private to the project, through the view.
-    caches: tuple[str, ...] = ()  # Private to the project, bound natively. SQLite databases belong here.
-    login: tuple[str, ...] = ()  # Shared with the real home, and not masked.
-    locks: tuple[str, ...] = ()  # Shared, so that a token is refreshed by one process at a time.
-    history: tuple[str, ...] = ()  # Shared. `{dashed_cwd}` is the folder, with a dash for each sign.
-    settings: tuple[str, ...] = ()  # The user's own: a change is asked about.
-    frozen: tuple[str, ...] = ()  # The user's own, which the program rewrites unasked: read-only.
-    seeds: tuple[Seed, ...] = ()
-    hook: bool = False  # Warden can supply a tool hook.
-    installs: tuple[str, ...] = ()  # Sub-commands that fetch packages. "*" is any, "" is none.
-    global_words: tuple[str, ...] = ()  # Arguments that make it install outside the project.
-    approved: tuple[str, ...] = ()  # What the package gate lets it read unasked.
-
-
-class Tool(Struct, frozen=True, forbid_unknown_fields=True):
-    commands: tuple[str, ...] = ()  # The entry counts if one of these is on PATH, or if there are none.
-    caches: tuple[str, ...] = ()
-    state: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    lent: dict[str, str] = {}  # A variable, and programs in a real cache that it is to name, read-only.
-    telemetry: tuple[str, ...] = ()  # Hosts that it calls by itself. Refused without a word.
-
-
-class HomeTable(Struct, frozen=True, forbid_unknown_fields=True):
-    """What every program is offered beside the project."""
-
-    moved: dict[str, str]
-    programs: tuple[str, ...]
-    prefixes: tuple[
-        str, ...
-    ]  # Of an installation below these that is on PATH, the program folders are bound.
-    readable: tuple[str, ...]  # Through the view, since these may hold tokens.
-    listed: tuple[str, ...]  # The same, but not if the policy has grants, and behind the package gate.
-    tools: tuple[Tool, ...]
-
-
 def _read(name: str, shape: type[T]) -> T:
     with open(f"{FOLDER}/{name}.json", "rb") as file:
-        return msgspec.json.decode(file.read(), type=shape)
+        try:
+            return msgspec.json.decode(file.read(), type=shape)
+        except msgspec.DecodeError as error:
+            raise WardenError(f"{file.name} is not a valid profile: {error}") from None
+
+
+def _names_in(folder: str) -> list[str]:
+    return sorted(name[:-5] for name in os.listdir(f"{FOLDER}/{folder}") if name.endswith(".json"))
+
+
+@cache
+def agents() -> tuple[Profile, ...]:
+    found = []
+    for name in _names_in("agents"):
+        profile = _read(f"agents/{name}", Profile)
+        harness = profile.harness and replace(profile.harness, title=profile.title, profile=name)
+        found.append(replace(profile, name=name, harness=harness))
+    return tuple(found)
+
+
+@cache
+def package_table() -> PackageTable:
+    return _read("package_managers", PackageTable)
+
+
+def ecosystems() -> list[Ecosystem]:
+    return list(package_table().ecosystems.values())
+
+
+def ecosystem_of(profile: Profile) -> Ecosystem:
+    """The ecosystem of a package manager."""
+    return next(ecosystem for ecosystem in ecosystems() if profile.name in ecosystem.programs)
+
+
+@cache
+def every() -> tuple[Profile, ...]:
+    managers = (
+        replace(profile, name=name, kind="packages")
+        for ecosystem in ecosystems()
+        for name, profile in ecosystem.programs.items()
+    )
+    return tuple(sorted((*agents(), *managers), key=lambda profile: profile.name))
+
+
+@cache
+def footprints() -> tuple[Footprint, ...]:
+    """The files and variables of every known tool."""
+    tools = (_read(f"tools/{name}", Footprint) for name in _names_in("tools"))
+    return (*agents(), *tools, *ecosystems())
+
+
+@cache
+def home_table() -> HomeTable:
+    return _read("home", HomeTable)
 
 
 def names() -> list[str]:
-    return sorted(name[:-5] for name in os.listdir(f"{FOLDER}/programs") if name.endswith(".json"))
+    return [profile.name for profile in every()]
 
 
 def load(name: str) -> Profile:
-    if name not in names():
-        raise WardenError(f"there is no profile called {name}", f"the profiles are: {', '.join(names())}")
-    return msgspec.structs.replace(_read(f"programs/{name}", Profile), name=name)
-
-
-def every() -> list[Profile]:
-    return [load(name) for name in names()]
+    for profile in every():
+        if profile.name == name:
+            return profile
+    raise WardenError(f"there is no profile called {name}", f"the profiles are: {', '.join(names())}")
 
 
 def for_program(program: str) -> Profile | None:
     """The profile for an executable, by its name."""
     name = os.path.basename(program)
-    name = _read("aliases", dict[str, str]).get(name.partition(".")[0] if name[:4] == "pip3" else name, name)
-    return load(name) if name != GENERIC and name in names() else None
+    for profile in every():
+        if name == profile.name != GENERIC or any(_is_alias(name, alias) for alias in profile.aliases):
+            return profile
+    return None
 
 
-def home_table() -> HomeTable:
-    return _read("home", HomeTable)
+def _is_alias(name: str, alias: str) -> bool:
+    return name.startswith(alias[:-1]) if alias.endswith("*") else name == alias

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from hashlib import blake2s, sha1
 from typing import TYPE_CHECKING
 
+from warden import profiles
 from warden.base import files, folders
 from warden.base.errors import WardenError
 
@@ -32,13 +33,10 @@ BUNDLE_VARIABLES = (
     "REQUESTS_CA_BUNDLE",
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
-    "PIP_CERT",
-    "CARGO_HTTP_CAINFO",
-    "CODEX_CA_CERTIFICATE",
     "AWS_CA_BUNDLE",
     "DENO_CERT",
     "HEX_CACERTS_PATH",
-    "npm_config_cafile",
+    *(name for tool in profiles.footprints() for name in tool.bundle_variables),
 )
 JAVA_PASSWORD = "changeit"  # Java's own default. The store holds nothing secret.
 _CERTIFICATE = rb"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END CERTIFICATE-----"

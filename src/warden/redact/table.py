@@ -5,6 +5,9 @@ A path matches at any depth and in any letter case, so that a dotfiles repositor
 holds at most one `*`; `**` as the last part stands for all that a folder holds. The first match wins.
 """
 
+from collections.abc import Iterator
+
+from warden import profiles
 from warden.redact.model import Rule
 
 SERVERS = tuple(f"/**/{key}" for key in ("mcpServers", "mcp_servers", "mcp", "servers", "context_servers"))
@@ -12,6 +15,22 @@ SERVER_SETTINGS = (*SERVERS, "/env")
 # Beside attributes with a secret's name: outputs, and the attributes in which providers keep free content.
 CONTENT = ("result", "value", "data", "content", "sensitive_content", "user_data", "kube_*config_raw")
 STATE = ("/outputs/*/value", *(f"/resources/*/instances/*/attributes/{name}" for name in CONTENT))
+
+
+def _agent_rows() -> Iterator[tuple[Rule, str]]:
+    """The rows for agents' settings and logins, which the profiles list."""
+    for tool in profiles.footprints():
+        for file in tool.secret_files:
+            within = (*SERVERS, *file.sections) if file.sections else ()
+            yield Rule(file.why, file.format, within=within, absent=file.absent), " ".join(file.paths)
+    for agent in profiles.agents():
+        for path in (login.rstrip("*") for login in agent.login):
+            format = path.rpartition(".")[2]
+            if format in ("json", "toml", "yaml"):
+                yield Rule("agent login", format, fields=("/*/access", "/*/refresh")), path
+            else:
+                yield Rule("agent login", "bare", "all"), path
+
 
 # Each row is a rule, then the paths that it is for.
 TABLE: tuple[tuple[Rule, str], ...] = (
@@ -27,8 +46,7 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     ),
     (
         Rule("cloud token store", absent=True),
-        """gcloud/credentials.db gcloud/access_tokens.db .azure/msal_token_cache.bin
-        .gemini/gemini-credentials.json""",
+        "gcloud/credentials.db gcloud/access_tokens.db .azure/msal_token_cache.bin",
     ),
     (
         Rule("shell start-up file", "shell"),
@@ -127,26 +145,8 @@ TABLE: tuple[tuple[Rule, str], ...] = (
         """~/.local/share/com.vercel.cli/auth.json ~/.vercel/auth.json ~/.config/netlify/config.json
         ~/.netlify/config.json ~/.kaggle/kaggle.json""",
     ),
-    (
-        Rule("agent login", "json", fields=("/*/access", "/*/refresh")),
-        """~/.claude/.credentials.json ~/.codex/auth.json ~/.gemini/oauth_creds.json
-        ~/.local/share/opencode/auth.json ~/.config/github-copilot/*.json""",
-    ),
-    (
-        Rule("MCP login", "json"),
-        """~/.codex/.credentials.json ~/.gemini/*-oauth-tokens.json ~/.local/share/opencode/mcp-auth.json""",
-    ),
-    (
-        Rule("MCP settings", "json", within=SERVER_SETTINGS),
-        """.mcp.json ~/.cursor/mcp.json mcp.json mcp_config.json claude_desktop_config.json ~/.claude.json
-        ~/.claude/settings*.json ~/.gemini/settings.json""",
-    ),
-    (
-        Rule("MCP settings", "json", within=(*SERVERS, "/provider")),
-        "~/.config/opencode/opencode.json ~/.config/opencode/config.json opencode.json opencode.jsonc",
-    ),
-    (Rule("MCP settings", "toml", within=(*SERVERS, "/model_providers")), "~/.codex/*.toml"),
-    (Rule("MCP settings", "yaml"), "~/.config/goose/config.yaml"),
+    *_agent_rows(),
+    (Rule("MCP settings", "json", within=SERVER_SETTINGS), ".mcp.json mcp.json mcp_config.json"),
     (Rule("Streamlit secrets", "toml", "all"), "~/.streamlit/secrets.toml"),
     (
         Rule("secrets file", "yaml", "likely", fields=("/data", "/stringData")),

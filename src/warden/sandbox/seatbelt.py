@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 
+from warden import profiles
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.sandbox.description import RUN, Mount, Sandbox
@@ -142,7 +143,8 @@ class Running:
     ) -> Process:
         cwd = self._places.in_text(cwd)
         env = {name: self._with_ports(self._places.in_text(value)) for name, value in env.items()}
-        env |= {"PWD": cwd, "TMPDIR": self._temporary, "CLAUDE_CODE_TMPDIR": self._temporary}
+        temporary = (name for tool in profiles.footprints() for name in tool.temporary_variables)
+        env |= {"PWD": cwd, **dict.fromkeys(("TMPDIR", *temporary), self._temporary)}
         leads = not any(
             map(os.isatty, streams)
         )  # At a terminal it stays in Warden's job, for Ctrl-C and Ctrl-Z.
