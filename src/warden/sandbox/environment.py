@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from warden.base import folders
+from warden.profiles import Key
 from warden.sandbox.description import RUN
 from warden.sandbox.system import runtime_folder
 
@@ -25,14 +26,23 @@ OUTSIDE_ONLY = (
 
 
 def inside(
-    outer: Mapping[str, str], allow: Sequence[str] | None = None, always: Iterable[str] = ()
+    outer: Mapping[str, str],
+    allow: Sequence[str] | None = None,
+    always: Iterable[str] = (),
+    *,
+    keys: Iterable[Key] = (),
 ) -> dict[str, str]:
-    """`allow` holds names or globs, and None lets all pass. HOME and those in `always` pass regardless."""
+    """The environment inside. `allow` holds names or globs, and None lets all pass.
+
+    HOME, those in `always` and the provider's `keys` pass regardless. So does each key's base URL, also when
+    the key is in a login file: without it the agent would send a gateway's key to the public provider.
+    """
     env = {name: value for name, value in outer.items() if name and name not in OUTSIDE_ONLY}
     if allow is not None:
         from fnmatch import fnmatchcase
 
-        wanted = (*allow, *always)
+        providers = (name for key in keys for name in (key.env, *key.base_url_env))
+        wanted = (*allow, *always, *providers)
         env = {name: value for name, value in env.items() if any(fnmatchcase(name, w) for w in wanted)}
     private = {"TMPDIR": "/tmp", "TMP": "/tmp", "TEMP": "/tmp", "XDG_RUNTIME_DIR": runtime_folder()}
     env |= {name: value for name, value in private.items() if name in env}
