@@ -39,6 +39,6 @@ def load(path: str) -> Document:
             return parse(
                 files.read_beneath(*os.path.split(os.path.realpath(path)), _LARGEST), folders.tilde(path)
             )
-    from warden.policy import yamlfile
+    from warden.config import yaml_files
 
-    return yamlfile.load(path, Document)
+    return yaml_files.load(path, Document)

@@ -7,16 +7,17 @@ from msgspec import Struct
 
 from warden.base import folders
 from warden.base.errors import WardenError
+from warden.config import yaml_files
 from warden.contract import registry
 from warden.contract.model import Check, Contract, ContractError, Custom, Invalid, require_inside
 from warden.policy import yamlfile
-from warden.policy.yamlfile import Later
+from warden.policy.yamlfile import YamlNode
 
 MOST_CHECKS = 500
 
 
 class _Document(Struct):
-    checks: list[Later]
+    checks: list[YamlNode]
     name: str = ""
     description: str = ""
 
@@ -25,7 +26,7 @@ def load_contract(path: str | os.PathLike[str]) -> Contract:
     """Raises ContractError, with the line and the cause."""
     path = os.fspath(path)
     try:
-        data = yamlfile.read(path)
+        data = yaml_files.read(path)
     except WardenError as error:
         raise ContractError(
             error.message, "" if os.path.lexists(path) else "to write one: warden init"
@@ -55,7 +56,7 @@ def parse(data: bytes, path: str) -> Contract:
     return Contract(name, tuple(checks.values()), os.path.realpath(path), sha256(data).hexdigest(), shown)
 
 
-def _rewritten(name: str, checks: list[Later]) -> bytes:
+def _rewritten(name: str, checks: list[YamlNode]) -> bytes:
     """Written anew, as a comment may speak of a held-out check."""
     import yaml
 
@@ -63,7 +64,7 @@ def _rewritten(name: str, checks: list[Later]) -> bytes:
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True).encode()
 
 
-def _check(part: Later, number: int, earlier: dict[str, Check]) -> Check:
+def _check(part: YamlNode, number: int, earlier: dict[str, Check]) -> Check:
     given = part.get("type")
     if given is None:
         raise part.error("`type` is missing", "to list the types: warden types")

@@ -2,7 +2,13 @@
 
 import json
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from warden.policy.schema import Document
+
+PolicyParser = Callable[[bytes, str], "Document"]  # Takes a file's bytes, and its name for errors.
 
 MAX_BYTES = 1 << 20
 BODY = "(inline shell)"
@@ -16,12 +22,21 @@ _SHELL = r"!(?=`)|(?:```|~~~)[ \t]*+!"
 _KEY = r"([A-Za-z_][\w-]*)[ \t]*:(?:\s|$)"
 
 
-def parse(form: str, data: bytes) -> dict[str, Any]:
-    """ValueError if the file has no keys to go by."""
+def parse_policy(data: bytes, origin: str) -> "Document":
+    from warden.policy import schema, yamlfile
+
+    return yamlfile.parse(data, schema.Document, origin)
+
+
+def parse(form: str, data: bytes, policy_parser: PolicyParser = parse_policy) -> dict[str, Any]:
+    """The file's values by key. ValueError if it has no keys to go by.
+
+    A caller that may do I/O can pass a `policy_parser` with a cache, to spare loading the YAML library.
+    """
     if form == "code" or len(data) > MAX_BYTES:
         raise ValueError("not compared by key")
     try:
-        value = _PARSERS[form](data if form == "policy" else data.decode("utf-8-sig"))
+        value = _policy(data, policy_parser) if form == "policy" else _PARSERS[form](data.decode("utf-8-sig"))
         _check_depth(value)
     except (RecursionError, SyntaxError, MemoryError) as error:
         raise ValueError("not readable") from error
@@ -92,7 +107,8 @@ def _starlark(text: str) -> Any:
     import warnings
 
     with warnings.catch_warnings(action="ignore"):
-        statements = ast.parse(text).body
+        # To quote a syntax error Python opens the named file, by default ./<unknown>. No file is called "".
+        statements = ast.parse(text, filename="").body
     rules = []
     for statement in statements:
         rule = {"text": ast.unparse(statement)}
@@ -106,18 +122,17 @@ def _starlark(text: str) -> Any:
     return {"rules": rules}
 
 
-def _policy(data: bytes) -> Any:
+def _policy(data: bytes, parser: PolicyParser) -> Any:
     from warden.base.errors import WardenError
-    from warden.config import parse_cache
 
     try:
-        documents = parse_cache.parse(data, "").flattened()
+        documents = parser(data, "").flattened()
     except WardenError as error:
         raise ValueError(error.message) from None
     return {str(number): policy_values(d) for number, d in enumerate(documents)}
 
 
-def policy_values(document: Any) -> dict[str, Any]:
+def policy_values(document: "Document") -> dict[str, Any]:
     import msgspec
 
     values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(document))
@@ -193,5 +208,4 @@ _PARSERS: dict[str, Any] = {
     "toml": _read_toml,
     "starlark": _starlark,
     "markdown": _markdown,
-    "policy": _policy,
 }

@@ -27,8 +27,8 @@ _CLUES = {
 _MERGE = "tag:yaml.org,2002:merge"
 
 
-class Later:
-    """A part of a document whose type its reader picks."""
+class YamlNode:
+    """A node of a YAML document, with its file and line. Its reader picks the type to build it as."""
 
     def __init__(self, node: Node, origin: str) -> None:
         self.node = node
@@ -45,7 +45,7 @@ class Later:
     def error(self, message: str, hint: str = "") -> WardenError:
         return WardenError(f"{self.origin}:{self.line}: {message}", hint)
 
-    def get(self, key: str) -> "Later | None":
+    def get(self, key: str) -> "YamlNode | None":
         return next((value for name, _, value in self._pairs("this") if name == key), None)
 
     def plain(self) -> Any:
@@ -64,7 +64,7 @@ class Later:
         return cast(T, self._build(kind, "this", frozenset(skip)))
 
     def _build(self, kind: Any, name: str, skip: frozenset[str] = frozenset()) -> Any:
-        if kind is Later:
+        if kind is YamlNode:
             return self
         origin, arguments = get_origin(kind), get_args(kind)
         if origin in (Union, types.UnionType) and len(arguments) == 2 and type(None) in arguments:
@@ -117,21 +117,21 @@ class Later:
         except ValueError as error:
             raise self.error(str(error)) from None
 
-    def _items(self, name: str) -> list["Later"]:
+    def _items(self, name: str) -> list["YamlNode"]:
         if not isinstance(self.node, SequenceNode):
             raise self.error(f"{name} must be a list", "write it in brackets, as in [one, two]")
-        return [Later(node, self.origin) for node in self.node.value]
+        return [YamlNode(node, self.origin) for node in self.node.value]
 
-    def _pairs(self, name: str) -> list[tuple[str, "Later", "Later"]]:
+    def _pairs(self, name: str) -> list[tuple[str, "YamlNode", "YamlNode"]]:
         """Each key's text, its place and its value, with `<<` merges written out."""
         if self.empty:
             return []
         if not isinstance(self.node, MappingNode):
             raise self.error(f"{name} must be a mapping of `key: value`")
-        own: dict[str, tuple[str, Later, Later]] = {}
-        merged: dict[str, tuple[str, Later, Later]] = {}
+        own: dict[str, tuple[str, YamlNode, YamlNode]] = {}
+        merged: dict[str, tuple[str, YamlNode, YamlNode]] = {}
         for key_node, value_node in self.node.value:
-            place, value = Later(key_node, self.origin), Later(value_node, self.origin)
+            place, value = YamlNode(key_node, self.origin), YamlNode(value_node, self.origin)
             if key_node.tag == _MERGE:
                 for base in value._items("`<<`") if isinstance(value_node, SequenceNode) else [value]:
                     merged = {pair[0]: pair for pair in base._pairs("`<<`")} | merged
@@ -148,7 +148,7 @@ def _is_list(kind: Any) -> bool:
 
 
 def _holds_struct(kind: Any) -> bool:
-    if kind is Later or (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
+    if kind is YamlNode or (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
         return True
     return any(_holds_struct(argument) for argument in get_args(kind))
 
@@ -187,7 +187,7 @@ def _check_size(data: bytes, origin: str) -> None:
             raise WardenError(f"{origin}:{line}: the document has more than {limit}")
 
 
-def compose(data: bytes, origin: str) -> Later:
+def compose(data: bytes, origin: str) -> YamlNode:
     """The one document in `data`, not yet given a type."""
     if len(data) > MAX_BYTES:
         raise WardenError(f"{origin} is larger than {MAX_BYTES >> 20} MiB")
@@ -203,7 +203,7 @@ def compose(data: bytes, origin: str) -> Later:
     except yaml.YAMLError:
         raise WardenError(f"{origin} is not text in UTF-8", "save it as UTF-8") from None
     start = yaml.Mark(origin, 0, 0, 0, None, 0)
-    return Later(node or ScalarNode("tag:yaml.org,2002:null", "", start, start), origin)
+    return YamlNode(node or ScalarNode("tag:yaml.org,2002:null", "", start, start), origin)
 
 
 def parse(data: bytes, kind: type[T], origin: str) -> T:

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from warden.base import folders
 from warden.base.errors import WardenError
+from warden.config import yaml_files
 from warden.contract.context import Context, shell
 from warden.contract.model import Check, Seconds, Text, Texts, clip, listed, require_inside
 from warden.contract.registry import register
-from warden.policy import yamlfile
 
 MOST_TEXT = 400_000
 MOST_REPLY = 1 << 20
@@ -52,7 +52,7 @@ def llm_judge(check: Judge, context: Context) -> tuple[bool, str]:
         return False, f"no file matches {lacking[0]}"
     question = _question(check, context)
     path = os.path.join(folders.config(), "judge.yaml")
-    settings = yamlfile.load(path, Settings) if os.path.exists(path) else Settings()
+    settings = yaml_files.load(path, Settings) if os.path.exists(path) else Settings()
     if settings.command:
         reply = _ask_command(settings.command, question, check.timeout)
     else:
