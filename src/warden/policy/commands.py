@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from warden.policy import rules, tools
+from warden.policy import rules
 from warden.policy.action import Action, Basis, Context, Decision
 from warden.policy.patterns import searcher
 from warden.policy.policies import Policies
@@ -10,31 +10,31 @@ from warden.policy.schema import Rule
 from warden.policy.shell import Line, Part, analyse
 
 
-def decide(action: Action, context: Context, policies: Policies) -> Decision:
+def decide(action: Action, context: Context, policies: Policies, default: Decision | None) -> Decision:
+    """`default` is the verdict on a part that no rule names. With None, that goes by the part's risk."""
     project = action.roots[0] if action.roots else context.project
     line = analyse(action.command, project=project, home=context.home, cwd=action.cwd or project)
     parts = list(line.parts)
     if not parts or not line.understood:
         parts.append(Part(action.command, line.risk, line.reason, (), (), action.command))
-    each = [_judge(part, line, action, context, policies) for part in parts]
+    each = [_judge(part, line, action, context, policies, default or _by_risk(part)) for part in parts]
     if line.risk != "read-only" and all(decision.basis is Basis.READ_ONLY_COMMANDS for decision in each):
         each.append(Decision("ask", line.reason, Basis.OTHER_COMMANDS))
     decision = max(each, key=rules.strictness)
-    if action.door == "hook" and decision.verdict == "allow" and tools.UNNAMED in each:
-        decision = tools.UNNAMED
+    if action.door == "hook" and decision.verdict == "allow" and default and default in each:
+        decision = default  # The agent's own prompt is spared only if rules allow every part.
     return replace(decision, risk=line.risk)
 
 
-def _judge(part: Part, line: Line, action: Action, context: Context, policies: Policies) -> Decision:
-    if action.door == "hook":
-        default = tools.UNNAMED
-    elif any(not rules.inside(path, action, context) for path in action.paths):
-        default = tools.OUTSIDE
-    elif part.risk == "read-only":
-        default = Decision("allow", "the command only reads", Basis.READ_ONLY_COMMANDS)
-    else:
-        default = Decision("ask", part.reason, Basis.OTHER_COMMANDS)
+def _by_risk(part: Part) -> Decision:
+    if part.risk == "read-only":
+        return Decision("allow", "the command only reads", Basis.READ_ONLY_COMMANDS)
+    return Decision("ask", part.reason, Basis.OTHER_COMMANDS)
 
+
+def _judge(
+    part: Part, line: Line, action: Action, context: Context, policies: Policies, default: Decision
+) -> Decision:
     def matches(rule: Rule) -> bool:
         if not rules.names_tool(rule, action):
             return False

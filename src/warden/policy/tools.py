@@ -31,7 +31,7 @@ def decide(action: Action, context: Context, policies: Policies) -> Decision:
     if action.command:
         from warden.policy import commands
 
-        decision = commands.decide(action, context, policies)
+        decision = commands.decide(action, context, policies, _command_default(action, context))
     else:
         default = UNNAMED if action.door == "hook" else _default(action, path, context, policies)
         decision = rules.consult(policies, lambda rule: rules.names(rule, action, path, context), default)
@@ -57,6 +57,12 @@ def _barred(action: Action, path: str, context: Context, policies: Policies) -> 
     if action.served and not rules.inside(path, action, context):
         return NOT_SERVED
     return paths.barred(action, path, context, policies)
+
+
+def _command_default(action: Action, context: Context) -> Decision | None:
+    if action.door == "hook":
+        return UNNAMED
+    return None if all(rules.inside(path, action, context) for path in action.paths) else OUTSIDE
 
 
 def _default(action: Action, path: str, context: Context, policies: Policies) -> Decision:
