@@ -42,8 +42,8 @@ export type Env = {
 };
 
 export type Network = {
-  /** Hosts that the program may reach, beside its profile's. */
-  allow?: Array<string>;
+  /** Hosts that the program may reach, beside its profile's. `[]` also closes the package registries. */
+  allow?: Array<string> | null;
   /** Ports inside that are opened on 127.0.0.1 outside. */
   publish?: Array<number>;
   /** Hosts for an ACP agent's fetch tool. */

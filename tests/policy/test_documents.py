@@ -257,6 +257,44 @@ def test_show_gives_each_line_and_its_origin(user):
     assert shown.endswith('off until `warden trust`\n  network.allow: "b.test"\n')
 
 
+@pytest.fixture
+def registry(user):
+    """The user's own package registry, on loopback."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"a package")
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        user.write("~/.npmrc", f"registry=http://localhost:{server.server_port}/\n")
+        yield f"localhost:{server.server_port}"
+        server.shutdown()
+
+
+def test_an_untrusted_projects_empty_allow_list_closes_the_registries(user, registry):
+    download = f"curl -s http://{registry}/left-pad; echo ' ran'"
+    user.write("warden.yaml", "network: {allow: [not-trusted.test]}")
+    assert user.inside(download).stdout == "a package ran\n"
+    user.write("warden.yaml", "network: {allow: []}")
+    for _ in ("parsed", "remembered"):
+        refused = user.inside(f"{download}; echo 'version: 2' >warden.yaml")
+        assert refused.stdout.endswith(" ran\n") and "a package" not in refused.stdout
+        assert "closes the package registries (~/project/warden.yaml)" in refused.stderr
+        assert f"--allow-host {registry}" in refused.stderr
+        assert user.read("warden.yaml") == "network: {allow: []}"
+    assert user.inside(download, "--allow-host", registry).stdout == "a package ran\n"
+    shown = user.warden("policy", "show").stdout
+    assert "~/project/warden.yaml (project)\n  network.allow: []\n" in shown
+    assert "downloads from" not in shown
+    assert explain(user, "--host", "pypi.org")["origin"] == "~/project/warden.yaml"
+
+
 def test_the_shipped_schema_and_reference_are_current(user):
     schema = json.loads(user.warden("policy", "schema").stdout)
     assert schema == json.loads((CHECKOUT / "schema/policy.schema.json").read_text())

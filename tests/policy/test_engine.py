@@ -295,6 +295,19 @@ def test_the_proxys_door(host, port, request_line, verdict):
     assert decision.silent == host.endswith("sentry.io")
 
 
+@pytest.mark.parametrize("origin", ["organization", "team", "session", "project"])
+def test_an_empty_allow_list_closes_the_registries_and_nothing_else(origin):
+    def connect(host, other):
+        under = policies(**{origin: "network: {allow: []}"}, other=f"network: {{allow: [{other}]}}")
+        return judge("proxy", "connect", under=under, host=host, port=443, method="GET")
+
+    refused = connect("registry.npmjs.org", "a.test")
+    assert (refused.verdict, refused.origin) == ("ask", origin)
+    assert connect("a.test", "a.test").verdict == "allow"
+    assert connect("api.anthropic.com", "a.test").verdict == "allow"
+    assert connect("registry.npmjs.org", "registry.npmjs.org").verdict == "allow"
+
+
 def test_a_hint_is_safe_to_paste():
     hint = judge("view", "read", "~/a b;$(x)'/f").hint
     assert hint == "to allow it: warden --read ~/'a b;$(x)'\\''' -- claude"

@@ -179,6 +179,12 @@ DENY, ASK = "{name: d, decision: deny}", "{name: a, decision: ask}"
             "limits: {tool_calls: {soft: 5, hard: 10}}",
             True,
         ),
+        ("warden.yaml", None, "network: {allow: []}", False),
+        ("warden.yaml", "network: {allow: [a.test]}", "network: {allow: []}", False),
+        ("warden.yaml", "network: {allow: []}", "network: {allow: }", True),
+        ("warden.yaml", "network: {allow: []}", None, True),
+        ("warden.yaml", "policies: [{network: {allow: []}}]", "version: 2", True),
+        ("warden.yaml", "network: {fetch: []}\nrules: []\nharnesses: {admit: []}", "version: 2", False),
         ("warden.yaml", None, "nonsense: 1", True),
     ],
 )

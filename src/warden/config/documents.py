@@ -163,7 +163,9 @@ def _command_line(
 ) -> Source:
     try:
         granted = schema.Filesystem(tuple(map(os.path.realpath, read)), tuple(map(os.path.realpath, write)))
-        document = Document(filesystem=granted, network=schema.Network(tuple(allow_hosts), tuple(publish)))
+        document = Document(
+            filesystem=granted, network=schema.Network(tuple(allow_hosts) or None, tuple(publish))
+        )
     except ValueError as error:
         raise WardenError(f"on the command line: {error}") from None
     return Source(document, "session", COMMAND_LINE, only_adds=True)

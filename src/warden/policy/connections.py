@@ -44,9 +44,15 @@ def _default(action: Action, context: Context, policies: Policies) -> Decision:
     if hosts.matches(context.telemetry, host, port):
         return TELEMETRY
     registry = hosts.matches(context.registries, host, port)
-    if registry and _downloads(action):
+    closer = policies.registries_closed_by
+    if registry and not closer and _downloads(action):
         return REGISTRY
     name = host if port in hosts.WEB_PORTS and ":" not in host else hosts.join(host, port)
-    reason = "a package registry is open for downloads only" if registry else "not in network.allow"
     hint = flag_hint("allow-host", name, context)
+    if registry and closer:
+        # The program's 403 holds the reason and the hint alone, so the hint names the file too.
+        hint = f"for downloads, remove `allow: []` from {closer.origin}; or, {hint}"
+        reason = "an empty network.allow closes the package registries"
+        return Decision("ask", reason, Basis.OTHER_HOSTS, closer.scope, closer.origin, hint)
+    reason = "a package registry is open for downloads only" if registry else "not in network.allow"
     return Decision("ask", reason, Basis.OTHER_HOSTS, hint=hint)

@@ -53,15 +53,27 @@ def lines(policies: Policies) -> Iterator[Line]:
         if limit.scope == "default":
             yield Line(f"limits.{name}.soft", str(limit.soft), "default", BUILT_IN)
             yield Line(f"limits.{name}.hard", str(limit.hard), "default", BUILT_IN)
-    for key, text in DEFAULTS:
+    for key, text in _defaults(policies).items():
         yield Line(key, text, "default", BUILT_IN)
+
+
+def _defaults(policies: Policies) -> dict[str, str]:
+    """DEFAULTS, without what a policy has closed."""
+    defaults = dict(DEFAULTS)
+    if policies.closed:
+        defaults["view.allow"] = "reading, writing and deleting in the project; the granted folders"
+        defaults["view.ask"] = "a change to a protected path"
+        defaults["view.deny"] = "the rest of the home, which the grants close; every other write"
+    if closer := policies.registries_closed_by:
+        defaults["proxy.allow"] = f"the profile's hosts ({closer.origin} closes the package registries)"
+    return defaults
 
 
 def _flat(key: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from _flat(f"{key}.{name}" if key else name, inner)
-    elif isinstance(value, list) and key != "env.allow":
+    elif isinstance(value, list) and value and key != "env.allow":
         yield from ((key, item) for item in value)
     else:
         yield key, value

@@ -49,6 +49,11 @@ class Policies(Struct, frozen=True):
     def has_command_rules(self) -> bool:
         return any(rule.commands for source in self.sources for rule in source.document.rules)
 
+    @property
+    def registries_closed_by(self) -> Source | None:
+        """The first source with `network: {allow: []}`. Other lists add their hosts, and do not undo it."""
+        return next((source for source in self.sources if source.document.network.closes_registries), None)
+
     def admits(self, harness: str) -> bool:
         lists = (source.document.harnesses.admit for source in self.sources)
         return all(harness in admitted for admitted in lists if admitted)
@@ -91,7 +96,7 @@ def _merged(documents: list[Document]) -> Document:
         ),
         env=schema.Env(_passing([d.env.allow for d in documents if d.env.allow is not None])),
         network=schema.Network(
-            _union(d.network.allow for d in documents),
+            _union(d.network.allow for d in documents) or None,
             _union(d.network.publish for d in documents),
             _union(d.network.fetch for d in documents),
         ),

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from warden.policy import globs, hosts
 from warden.policy.action import Verdict
@@ -86,7 +86,13 @@ class Env(Part, frozen=True):
 
 
 class Network(Part, frozen=True):
-    allow: Annotated[Texts, _says("Hosts that the program may reach, beside its profile's.")] = ()
+    # None when the key is left out, which is not the same as an empty list.
+    listed: Annotated[
+        Texts | None,
+        _says(
+            "Hosts that the program may reach, beside its profile's. `[]` also closes the package registries."
+        ),
+    ] = field(name="allow", default=None)
     publish: Annotated[tuple[int, ...], _says("Ports inside that are opened on 127.0.0.1 outside.")] = ()
     fetch: Annotated[Texts, _says("Hosts for an ACP agent's fetch tool.")] = ()
 
@@ -94,6 +100,14 @@ class Network(Part, frozen=True):
         _check_hosts(*self.allow, *self.fetch)
         if not all(0 < port < 65536 for port in self.publish):
             raise ValueError("a port in `publish` must be between 1 and 65535")
+
+    @property
+    def allow(self) -> Texts:
+        return self.listed or ()
+
+    @property
+    def closes_registries(self) -> bool:
+        return self.listed == ()
 
 
 class Credential(Part, frozen=True):

@@ -71,10 +71,17 @@ def _table(kind: Kind) -> list[tuple[list[str], Any, Effect]]:
     return [(key.split("/"), wanted, effect) for keys, effect in groups for key, wanted in keys.items()]
 
 
+def _says_none(kind: Kind, value: Any) -> bool:
+    """Whether this is an empty allow-list. A policy's values leave out every other empty list."""
+    return kind.format == "policy" and value == []
+
+
 def _entry(kind: Kind, name: str, key: tuple[str, ...], value: Any) -> Entry:
     text = json.dumps([key, value], sort_keys=True, default=str)
     rows = (row for row in _table(kind) if len(row[0]) == len(key) and _starts(key, row[0]))
     effect: Effect = next((effect for _, wanted, effect in rows if _fits(value, wanted)), "loosens")
+    if _says_none(kind, value):
+        effect = "restricts"
     if effect != "never" and ("__proto__" in key or any(taint in text for taint in kind.taints)):
         effect = "loosens"
     return Entry(key, value, effect, content_digest(name, text.encode()))
@@ -83,7 +90,7 @@ def _entry(kind: Kind, name: str, key: tuple[str, ...], value: Any) -> Entry:
 def _reduce(kind: Kind, name: str, key: tuple[str, ...], value: Any, keep: Callable[[Entry], bool]) -> Any:
     """Offer each entry to `keep`, and give the value with only those that it kept."""
     deeper = [row[0][len(key)] for row in _table(kind) if len(row[0]) > len(key) and _starts(key, row[0])]
-    if isinstance(value, list) and ITEM in deeper:
+    if isinstance(value, list) and ITEM in deeper and not _says_none(kind, value):
         items = (_reduce(kind, name, (*key, ITEM), item, keep) for item in value)
         return [item for item in items if item is not _DROPPED] or (_DROPPED if value else [])
     if isinstance(value, dict) and (not key or set(deeper) - {ITEM}):
