@@ -66,11 +66,14 @@ def load(user, monkeypatch):
         ("authorize: [write]", "`authorize` is not supported", "`rules`"),
         ("credentials: [{host: '*.a.test', env: A}]", "must be one host", ""),
         ("source: http://a.test/p", "https://", ""),
-        ("expires: 2027-13-45", "p.yaml:1:", "quotes"),
+        ("expires: 2027-13-45", "p.yaml:1: `expires` is not a date", "2030-12-31"),
+        ("expires: 03/04/2099", "p.yaml:1: `expires` is not a date", "2030-12-31"),
         ("network:\n\tallow: []", "p.yaml:2: not valid YAML", "tabs"),
         ("version: 1\n---\nversion: 2", "not valid YAML", ""),
         ("version: !!python/object/apply:os.getpid []", "p.yaml:1:", ""),
         ("rules: [{name: a, decision: deny, commands: [git\xa0push]}]", "no-break space", ""),
+        ("filesystem:\n  deny: [a, my\xa0notes]", "p.yaml:2: `deny` holds a no-break space", "plain space"),
+        ("agent: {redaction: {files: [{path: a\xa0b, format: ini, fields: [a]}]}}", "`path` holds a no-", ""),
         ("```yaml\nversion: 1\n```", "p.yaml:1: not valid YAML", "fence"),
         ("- a", "must be a mapping", ""),
         ("a: " + "[" * 500, "more than 50 levels", ""),
@@ -107,6 +110,14 @@ CLEAN = "env: {allow: [NO, '1.10']}\nrules:\n  - {name: é, decision: deny}\nnet
 def test_a_file_as_people_save_it_reads_the_same(data):
     assert parse(data) == parse(CLEAN)
     assert parse(data).env.allow == ("NO", "1.10")
+
+
+@pytest.mark.parametrize(
+    "typed", ["2099-03-04", "'2099-03-04'", "2099-03-04 00:00", "2099-03-04T05:30+05:30"]
+)
+def test_expires_may_be_a_day_or_lack_seconds(user, load, typed):
+    user.write(USERS, f"expires: {typed}")
+    assert load().merged.expires == parse("expires: 2099-03-04T00:00:00Z").expires
 
 
 WORDS = "rules name decision deny paths limits tool_calls soft expires network allow policies 1 ~".split()  # noqa: SIM905

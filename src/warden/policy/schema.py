@@ -44,11 +44,15 @@ def _check_https(key: str, url: str) -> None:
 
 
 class Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+    # Keys that name what to hide or stop. With a no-break space, pasted from a web page, they look right
+    # and match nothing, so the parser refuses one.
+    PATTERNS: ClassVar[Texts] = ()
 
 
 class Rule(Part, frozen=True):
     """A rule matches an action when every key that it gives matches."""
+
+    PATTERNS: ClassVar = ("paths", "tools")
 
     name: Annotated[str, _says("Unique in its document; shown in every decision.")]
     decision: Annotated[Verdict, _says("What happens to a matching action.")]
@@ -71,6 +75,8 @@ class Rule(Part, frozen=True):
 
 
 class Filesystem(Part, frozen=True):
+    PATTERNS: ClassVar = ("deny",)
+
     read: Annotated[Texts, _says("Folders offered for reading, relative to the policy file.")] = ()
     write: Annotated[Texts, _says("Folders offered for writing, relative to the policy file.")] = ()
     deny: Annotated[Texts, _says("Path patterns that are absent inside.")] = ()
@@ -134,6 +140,8 @@ class Credential(Part, frozen=True):
 class Declared(Part, frozen=True):
     """Fields to hide in the files that match."""
 
+    PATTERNS: ClassVar = ("path", "fields")
+
     path: Annotated[str, _says("A path pattern.")]
     format: Annotated[Format, _says("How the file is parsed.")]
     fields: Annotated[Texts, _says("Variable names, JSON Pointers or dotted paths; `*` is every field.")]
@@ -145,6 +153,8 @@ class Declared(Part, frozen=True):
 
 
 class Redaction(Part, frozen=True):
+    PATTERNS: ClassVar = ("env",)
+
     apply: Annotated[Literal["live", "review"], _says("With `review`, edits are always staged.")] = "live"
     env: Annotated[Texts, _says("More variables to replace by placeholders.")] = ()
     files: Annotated[tuple[Declared, ...], _says("More fields to hide.")] = ()

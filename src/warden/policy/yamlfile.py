@@ -1,9 +1,11 @@
 """YAML into typed structs, with the file and line in every error. No error quotes a value."""
 
+import contextlib
 import os
 import stat
 import types
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
@@ -81,6 +83,8 @@ class YamlNode:
             if not isinstance(self.node, ScalarNode) or self.empty:
                 raise self.error(f"{name} must be text")
             return self.node.value
+        if kind is datetime:
+            return self._time(name)
         if origin is Literal and all(isinstance(choice, str) for choice in arguments):
             text = self._build(str, name).lower()
             for choice in arguments:
@@ -95,6 +99,16 @@ class YamlNode:
         except msgspec.ValidationError as error:
             raise self.error(f"{name}: {error}") from None
 
+    def _time(self, name: str) -> datetime:
+        if "-" in (text := self._build(str, name)):  # Bare digits are seconds since 1970.
+            with contextlib.suppress(ValueError):  # A day alone, or no seconds, is no timestamp to YAML.
+                return datetime.fromisoformat(text)
+        try:
+            return msgspec.convert(self.plain(), datetime, strict=False)
+        except (msgspec.ValidationError, WardenError):
+            hint = "write it as 2030-12-31 or 2030-12-31T18:00:00Z"
+            raise self.error(f"{name} is not a date", hint) from None
+
     def _struct(self, kind: type[msgspec.Struct], name: str, skip: frozenset[str]) -> Any:
         fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
         refused: dict[str, str] = getattr(kind, "REFUSED", {})
@@ -108,7 +122,10 @@ class YamlNode:
                 known = f"the keys here are: {', '.join(fields)}"
                 raise place.error(f"unknown key `{key}`", _nearest(key, fields) or known)
             if not value.empty:
-                values[fields[key].name] = value._build(fields[key].type, f"`{key}`")
+                values[fields[key].name] = built = value._build(fields[key].type, f"`{key}`")
+                if key in getattr(kind, "PATTERNS", ()) and "\xa0" in "".join(built):
+                    hint = "type a plain space; in a path, `?` matches either"
+                    raise value.error(f"`{key}` holds a no-break space", hint)
         for key, field in fields.items():
             if field.required and field.name not in values:
                 raise self.error(f"`{key}` is missing")
