@@ -2,19 +2,16 @@
 
 import os
 
-import msgspec
 from msgspec import Struct
 
 from warden.acp.harnesses import Harness
-from warden.base import files, folders
+from warden.base import folders, locks, state
 from warden.base.errors import WardenError
-
-FORMAT = 1
 
 
 class Installed(Struct, frozen=True):
-    version: int  # Of this record's format.
-    pin: str
+    version: int = 1  # Of this record's format.
+    pin: str = ""
 
 
 def root() -> str:
@@ -36,17 +33,8 @@ def _executable(harness: Harness, pin: str) -> str:
 
 def installed(harness: Harness) -> str | None:
     """The version that is installed. A damaged installation counts as none, so that setup mends it."""
-    try:
-        with open(_record(harness), "rb") as file:
-            record = msgspec.json.decode(file.read())
-        version = record.get("version") if isinstance(record, dict) else None
-        if isinstance(version, int) and version > FORMAT:
-            hint = "upgrade Warden, or run `warden uninstall --yes` and `warden setup`"
-            raise WardenError(f"{folders.tilde(_record(harness))} was written by a newer Warden", hint)
-        pin = msgspec.convert(record, Installed).pin
-    except (OSError, ValueError, msgspec.MsgspecError):
-        return None
-    return pin if os.path.exists(_executable(harness, pin)) else None
+    pin = state.read_cache(_record(harness), Installed).pin
+    return pin if pin and os.path.exists(_executable(harness, pin)) else None
 
 
 def executable(harness: Harness) -> str | None:
@@ -56,12 +44,10 @@ def executable(harness: Harness) -> str | None:
 
 def install(harness: Harness) -> None:
     """Install the pinned version beside the present one, and only then switch to it."""
-    import fcntl
     import shutil
 
     target = os.path.join(folders.private(folder(harness)), harness.pin)
-    with files.folder_beneath(folder(harness), "") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locks.on_folder(folder(harness)):
         if installed(harness) == harness.pin:
             return
         shutil.rmtree(target, ignore_errors=True)
@@ -76,7 +62,7 @@ def install(harness: Harness) -> None:
         except BaseException:
             shutil.rmtree(target, ignore_errors=True)
             raise
-        files.replace(_record(harness), msgspec.json.encode(Installed(FORMAT, harness.pin)))
+        state.write(_record(harness), Installed(pin=harness.pin))
         for entry in os.scandir(folder(harness)):
             if entry.is_dir() and entry.name != harness.pin:
                 shutil.rmtree(entry.path)

@@ -99,6 +99,8 @@ def read_cache(path: str, kind: type[R], *, format: Format = "json") -> R:
         return read(path, kind, format=format)
     except Unreadable:
         return kind()
+    except WardenError as error:
+        raise WardenError(error.message, f"{error.hint}, or delete that file") from None
 
 
 def write(path: str, record: msgspec.Struct, *, format: Format = "json") -> None:

@@ -5,12 +5,10 @@ No file of it is kept. Undo moves the branches back by compare-and-swap, as it d
 
 import os
 import re
-from typing import Any
-
-import msgspec
 
 from warden import git
 from warden.git import Repository
+from warden.history.pending import Move, Pending, Work
 
 _LARGEST = 64 << 20
 
@@ -43,13 +41,12 @@ def value_of(repository: Repository, ref: str) -> str:
     return os.fsdecode(head.rpartition(b"\n")[2]) if listed else ""
 
 
-def moved(root: str, before: dict[str, str], after: dict[str, str]) -> Any:
-    """In the form that `commits.py` reads. None if nothing moved."""
+def moved(root: str, before: dict[str, str], after: dict[str, str]) -> Pending | None:
+    """The moves between two states of the refs, for undo. None if nothing moved."""
     differing = {ref: (before[ref], new) for ref, new in after.items() if before.get(ref, new) != new}
     if not differing or (repository := git.at(root)) is None:
         return None
     from warden.git import index
-    from warden.history import landing
 
     head = value_of(repository, "HEAD")
     heads = before.get("HEAD", head), after.get("HEAD", head)
@@ -60,10 +57,10 @@ def moved(root: str, before: dict[str, str], after: dict[str, str]) -> Any:
         return {re.sub(rb" \w+ (\w+)", rb" \1 0", row, count=1) for row in listing.split(b"\0")[:-1]}
 
     removed, added = index.difference(rows(heads[0], before), rows(heads[1], after))
-    moves = [landing.Move(os.fsencode(ref), *ids) for ref, ids in sorted(differing.items()) if ref != "HEAD"]
+    moves = [Move(os.fsencode(ref), *ids) for ref, ids in sorted(differing.items()) if ref != "HEAD"]
     encoded = os.fsencode(heads[0]), os.fsencode(heads[1])
-    work = landing.Work(os.fsencode(root), encoded, moves, [], sorted(removed), sorted(added), [], "")
+    work = Work(os.fsencode(root), encoded, moves, [], sorted(removed), sorted(added), [], "")
     lines = [
         f"{ref}: {old[:40] or 'new'} -> {new[:40] or 'deleted'}" for ref, (old, new) in differing.items()
     ]
-    return msgspec.to_builtins(landing.Pending([work], lines))
+    return Pending([work], lines)

@@ -6,9 +6,8 @@ import os
 import re
 import zlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from warden import git
@@ -19,10 +18,10 @@ from warden.changes.change import Change, Node, git_folder_of
 from warden.changes.seal import MAX_IN_MEMORY
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree, chunks, remove_tree
+from warden.history.pending import Pending, Work
 from warden.redact.placeholders import holds_placeholder
 
 if TYPE_CHECKING:
-    from warden.history.landing import Work
     from warden.history.visibility import Sight
 
 
@@ -35,26 +34,23 @@ def folder(record: Record) -> str:
     return os.path.join(store.folder_of(record), "git")
 
 
-def pending(record: Record) -> Any:
-    """As plain data, for the change set. None if nothing happened."""
+def pending(record: Record) -> Pending | None:
+    """The session's work in git, for the change set. None if nothing happened."""
     if not os.path.exists(f"{folder(record)}/start"):
         return None
     from warden.history import landing
 
-    found = landing.pending(folder(record))
-    return msgspec.to_builtins(found) if found else None
+    return landing.pending(folder(record)) or None
 
 
 def unseen(record: Record, changes: ChangeSet) -> list[str]:
     """The review shows the files, so it must name what the commits hold that the files do not."""
     if changes.commits is None:
         return []
-    from warden.history import landing
-
     staged = {change.path: change.after for change in changes.staged}
     found = set()
     with Tree(record.root) as real, Tree(f"{store.folder_of(record)}/{store.TREE}") as tree:
-        for full, blob in msgspec.convert(changes.commits, landing.Pending).committed:
+        for full, blob in changes.commits.committed:
             path = os.path.relpath(os.fsdecode(full), record.root)
             try:
                 node = staged[path] if path in staged else real.look(path)
@@ -85,34 +81,36 @@ def tidy(record: Record) -> None:
         remove_tree(f"{folder(record)}/{name}")
 
 
-def described(commits: Any) -> list[str]:
-    return list(commits["lines"]) if commits else []
+def described(commits: Pending | None) -> list[str]:
+    return list(commits.lines) if commits else []
 
 
-def admit(record: Record, commits: Any, sight: "Sight") -> None:
+def admit(record: Record, commits: Pending | None, sight: "Sight") -> None:
+    """Check the commits, if there are any, and bring their objects into the real repository."""
     from warden.history import landing
 
+    if commits is None:
+        return
     try:
-        landing.admit(folder(record), msgspec.convert(commits, landing.Pending), sight)
+        landing.admit(folder(record), commits, sight)
     except WardenError as error:
         hint = f"to apply the files without the commits: warden apply {record.id} --no-commits"
         raise Rejected(f"nothing was applied: {error.message}", f"{error.hint}\n{hint}".strip()) from None
 
 
-def move(record: Record, commits: Any, *, forward: bool) -> None:
-    """Safe to run again."""
+def move(record: Record, commits: Pending, *, forward: bool) -> None:
+    """Move the refs and the index, forward or back. Safe to run again."""
     from warden.history import landing
 
-    work = msgspec.convert(commits, landing.Pending)
-    if not all(git.at(os.fsdecode(each.top)) for each in work.work):
+    if not all(git.at(os.fsdecode(each.top)) for each in commits.work):
         say("the repository is gone, so no commit was moved")
-    elif not forward and not all(map(_has_its_past, work.work)):
+    elif not forward and not all(map(_has_its_past, commits.work)):
         say("git no longer has the commits to go back to, so the branches stay")
-    elif left := (landing.land if forward else landing.unland)(folder(record), work):
+    elif left := (landing.land if forward else landing.unland)(folder(record), commits):
         say(f"left alone, having moved since: {', '.join(left)}")
 
 
-def _has_its_past(work: "Work") -> bool:
+def _has_its_past(work: Work) -> bool:
     from warden.git import objects
 
     repository, head = git.at(os.fsdecode(work.top)), os.fsdecode(work.heads[0])

@@ -9,29 +9,30 @@ import errno
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.base import files, folders
+from warden.base import files, folders, state
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.changes import steps, store, whole
 from warden.changes.change import Change, Node, is_a, look, same
-from warden.changes.recovery import journal_folder
+from warden.changes.layout import journal_folder
 from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree, clone, flush, new_file, open_file, remove_tree
+from warden.history.pending import Pending
 
 
 class Plan(Struct, kw_only=True):
-    version: int = store.VERSION
+    version: int = 1
     verb: Literal["apply", "undo"]
     record: Record
     kept: str  # Where the originals end up, below the session's folder.
     scratch: str  # The same folder if it is on the project's mount; otherwise one in the project.
-    commits: Any  # The refs that move too, if any.
+    commits: Pending | None  # The refs that move too, if any.
     steps: list[Step] = []
 
 
@@ -41,7 +42,7 @@ def carry_out(
     changes: list[Change],
     outcome: Callable[[list[Change]], ChangeSet],
     contents: Mapping[str, bytes],
-    commits: Any,
+    commits: Pending | None,
 ) -> None:
     """Make changes that `fit` has passed, under the project's lock. `contents` overrides a file's source.
 
@@ -56,7 +57,7 @@ def carry_out(
     path, staged = "", f"{session}/{store.TREE}"
     try:
         os.mkdir(journal, 0o700)
-        files.replace(f"{journal}/plan", store.encode(plan))
+        state.write(f"{journal}/plan", plan)
         for folder in {scratch, f"{session}/{kept}"}:
             os.mkdir(folder, 0o700)
         with Tree(record.root) as tree:
@@ -71,7 +72,7 @@ def carry_out(
                 flush([*(f"{folder}/{name}" for name in os.listdir(folder)), folder])
             flush([f"{staged}/{each}" for inside in moving.values() for each, _ in inside])
             store.save(record, outcome(_as_landed(plan, changes)), journal)
-            files.replace(f"{journal}/plan", store.encode(plan))
+            state.write(f"{journal}/plan", plan)
             flush([journal, os.path.dirname(journal), session])
             for number, step in enumerate(plan.steps):
                 path = step.path

@@ -5,10 +5,7 @@ import errno
 import os
 import time
 
-import msgspec
-
-from warden.base import files
-from warden.changes import store
+from warden.base import files, state
 from warden.changes.change import Change, Node, is_a, look, same
 
 LOG = "kept.log"
@@ -19,7 +16,9 @@ _SPARE_LINES = 20_000
 _SOMEONE_ELSES = Node("special", mode=-1)  # Matches no real file.
 
 
-class History:
+class LiveChanges:
+    """The paths that a live session has changed, each with its original and its result."""
+
     def __init__(self) -> None:
         self.originals: dict[str, Node | None] = {}
         self.results: dict[str, Node | None] = {}  # As the program left them, where that is known.
@@ -59,8 +58,8 @@ class History:
         return _with_renames(found)
 
 
-class Log(History):
-    """This runs inside every write that the view serves, so it never calls fsync.
+class Log(LiveChanges):
+    """`LiveChanges` with an append-only file. It runs inside every write, so it never calls fsync.
 
     In a burst a result waits for the next line: if it is lost, the file's time tells who changed it.
     """
@@ -123,18 +122,18 @@ class Log(History):
 
 def _lines(entries: list[tuple[int, str, Node | None]]) -> bytes:
     """The line break leads, so that a line cut short by a full disk cannot spoil the next one."""
-    return b"".join([b"\n" + store.encode(entry) for entry in entries])
+    return b"".join([b"\n" + state.encode(entry) for entry in entries])
 
 
-def replay(folder: str, *, killed: bool) -> History:
-    """The history of a session that is still running, or that never closed its keeper."""
-    history = History()
+def replay(folder: str, *, killed: bool) -> LiveChanges:
+    """The changes of a session that is still running, or was killed, as its log tells them."""
+    logged = LiveChanges()
     with contextlib.suppress(FileNotFoundError), open(f"{folder}/{LOG}", "rb") as log:
-        history.ended = os.fstat(log.fileno()).st_mtime_ns if killed else 0
+        logged.ended = os.fstat(log.fileno()).st_mtime_ns if killed else 0
         for line in log:
             with contextlib.suppress(ValueError):  # Cut short: that change was refused.
-                history.add(*msgspec.convert(store.decode(line), tuple[int, str, Node | None]))
-    return history
+                logged.add(*state.decode(line, tuple[int, str, Node | None]))
+    return logged
 
 
 def _with_renames(changes: list[Change]) -> list[Change]:

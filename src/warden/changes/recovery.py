@@ -1,17 +1,8 @@
-"""What every command does first, so it imports next to nothing."""
+"""Recovery from a Warden that was killed. Every command starts here, so the rest is imported on need."""
 
 import os
 
-from warden.base.folders import project_state
-
-
-def journal_folder(project: str) -> str:
-    return os.path.join(project_state(project), "journal")
-
-
-def unconcluded_folder(project: str) -> str:
-    """Has an entry for each live session whose changes are not in the audit log yet."""
-    return os.path.join(project_state(project), "unconcluded")
+from warden.changes.layout import journal_folder, unconcluded_folder
 
 
 def recover(project: str) -> None:

@@ -8,6 +8,7 @@ from warden.base.errors import WardenError
 from warden.base.folders import state, tilde
 from warden.base.messages import say
 from warden.changes import store
+from warden.changes.layout import journal_folder
 from warden.changes.store import Record
 from warden.changes.tree import remove_tree, size_of
 
@@ -50,7 +51,7 @@ def _prune(folder: str) -> None:
             record.size = size_of(store.folder_of(record))
     for record in expired(records, time.time()):
         with store.locked(record.project):
-            if store.is_running(record) or os.path.exists(os.path.join(folder, "..", "journal")):
+            if store.is_running(record) or os.path.exists(journal_folder(record.project)):
                 continue
             store.remove(record)
         if record.state == "staged":

@@ -3,24 +3,23 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from warden.base import files, folders
+from warden.base import files, folders, locks, state
 from warden.base.errors import WardenError
 from warden.changes.change import Change, git_folder_of
-from warden.changes.recovery import unconcluded_folder
+from warden.changes.layout import unconcluded_folder
 from warden.changes.tree import remove_tree
 from warden.config.project import find_project
+from warden.history.pending import Pending
 
-VERSION = 1
 RECORD = "record.json"
 CHANGES = "changes.json"
 TREE = "tree"  # The staged files.
-T = TypeVar("T")
+R = TypeVar("R", bound=Struct)
 Mode = Literal["live", "overlay", "copy"]
 
 
@@ -31,7 +30,7 @@ class Rejected(WardenError):
 
 
 class Record(Struct, kw_only=True):
-    version: int = VERSION
+    version: int = 1
     id: str
     project: str  # Whose list of sessions it is in.
     root: str  # What its paths are relative to: the project, or a policy's workspace.
@@ -52,10 +51,10 @@ class Record(Struct, kw_only=True):
 
 
 class ChangeSet(Struct, kw_only=True):
-    version: int = VERSION
+    version: int = 1
     staged: list[Change] = []
     landed: list[Change] = []  # In the project now. Each `before` points to the kept original.
-    commits: Any = None  # What the program did in git, in the form that `commits.py` reads.
+    commits: Pending | None = None  # What the program did in git.
     commits_landed: bool = False
     unseen: list[str] = []  # Files that were committed with other content than they have in the end.
 
@@ -79,37 +78,9 @@ def new_record(
     )
 
 
-def encode(value: object) -> bytes:
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # Only the slower module can carry a file name that is not UTF-8.
-        import json
-
-        return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
-
-
-def decode(data: bytes) -> Any:
-    try:
-        return msgspec.json.decode(data)
-    except msgspec.DecodeError:
-        import json
-
-        return json.loads(data)
-
-
-def check_version(version: int, path: str) -> None:
-    if version > VERSION:
-        raise WardenError(f"{folders.tilde(path)} was written by a newer Warden", "upgrade Warden to use it")
-
-
-def read(path: str, kind: type[T]) -> T:
-    try:
-        with open(path, "rb") as file:
-            value = decode(file.read())
-        check_version(value["version"], path)
-        return msgspec.convert(value, kind)
-    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
-        raise WardenError(f"{folders.tilde(path)} is damaged", "move its folder away to go on") from None
+def read(path: str, kind: type[R]) -> R:
+    """One of a session's records, or FileNotFoundError."""
+    return state.load(path, kind, if_damaged="move its folder away to go on")
 
 
 def sessions_folder(project: str) -> str:
@@ -120,33 +91,16 @@ def folder_of(record: Record) -> str:
     return os.path.join(sessions_folder(record.project), record.id)
 
 
-def _lock(folder: str, *, wait: bool, shared: bool = False) -> int:
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-    except BaseException:
-        os.close(descriptor)
-        raise
-    return descriptor
-
-
-@contextlib.contextmanager
-def locked(project: str) -> Iterator[None]:
+def locked(project: str) -> contextlib.AbstractContextManager[None]:
     """One Warden at a time changes a project's files or its ended sessions. Not re-entrant."""
-    descriptor = _lock(folders.private(sessions_folder(project)), wait=True)
-    try:
-        yield
-    finally:
-        os.close(descriptor)
+    return locks.on_folder(folders.private(sessions_folder(project)))
 
 
 def begin(record: Record) -> int:
     """Make the session's folder. It counts as running until the returned descriptor is closed."""
-    descriptor = _lock(folders.private(folder_of(record)), wait=True)
+    descriptor = locks.acquire(folders.private(folder_of(record)))
     try:
-        files.replace_at(descriptor, RECORD, encode(record))
+        files.replace_at(descriptor, RECORD, state.encode(record))
     except BaseException:
         os.close(descriptor)
         raise
@@ -154,13 +108,7 @@ def begin(record: Record) -> int:
 
 
 def is_running(record: Record) -> bool:
-    try:
-        os.close(_lock(folder_of(record), wait=False, shared=True))
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return locks.is_held(folder_of(record))
 
 
 def count(changes: list[Change]) -> int:
@@ -173,11 +121,11 @@ def count(changes: list[Change]) -> int:
 def save(record: Record, changes: ChangeSet, folder: str = "") -> None:
     record.staged, record.landed = count(changes.staged), count(changes.landed)
     nodes = (node for c in (*changes.staged, *changes.landed) for node in (c.before, c.after))
-    data = encode(changes)
+    data = state.encode(changes)
     record.size = max(record.size, len(data) + sum(node.size for node in nodes if node and node.source))
     folder = folder or folder_of(record)
     files.replace(os.path.join(folder, CHANGES), data)
-    files.replace(os.path.join(folder, RECORD), encode(record))
+    state.write(os.path.join(folder, RECORD), record)
 
 
 def load(record: Record) -> ChangeSet:

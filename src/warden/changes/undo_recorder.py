@@ -14,6 +14,7 @@ from warden.base.files import folder_beneath
 from warden.base.messages import say
 from warden.changes import branches, store
 from warden.changes.change import Change, Node, git_folder_of, is_a, look, node_of, packages_folder_of
+from warden.changes.layout import unconcluded_folder
 from warden.changes.live_log import (
     CHANGING,
     LOG,
@@ -23,11 +24,10 @@ from warden.changes.live_log import (
     REF_BEFORE,
     REMOVED_OUTSIDE,
     RESULT,
-    History,
+    LiveChanges,
     Log,
     replay,
 )
-from warden.changes.recovery import unconcluded_folder
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import UNREACHABLE, clone, open_file
 
@@ -215,13 +215,13 @@ def note_changes(note: Callable[..., None], root: str, changes: list[Change]) ->
         note("change", path=f"{root}/{folder}", change=kind, files=count)
 
 
-def conclude(record: Record, history: History, note: Callable[..., None]) -> None:
+def conclude(record: Record, logged: LiveChanges, note: Callable[..., None]) -> None:
     """Log the changes and store them, unless all that happened is `git status` refreshing the index."""
-    changes = history.changes(record.root)
+    changes = logged.changes(record.root)
     note_changes(note, record.root, changes)
-    for path, event in history.outside.items():
+    for path, event in logged.outside.items():
         note("change", path=path, change="write" if event == OUTSIDE else "delete")
-    commits = branches.moved(record.root, history.refs[REF_BEFORE], history.refs[REF_AFTER])
+    commits = branches.moved(record.root, logged.refs[REF_BEFORE], logged.refs[REF_AFTER])
     if not commits and all(change.path.endswith(".git/index") and change.after for change in changes):
         store.remove(record)
     else:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.base import files, folders
+from warden.base import files, folders, state
 from warden.changes import commits, store
 from warden.changes.change import Change, is_a
 from warden.changes.fit import CHANGED
@@ -20,7 +20,7 @@ _MANIFEST = "copied.json"
 
 
 class Manifest(Struct, kw_only=True):
-    version: int = store.VERSION
+    version: int = 1
     served: dict[str, Signature]
     copied: dict[str, Signature]
 
@@ -43,7 +43,7 @@ class Workspace:
         self._own_names, self._show = own_names, show
 
     def note_copy(self, manifest: Manifest) -> None:
-        files.replace(f"{self.folder}/{_MANIFEST}", store.encode(manifest))
+        state.write(f"{self.folder}/{_MANIFEST}", manifest)
 
     def _scan(self, staged: str, seen: Seen | None) -> list[Change]:
         root, copied = self.record.root, None

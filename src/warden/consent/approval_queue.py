@@ -11,16 +11,12 @@ from collections.abc import Iterator
 
 import msgspec
 
-from warden.base import files, folders
-from warden.base.errors import WardenError
+from warden.base import folders, state
 from warden.policy.action import Answer, Question
 
-VERSION = 1
-LARGEST = 1 << 22
 
-
-class Pending(msgspec.Struct):
-    version: int
+class Pending(msgspec.Struct, kw_only=True):
+    version: int = 1
     id: str
     session: str
     project: str
@@ -59,7 +55,9 @@ class Posted:
     """A question, for as long as it is open."""
 
     def __init__(self, question: Question, session: str, project: str) -> None:
-        self._entry = Pending(VERSION, os.urandom(4).hex(), session, project, time.time(), question)
+        self._entry = Pending(
+            id=os.urandom(4).hex(), session=session, project=project, asked=time.time(), question=question
+        )
         self._answer: Answer | None = None
 
     def __enter__(self) -> "Posted":
@@ -70,7 +68,7 @@ class Posted:
         # JSON cannot carry the stray bytes of a file's name.
         question = Question(printable(question.text), printable(question.reason, "\n"), question.answers)
         entry = msgspec.structs.replace(entry, question=question, project=printable(entry.project))
-        files.replace(_path(f"{entry.id}.json"), msgspec.json.encode(entry))
+        state.write(_path(f"{entry.id}.json"), entry)
         return self
 
     def answer(self) -> Answer | None:
@@ -113,8 +111,5 @@ def open_questions() -> list[Pending]:
             _remove(name)
             continue
         with contextlib.suppress(FileNotFoundError):
-            document = msgspec.json.decode(files.read_beneath(_path(), f"{name}.json", LARGEST))
-            if document["version"] != VERSION:
-                raise WardenError("a session of a newer Warden is asking", "use that Warden's `approve`")
-            found.append(msgspec.convert(document, Pending))
+            found.append(state.load(_path(f"{name}.json"), Pending, if_damaged="answer in that session"))
     return sorted(found, key=lambda entry: entry.asked)

@@ -9,7 +9,7 @@ from hashlib import blake2s
 import msgspec
 from msgspec import Struct
 
-from warden.base import files, folders
+from warden.base import folders, state
 from warden.base.errors import WardenError
 from warden.contract import engine, report
 from warden.contract.agent import Reply
@@ -19,7 +19,6 @@ from warden.contract.target import Place, checked_folder
 from warden.policy import yamlfile
 from warden.sandbox.description import is_inside
 
-VERSION = 1
 LARGEST_EVENT = 16 << 20
 KEPT_SECONDS = 30 * 86400
 
@@ -35,7 +34,7 @@ class Event(Struct):
 class Pinned(Struct):
     """What one of the agent's sessions is held to."""
 
-    version: int
+    version: int = 1
     contract: bytes = b""
     commit: str | None = None
     blocks: int = 0
@@ -97,26 +96,20 @@ def _pin(path: str, workdir: str) -> Pinned:
     data = yamlfile.read(path)
     parse(data, path)
     try:
-        return Pinned(VERSION, data, Commit(workdir, "HEAD").id)
+        return Pinned(contract=data, commit=Commit(workdir, "HEAD").id)
     except NoCommit:
-        return Pinned(VERSION, data)
+        return Pinned(contract=data)
 
 
 def _load(record: str) -> Pinned | None:
     try:
-        with open(record, "rb") as file:
-            pinned = msgspec.json.decode(file.read(), type=Pinned)
+        return state.load(record, Pinned)
     except FileNotFoundError:
         return None
-    except (OSError, msgspec.DecodeError):
-        raise WardenError(f"{folders.tilde(record)} cannot be read") from None
-    if pinned.version > VERSION:
-        raise WardenError(f"{folders.tilde(record)} was written by a newer Warden")
-    return pinned
 
 
 def _save(record: str, pinned: Pinned) -> None:
-    files.replace(record, msgspec.json.encode(pinned))
+    state.write(record, pinned)
     for entry in os.scandir(os.path.dirname(record)):
         with contextlib.suppress(OSError):
             if entry.stat().st_mtime < time.time() - KEPT_SECONDS:

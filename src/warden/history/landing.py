@@ -10,52 +10,21 @@ import re
 import shutil
 import stat
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from warden import git
-from warden.base import folders
+from warden.base import folders, state
 from warden.base.errors import WardenError
 from warden.git import GitError, Repository, index, objects
 from warden.history import staging
 from warden.history.admission import Admission, scratch
+from warden.history.pending import Move, Pending, Work
 from warden.history.search import History
 from warden.history.visibility import Sight
 
 _MOST_LINES = 200
 _READ = rf"""(?x) HEAD | packed-refs | index | sharedindex\.\w+ | (?:refs|reftable)/.+
   | objects/(?:{objects.LOOSE}|pack/.+\.(?:pack|idx))"""
-
-
-class Move(Struct, frozen=True):
-    ref: bytes
-    old: str  # Empty for a ref that does not exist.
-    new: str
-
-
-class Work(Struct, frozen=True):
-    """What the program did in one repository."""
-
-    top: bytes
-    heads: tuple[bytes, bytes]  # Before and after.
-    moves: list[Move]
-    stashes: list[tuple[str, bytes]]  # Id and message, oldest first.
-    removed: list[bytes]  # Rows of the index.
-    added: list[bytes]
-    finished: list[str]  # The state of a merge or rebase that it brought to an end.
-    pack: str  # Its new objects, in the session's folder.
-
-
-class Pending(Struct, frozen=True):
-    work: list[Work] = []
-    lines: list[str] = []  # For the review. They quote the program, so print them through `printable`.
-    committed: list[
-        tuple[bytes, str]
-    ] = []  # The absolute path and blob of each file that the commits change.
-    problem: str = ""  # Why none of it can land.
-    version: int = staging.VERSION
-
-    def __bool__(self) -> bool:
-        return bool(self.work or self.problem)
 
 
 def _repository(top: bytes) -> Repository:
@@ -65,15 +34,17 @@ def _repository(top: bytes) -> Repository:
 
 
 def pending(folder: str) -> Pending:
-    """Call when no sandbox is running."""
+    """Pack what the program did in its git folder. Call when no sandbox is running."""
     result = Pending()
-    for number, start in enumerate(staging.starts(folder)):
-        try:
+    try:
+        for number, start in enumerate(staging.starts(folder)):
             with scratch() as copy:
                 _seal(folder, number, start, copy, result)
-        except (GitError, OSError) as error:
-            problem = f"the program left its git folder damaged: {error}"
-            return Pending(lines=[problem], problem=problem)
+    except state.Unreadable as error:
+        return Pending(lines=[error.message], problem=error.message)
+    except (GitError, OSError) as error:
+        problem = f"the program left its git folder damaged: {error}"
+        return Pending(lines=[problem], problem=problem)
     return result
 
 
@@ -186,8 +157,6 @@ def _described(work: Work) -> list[str]:
 
 def admit(folder: str, pending: Pending, sight: Sight) -> None:
     """Check all that would land, and bring its objects in. No ref moves."""
-    if pending.version > staging.VERSION:
-        raise GitError("this session was staged by a newer Warden", "upgrade Warden to apply it")
     if pending.problem:
         raise GitError(pending.problem)
     for work in pending.work:

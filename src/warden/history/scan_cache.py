@@ -1,25 +1,15 @@
-"""What is remembered of a repository between sessions: names and ids, never a value."""
+"""The cache of each repository's scans, kept between sessions. It holds names and ids, never a secret."""
 
 import glob
 import os
 from hashlib import blake2s
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 
-from warden import git
-from warden.base import files, folders
-from warden.git import GitError
+from warden.base import folders, state
 
-VERSION = 1
-
-
-class Record(Struct):
-    version: int
-
-
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=Struct)
 
 
 def path(git_folder: str, name: str) -> str:
@@ -37,16 +27,9 @@ def digest(*facts: object) -> bytes:
 
 
 def load(path: str, kind: type[R]) -> R:
-    """A blank record, if there is none or it is damaged."""
-    data = git.read(path, 1 << 30)
-    try:
-        if msgspec.msgpack.decode(data, type=Record).version > VERSION:
-            raise GitError(f"{folders.tilde(path)} was written by a newer Warden", "upgrade, or delete it")
-        return msgspec.msgpack.decode(data, type=kind)
-    except msgspec.DecodeError:
-        return kind(VERSION)
+    return state.read_cache(path, kind, format="msgpack")
 
 
-def save(path: str, record: Record) -> None:
+def save(path: str, record: Struct) -> None:
     folders.private(os.path.dirname(path))
-    files.replace(path, msgspec.msgpack.encode(record))
+    state.write(path, record, format="msgpack")

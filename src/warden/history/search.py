@@ -31,9 +31,14 @@ class Hidden(Struct, frozen=True):
     places: list[tuple[str, str]]  # Path and field. The path is empty if the object has no known name.
 
 
-class _Record(scan_cache.Record, Struct):
-    """Searches are numbered. What came up to a value's number has been searched for that value."""
+class _Record(Struct):
+    """Which files of objects have been searched for which secrets, and what was found.
 
+    Each search gets the next number. A file keeps that of its first search and a secret that of its
+    last, so a file has been searched for a secret if its number is no greater than the secret's.
+    """
+
+    version: int = 1
     rules: bytes = b""
     searches: int = 0
     values: dict[bytes, int] = {}  # By fingerprint.
@@ -46,7 +51,10 @@ class _Record(scan_cache.Record, Struct):
     cleared_on: frozenset[bytes] = frozenset()  # for all that was known then.
 
 
-class _Keys(scan_cache.Record, Struct):
+class _Keys(Struct):
+    """One field of `_Record`, which is quicker to read alone."""
+
+    version: int = 1
     uncommitted: set[str] = set()
 
 
@@ -73,9 +81,7 @@ class History:
         rules = scan_cache.digest(sight.rules, repository.top)
         if record.rules != rules:
             uncommitted = {id: record.suspects.get(id, set()) for id in record.uncommitted}
-            self._record = _Record(
-                scan_cache.VERSION, rules, suspects=uncommitted, uncommitted=set(uncommitted)
-            )
+            self._record = _Record(rules=rules, suspects=uncommitted, uncommitted=set(uncommitted))
 
     @property
     def covered(self) -> Set[str]:

@@ -4,18 +4,16 @@ import os
 import shutil
 from collections.abc import Iterator
 
-import msgspec
 from msgspec import Struct
 
 from warden import git
-from warden.base import folders
+from warden.base import folders, state
 from warden.git import GitError, Repository, index, objects
 from warden.history import masked_files
 from warden.history.search import History
 from warden.history.substitutes import Substitutes
 from warden.history.visibility import Sight
 
-VERSION = 1
 # What git keeps while a merge, a rebase or the like is under way.
 UNFINISHED = (
     *("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
@@ -37,17 +35,13 @@ class Start(Struct, frozen=True):
 
 
 class _Starts(Struct):
-    version: int
+    version: int = 1
     repositories: list[Start] = []
 
 
 def starts(folder: str) -> list[Start]:
-    """Nothing, if the program never ran git."""
-    data = git.read(f"{folder}/start", 1 << 30)
-    record = msgspec.msgpack.decode(data, type=_Starts) if data else _Starts(VERSION)
-    if record.version > VERSION:
-        raise GitError("this session was staged by a newer Warden", "upgrade Warden to apply it")
-    return record.repositories
+    """The repositories as the program was given them. None of them, if it never ran git."""
+    return state.read(f"{folder}/start", _Starts, format="msgpack").repositories
 
 
 def refs_of(repository: Repository, env: dict[str, str] | None = None) -> dict[bytes, str]:
@@ -114,7 +108,7 @@ def furnish(repository: Repository, folder: str, sight: Sight) -> None:
         )
     for name in os.listdir(built):
         os.replace(f"{built}/{name}", f"{folder}/own/{name}")
-    objects.put(f"{folder}/start", msgspec.msgpack.encode(_Starts(VERSION, found)))
+    state.write(f"{folder}/start", _Starts(repositories=found), format="msgpack")
 
 
 def _with_submodules(repository: Repository) -> Iterator[Repository]:

@@ -6,12 +6,11 @@ from that id to the same text under its own.
 """
 
 import contextlib
-import fcntl
 import os
 from hashlib import blake2s
 
 from warden import git
-from warden.base import files, folders
+from warden.base import files, folders, locks
 from warden.git import objects
 from warden.history.search import History
 
@@ -37,15 +36,13 @@ class Substitutes:
     def keep_packs_apart(self) -> str:
         """Offer packs from `pack` in the folder returned, where a link does for a copy of gigabytes."""
         held = folders.private(f"{self._history.folder}/held")
-        with files.folder_beneath(held, "") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        with locks.on_folder(held):
             for name in os.listdir(held):  # What killed sessions have left.
-                with contextlib.suppress(OSError), files.folder_beneath(held, name) as other:
-                    fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    _remove(f"{held}/{name}")
+                with contextlib.suppress(OSError):
+                    if not locks.is_held(f"{held}/{name}"):
+                        _remove(f"{held}/{name}")
             own = folders.private(f"{held}/{os.urandom(8).hex()}")
-            self._holding = os.open(own, os.O_RDONLY)
-            fcntl.flock(self._holding, fcntl.LOCK_EX)
+            self._holding = locks.acquire(own)
         self._offered = folders.private(f"{own}/pack")
         return own
 

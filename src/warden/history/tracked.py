@@ -11,12 +11,18 @@ from warden.history import scan_cache
 from warden.history.visibility import Sight
 
 
-class _Plain(scan_cache.Record):
+class _Plain(Struct):
+    """The tracked paths that no rule applies to by name."""
+
+    version: int = 1
     basis: frozenset[bytes] = frozenset()
     names: bytes = b""  # With a NUL between them.
 
 
-class _Entries(scan_cache.Record, Struct):
+class _Entries(Struct):
+    """The part of the index that has been needed so far."""
+
+    version: int = 1
     basis: frozenset[bytes] = frozenset()
     index: Signature | None = None
     # Of each notable name, and each that was asked for: empty if it is not tracked.
@@ -32,7 +38,7 @@ def notable(repository: Repository, sight: Sight, paths: Set[bytes]) -> set[byte
     found = {path for path in unknown if sight.is_notable(repository.top, path)}
     if len(found) < len(unknown):
         kept = plain | paths if len(plain) < 2 * len(paths) else paths
-        scan_cache.save(file, _Plain(scan_cache.VERSION, basis, b"\0".join(kept - found)))
+        scan_cache.save(file, _Plain(basis=basis, names=b"\0".join(kept - found)))
     return found
 
 
@@ -65,6 +71,6 @@ class Tracked:
             asked = wanted | (record.blobs.keys() & entries.keys())
             kept = asked | notable(repository, sight, entries.keys())
             blobs = {path: entries.get(path, b"").decode() for path in kept}
-            self._record = _Entries(scan_cache.VERSION, basis, index, blobs)
+            self._record = _Entries(basis=basis, index=index, blobs=blobs)
             scan_cache.save(self._file, self._record)
         return self._record.blobs

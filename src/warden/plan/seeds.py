@@ -5,16 +5,24 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from warden.base import files
+from msgspec import Struct
+
+from warden.base import files, state
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.profiles import Seed, Stored
 
-VERSION = 1
 LARGEST = 64 << 20
 TAIL = 20
 
 Entry = tuple[tuple[str, ...], Any]
+
+
+class _Seeded(Struct):
+    """The entries as they were last copied."""
+
+    version: int = 1
+    entries: list[Entry] = []
 
 
 def plant(
@@ -33,13 +41,11 @@ def plant(
     entries = list(
         _entries(seed, adapt(real, _table(*os.path.split(os.path.realpath(real)))), projects, keys)
     )
-    record = f"{root}.seeded"  # The entries as last copied.
-    last = _table(*os.path.split(record))
-    if last.get("version", VERSION) != VERSION:
-        raise WardenError(f"{record} was written by a newer Warden", "upgrade Warden, or remove that file")
+    record = f"{root}.seeded"
+    last = state.read_cache(record, _Seeded)
     document = _table(root, relative)
-    known = last.get("entries", []) if document else []
-    if not (fresh := [entry for entry in entries if [list(entry[0]), entry[1]] not in known]):
+    known = last.entries if document else []
+    if not (fresh := [entry for entry in entries if entry not in known]):
         return
     for path, value in fresh:
         table = document
@@ -52,7 +58,7 @@ def plant(
     try:
         with files.folder_beneath(root, parent, create=True) as folder:
             files.replace_at(folder, name, json.dumps(document, indent=2).encode())
-        files.replace(record, json.dumps({"version": VERSION, "entries": entries}).encode())
+        state.write(record, _Seeded(entries=entries))
     except OSError as error:
         cause = f"cannot update the private copy of {seed.file}: {error.strerror}"
         raise WardenError(cause, f"it is {root}/{relative}, and may be removed") from None

@@ -1,9 +1,8 @@
 """The key behind placeholders. It is kept, so that they are the same from one run to the next."""
 
-import contextlib
 import os
 
-from warden.base import files, folders
+from warden.base import folders, state
 from warden.base.errors import WardenError
 
 _SIZE = 32
@@ -12,11 +11,7 @@ _SIZE = 32
 def placeholder_key() -> bytes:
     path = os.path.join(folders.private(folders.state()), "placeholder-key.v1")
     if not os.path.exists(path):
-        fresh = f"{path}.{os.urandom(4).hex()}"
-        files.replace(fresh, os.urandom(_SIZE))
-        with contextlib.suppress(FileExistsError):  # Another first run has won.
-            os.link(fresh, path)
-        os.unlink(fresh)
+        state.create_once(path, os.urandom(_SIZE))
     with open(path, "rb") as file:
         key = file.read(_SIZE + 1)
     if len(key) != _SIZE:

@@ -7,26 +7,20 @@ from typing import TypeVar
 
 import msgspec
 
-from warden.base import files, folders
-from warden.base.errors import WardenError
-from warden.changes import store
-
-VERSION = 1
+from warden.base import folders, locks, state
 
 
-class _Versioned(msgspec.Struct):
-    version: int = VERSION
-
-
-class Dropped(_Versioned):
+class Dropped(msgspec.Struct):
     """Values that left their files inside a session. Their copies elsewhere must stay hidden."""
 
+    version: int = 1
     values: list[tuple[str, bytes]] = []
 
 
-class Traces(_Versioned):
-    """It holds no value."""
+class Traces(msgspec.Struct):
+    """Where earlier sessions found secrets, and which values a program chose. No secret is stored here."""
 
+    version: int = 1
     files: list[tuple[str, str]] = []  # Where a file really is, and the name that it is protected by.
     first: int = -1  # How many of them were there before any program had run.
     planted: set[bytes] = set()  # Keyed digests of the values that a program may have chosen.
@@ -41,30 +35,17 @@ def _path(project: str, kind: type[Record]) -> str:
 
 
 def load(project: str, kind: type[Record]) -> Record:
-    path = _path(project, kind)
-    try:
-        with open(path, "rb") as file:
-            value = store.decode(file.read())
-        if msgspec.convert(value, _Versioned).version > VERSION:
-            raise WardenError(f"{path} was written by a newer Warden", "upgrade Warden")
-        return msgspec.convert(value, kind)
-    except FileNotFoundError:
-        return kind()
-    except (OSError, ValueError, msgspec.ValidationError):
-        raise WardenError(
-            f"{path} is damaged", "delete it; what only earlier sessions knew to hide will then show"
-        ) from None
+    hint = "delete it; what only earlier sessions knew to hide will then show"
+    return state.read(_path(project, kind), kind, if_damaged=hint)
 
 
 @contextlib.contextmanager
 def changing(project: str, kind: type[Record]) -> Iterator[Record]:
-    import fcntl
-
+    """Read, change and write a record under a lock, since two sessions may share the project."""
     path = _path(project, kind)
-    with files.folder_beneath(folders.private(os.path.dirname(path)), "") as folder:
-        fcntl.flock(folder, fcntl.LOCK_EX)  # Two sessions may share the project.
+    with locks.on_folder(folders.private(os.path.dirname(path))):
         record = load(project, kind)
-        before = store.encode(record)
+        before = state.encode(record)
         yield record
-        if (after := store.encode(record)) != before:
-            files.replace(path, after)
+        if state.encode(record) != before:
+            state.write(path, record)

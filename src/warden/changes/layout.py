@@ -1,0 +1,14 @@
+"""Where a project's unfinished work is noted. Every command looks there, so this imports next to nothing."""
+
+import os
+
+from warden.base.folders import project_state
+
+
+def journal_folder(project: str) -> str:
+    return os.path.join(project_state(project), "journal")
+
+
+def unconcluded_folder(project: str) -> str:
+    """Has an entry for each live session whose changes are not in the audit log yet."""
+    return os.path.join(project_state(project), "unconcluded")
