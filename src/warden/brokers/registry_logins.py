@@ -1,40 +1,51 @@
-"""The logins in the user's own npm and Python settings, each bound to its registry for downloads."""
+"""The logins in the user's own package-manager settings, each bound to its registry for downloads."""
 
 import base64
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from warden import git
+from warden import git, profiles
 from warden.base.errors import WardenError
 from warden.brokers.host_commands import Outside
+from warden.config import registries as settings
+from warden.policy import formats
+from warden.profiles import TokenFiles
 from warden.proxy.address import Destination, Url, is_loopback, parse_authority, parse_url
 from warden.proxy.binding import Binding
 from warden.redact.redactor import Redactor
 
-NPM_FILES = ("~/.npmrc", "~/.config/pnpm/rc")
-FILES = (*NPM_FILES, "~/.config/pip/pip.conf", "~/.pip/pip.conf", "~/.config/uv/uv.toml")
-_VARIABLE = r"(?i)(PIP|UV)_\w*INDEX\w*|NPM_CONFIG_REGISTRY"
-_URL = r"https?://[^\s\"',]+"
+FILES = tuple(settings.files())
+_REFERENCE = r"\$\{(\w+)\??(?::?-[^}]*)?\}|^\$(\w+)$"
 _NPM_LOGIN = (
     r"(?m)^[ \t]*//([^/\s]+)(\S*?):(_authToken|_auth|_password|username)[ \t]*=[ \t]*[\"']?([^\s\"';#]+)"
 )
 
 
-def _urls(text: str) -> Iterator[Url | None]:
-    for found in re.findall(_URL, re.sub(r"(?m)^[ \t]*[#;].*", "", text)):
+def _parsed(urls: Iterable[str]) -> Iterator[Url | None]:
+    for text in urls:
         try:
-            yield parse_url(found)
+            yield parse_url(text)
         except ValueError:
             yield None
+
+
+def _expand(value: str, env: Mapping[str, str]) -> bytes:
+    return os.fsencode(re.sub(_REFERENCE, lambda found: env.get(found[1] or found[2], ""), value))
 
 
 def _binding(name: str, url: Url, value: bytes, placeholder: bytes, *parts: bytes) -> Binding:
     """With no placeholder, `value` is a Basic login that every download gets."""
     return Binding(
-        *(name, url.destination, url.tls, b"Authorization", value, placeholder),
+        name=name,
+        destination=url.destination,
+        tls=url.tls,
+        header=b"Authorization",
+        value=value,
+        placeholder=placeholder,
         prefix=None if placeholder else b"Basic ",
         always=not placeholder,
         parts=parts,
@@ -42,9 +53,9 @@ def _binding(name: str, url: Url, value: bytes, placeholder: bytes, *parts: byte
     )
 
 
-def in_urls(name: str, real: str, shown: str) -> Iterator[Binding]:
-    """`shown` is the same text, as the program sees it."""
-    for url, masked in zip(_urls(real), _urls(shown), strict=False):
+def _in_urls(name: str, real: Iterable[str], shown: Iterable[str]) -> Iterator[Binding]:
+    """`shown` are the same URLs, as the program sees them."""
+    for url, masked in zip(_parsed(real), _parsed(shown), strict=False):
         if url and masked and url.destination == masked.destination and url.login != masked.login:
             login = unquote_to_bytes(url.login)
             user, _, password = login.partition(b":")
@@ -52,17 +63,15 @@ def in_urls(name: str, real: str, shown: str) -> Iterator[Binding]:
 
 
 def _npm_logins(text: str, env: Mapping[str, str]) -> dict[tuple[str, str, str], bytes]:
-    def expand(value: str) -> bytes:
-        return os.fsencode(re.sub(r"\$\{(\w+)\??\}", lambda name: env.get(name[1], ""), value))
-
-    return {(host, path, key): expand(value) for host, path, key, value in re.findall(_NPM_LOGIN, text)}
+    found = re.findall(_NPM_LOGIN, text)
+    return {(host, path, key): _expand(value, env) for host, path, key, value in found}
 
 
 def _in_npmrc(
     name: str, real: str, shown: str, environ: Mapping[str, str], inner: Mapping[str, str]
 ) -> Iterator[Binding]:
     logins, masked = _npm_logins(real, environ), _npm_logins(shown, inner)
-    plain = [url.destination for url in _urls(real) if url and not url.tls]
+    plain = [url.destination for url in _parsed(settings.urls_in_file(real)) if url and not url.tls]
     for (host, path, key), value in logins.items():
         with contextlib.suppress(ValueError):
             place = parse_authority(host, 80)
@@ -76,6 +85,61 @@ def _in_npmrc(
                     yield _binding(name, url, base64.b64encode(login), b"", password)
                 elif key != "username":
                     yield _binding(name, url, value, placeholder)
+
+
+def _merge(into: dict[str, Any], document: Any) -> None:
+    if not isinstance(document, dict):
+        return
+    for key, value in document.items():
+        if isinstance(value, dict) and isinstance(into.get(key), dict):
+            _merge(into[key], value)
+        else:
+            into[key] = value
+
+
+def _values(format: str, text: str) -> Any:
+    """None for a damaged file, which its own tool will report."""
+    from warden.policy import yamlfile
+
+    try:
+        if format == "yaml":
+            return yamlfile.compose(text.encode(), "").plain()
+        return formats.parse(format, text.encode())
+    except (ValueError, WardenError):
+        return None
+
+
+def _table_logins(
+    files: TokenFiles, table: dict[str, Any], env: Mapping[str, str], url: str = "", at: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], tuple[str, bytes]]]:
+    """Each login in the table and below it, by its key: the registry's URL, and the login as it is sent."""
+    if isinstance(table.get(files.url), str):
+        url = os.fsdecode(_expand(table[files.url], env)).removeprefix("sparse+")
+    for key, value in table.items():
+        if isinstance(value, dict):
+            named = f"https:{key}" if key.startswith("//") else key
+            yield from _table_logins(files, value, env, named if "//" in key else url, (*at, key))
+        elif key in files.tokens and isinstance(value, str):
+            user = table.get(files.user) if key == "password" else None
+            lead = _expand(user, env) + b":" if isinstance(user, str) else b""
+            yield (*at, key), (url, lead + _expand(value, env))
+
+
+def _in_tables(
+    files: TokenFiles, texts: list[tuple[str, str]], environ: Mapping[str, str], inner: Mapping[str, str]
+) -> Iterator[Binding]:
+    """`texts` has each file's text, real and as the program sees it."""
+    real: dict[str, Any] = {}
+    shown: dict[str, Any] = {}
+    for text, masked_text in texts:
+        _merge(real, _values(files.format, text))
+        _merge(shown, _values(files.format, masked_text))
+    masked = dict(_table_logins(files, shown, inner))
+    for key, (address, login) in _table_logins(files, real, environ):
+        placeholder = masked.get(key, (address, login))[1]
+        (url,) = _parsed([address])
+        if url and login and placeholder and placeholder != login:
+            yield _binding(files.paths[-1], url, login, placeholder, login.split(b":", 1)[-1].split(b" ")[-1])
 
 
 def _in_netrc(path: str, registries: Sequence[Destination]) -> Iterator[Binding]:
@@ -99,19 +163,26 @@ def bindings(
 ) -> Iterator[Binding]:
     """`registries` are the user's own. A project's rc file has no say."""
     environ, home = outside.env, redactor.home
-    for name, value in environ.items():
-        if re.fullmatch(_VARIABLE, name):
-            yield from in_urls(f"${name}", value, inner.get(name, ""))
-    config = environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
-    for name in FILES:
-        if path := outside.real(config + name[9:] if name.startswith("~/.config/") else home + name[1:]):
-            data = git.read(path)
-            real, shown = (
-                text.decode("utf-8-sig", "replace").replace("\r", "\n")
-                for text in (data, redactor.mask(path, data).text)
-            )
-            yield from in_urls(name, real, shown)
-            if name in NPM_FILES:
+    places = settings.places(home, environ)
+
+    def texts(name: str) -> tuple[str, str]:
+        """A file's text, real and as the program sees it."""
+        path = outside.real(places.expand(name))
+        if not path or not (data := git.read(path, settings.LARGEST)):
+            return "", ""
+        return settings.as_text(data), settings.as_text(redactor.mask(path, data).text)
+
+    for name, value in settings.variables(environ).items():
+        shown = inner.get(name, "")
+        yield from _in_urls(f"${name}", settings.urls_in_value(value), settings.urls_in_value(shown))
+    for ecosystem in profiles.ecosystems():
+        for name in ecosystem.registry_files:
+            real, shown = texts(name)
+            yield from _in_urls(name, settings.urls_in_file(real), settings.urls_in_file(shown))
+            if name in ecosystem.npmrc_files:
                 yield from _in_npmrc(name, real, shown, environ, inner)
+        for files in ecosystem.token_files:
+            if present := [pair for pair in map(texts, files.paths) if pair[0]]:
+                yield from _in_tables(files, present, environ, inner)
     if registries and (path := outside.real(f"{home}/.netrc")):
         yield from _in_netrc(path, registries)

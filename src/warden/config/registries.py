@@ -2,24 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from warden import git, profiles
 from warden.policy import hosts
+from warden.profiles.places import Places
 
-PUBLIC = (
-    *("registry.npmjs.org", "registry.yarnpkg.com", "repo.yarnpkg.com", "pypi.org", "files.pythonhosted.org"),
-    *("index.crates.io", "static.crates.io", "proxy.golang.org", "sum.golang.org"),
-    "nodejs.org",  # node-gyp fetches the headers for a native build here.
-)
-_VARIABLES = (
-    *("NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "BUN_CONFIG_REGISTRY", "GOPROXY"),
-    *("PNPM_CONFIG_REGISTRY", "COREPACK_NPM_REGISTRY", "NPM_CONFIG_DISTURL", "PIP_INDEX_URL", "UV_INDEX"),
-    *("PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"),
-)
-_FILES = (
-    *("~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "~/.bunfig.toml", "~/.pip/pip.conf", "~/.cargo/config.toml"),
-    *("$/pnpm/rc", "$/pip/pip.conf", "$/uv/uv.toml", "/etc/npmrc", "/etc/pip.conf", "/etc/uv/uv.toml"),
-)
+LARGEST = 1 << 20
 _KEYS = (
     "registry",
     "registryserver",
@@ -28,23 +17,38 @@ _KEYS = (
     "index",
     "{ url",
     "{url",
+    ", url",
     "find-links",
     "disturl",
 )
-_URL = r"(?i)(https?)://(?:[^\s/@]*@)?(\[[0-9a-f:]+\]|[\w.-]+)(?::(\d{1,5}))?"
+_URL = r"(?i)https?://(?:[^\s/]*@)?[^\s\"',|]+"
+_ORIGIN = r"(?i)(https?)://(?:[^\s/]*@)?(\[[0-9a-f:]+\]|[\w.-]+)(?::(\d{1,5}))?"
+
+
+def places(home: str, environ: Mapping[str, str]) -> Places:
+    """Where package managers' settings are on this machine."""
+    return Places(home, environ, profiles.home_table().moved)
+
+
+def files() -> list[str]:
+    """The settings files that can name a registry, as the profiles write them."""
+    return [name for ecosystem in profiles.ecosystems() for name in ecosystem.registry_files]
+
+
+def variables(environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables that name a registry."""
+    names = {name for ecosystem in profiles.ecosystems() for name in ecosystem.registry_variables}
+    return {name: value for name, value in environ.items() if name.upper() in names}
 
 
 def configured(home: str, environ: Mapping[str, str]) -> tuple[str, ...]:
     """The public registries, and the user's own as `host:port`."""
-    texts = [value for name, value in environ.items() if name.upper() in _VARIABLES]
-    config = environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
-    for name in _FILES:
-        path = {"~": home, "$": config}.get(name[0], "/") + name[1:]
-        if os.path.isfile(path):
-            texts += _settings(path)
-    found = list(PUBLIC)
-    for text in texts:
-        for scheme, host, port in re.findall(_URL, text):
+    urls = [url for value in variables(environ).values() for url in urls_in_value(value)]
+    for path in filter(os.path.isfile, map(places(home, environ).expand, files())):
+        urls += urls_in_file(as_text(git.read(os.path.realpath(path), LARGEST)))
+    found = [host for ecosystem in profiles.ecosystems() for host in ecosystem.hosts]
+    for url in urls:
+        for scheme, host, port in re.findall(_ORIGIN, url)[:1]:
             pattern = f"{host}:{port or (80 if scheme.lower() == 'http' else 443)}"
             try:
                 found.append(hosts.join(*hosts.split(pattern)))
@@ -53,15 +57,18 @@ def configured(home: str, environ: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def _settings(path: str) -> list[str]:
-    """The lines that set a registry. All these formats put a key before its URL, or on a line above."""
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            lines = [line.strip() for line in file.read(1 << 20).splitlines()]
-    except OSError:
-        return []
-    found, key = [], ""
-    for line in lines:
+def as_text(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace").replace("\r", "\n")
+
+
+def urls_in_value(value: str) -> list[str]:
+    return re.findall(_URL, value)
+
+
+def urls_in_file(text: str) -> Iterator[str]:
+    """The registries' URLs in a settings file. All these formats put a key before its URL, or above it."""
+    key = ""
+    for line in map(str.strip, text.splitlines()):
         if not line or line.startswith(("#", ";", "//")):
             continue
         if not line.lstrip("\"'").lower().startswith("http") or line.lower().startswith(("https-", "http-")):
@@ -69,5 +76,4 @@ def _settings(path: str) -> list[str]:
             key = key.removesuffix("sparse+").rstrip(" \t=\"'")
         wanted = key.endswith(_KEYS) or key == "url" or key.startswith(("@", '"@'))
         if wanted and "publish" not in key and "proxy" not in key:
-            found.append(re.split(r"\s[#;]", line)[0])
-    return found
+            yield from urls_in_value(re.split(r"\s[#;]", line)[0])

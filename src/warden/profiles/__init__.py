@@ -23,13 +23,15 @@ from warden.profiles.model import (
     Key,
     Kind,
     Mcp,
+    McpFile,
     PackageTable,
     Profile,
     Seed,
     Stored,
+    TokenFiles,
 )
 
-__all__ = ["Harness", "Hook", "Key", "Kind", "Mcp", "Profile", "Seed", "Stored"]
+__all__ = ["Harness", "Hook", "Key", "Kind", "Mcp", "McpFile", "Profile", "Seed", "Stored", "TokenFiles"]
 
 FOLDER = os.path.dirname(__file__)
 GENERIC = "agent"

@@ -163,12 +163,24 @@ class Profile(Footprint, frozen=True, forbid_unknown_fields=True, kw_only=True):
     builds: tuple[str, ...] = ()  # Sub-commands that build the project itself.
 
 
+class TokenFiles(Struct, frozen=True, forbid_unknown_fields=True):
+    """Settings in which a table holds a registry's URL and its login. The files are merged."""
+
+    paths: tuple[str, ...]
+    format: Literal["toml", "yaml"]
+    url: str  # The key of the URL. A table without it goes by its name, if that is a URL, or its parent.
+    tokens: tuple[str, ...]  # The keys of a token or password.
+    user: str = ""  # The key of the name that goes with a password.
+
+
 class Ecosystem(Footprint, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """The package managers of one language, which share registries and settings."""
 
     hosts: tuple[str, ...]  # The public registries.
     registry_variables: tuple[str, ...] = ()  # In upper case. They name the user's own registries.
-    registry_files: tuple[str, ...] = ()
+    registry_files: tuple[str, ...] = ()  # They do too, and a URL in them may hold a login.
+    npmrc_files: tuple[str, ...] = ()  # Those with logins of the form `//HOST/:_authToken=...`.
+    token_files: tuple[TokenFiles, ...] = ()
     proxy_variables: tuple[str, ...] = ()  # Set to the proxy's URL.
     no_proxy_variables: tuple[str, ...] = ()
     dropped_variables: tuple[str, ...] = ()  # Other spellings, which would outrank those that Warden sets.
