@@ -9,14 +9,7 @@ import sys
 from warden.base import loading
 from warden.base.errors import WardenError
 from warden.base.messages import say
-
-# The commands that can do without a sandbox.
-PORTABLE = ("harnesses", "hook", "init", "run", "types", "verify")
-
-
-def command_names() -> list[str]:
-    files = os.listdir(os.path.dirname(__file__))
-    return sorted(name[:-3] for name in files if name.endswith(".py") and not name.startswith("_"))
+from warden.cli._commands import PORTABLE, command_names
 
 
 def main() -> None:
@@ -88,9 +81,13 @@ def _dispatch(arguments: list[str]) -> int:
         require_platform()
     inside = is_inside()
     if inside and command and not given:
-        from warden.cli._nested import admit
+        from warden.cli import _nested
 
-        admit(command)
+        if _nested.is_staged_already(command):
+            options, program, _ = _guard.parse(command[1:])
+            if program:
+                _nested.run(options, program)
+        _nested.admit(command)
     if command[:1] == ["acp"] and not given:
         from warden.cli._acp import quickly
 

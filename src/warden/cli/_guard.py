@@ -74,7 +74,7 @@ def _port(text: str) -> int:
 def _unknown(program: str, known: list[str]) -> WardenError:
     from difflib import get_close_matches
 
-    from warden.cli import command_names
+    from warden.cli._commands import command_names
 
     near = [
         f"did you mean `warden {name}`?"

@@ -24,17 +24,24 @@ _OUTSIDE = "run it in a terminal outside Warden"
 _HINTS = {"secrets": f".warden/NOTICE.md names what is hidden; for the reasons, {_OUTSIDE}"}
 
 
+def _asks_for_help(command: list[str]) -> bool:
+    own = command[: command.index("--")] if "--" in command else command
+    return "--help" in own or "-h" in own
+
+
+def _is_usable(command: list[str]) -> bool:
+    return _asks_for_help(command) or any(command[: len(usable)] == usable for usable in USABLE)
+
+
+def is_staged_already(command: list[str]) -> bool:
+    """Whether this is `warden agent PROGRAM` in a session whose edits wait for a review anyway."""
+    return command[0] == "agent" and not _is_usable(command) and os.path.exists(STAGED)
+
+
 def admit(command: list[str]) -> None:
     """Return if this command of Warden's own works inside."""
-    from warden.cli._guard import parse
-
-    own = command[: command.index("--")] if "--" in command else command
-    if "--help" in own or "-h" in own or any(command[: len(usable)] == usable for usable in USABLE):
+    if _is_usable(command):
         return
-    if command[0] == "agent" and os.path.exists(STAGED):
-        given, program, _ = parse(command[1:])
-        if program:
-            run(given, program)
     cause = ": this one's edits land at once" if command[0] == "agent" else ""
     raise WardenError(
         f"`warden {command[0]}` does not work inside a session{cause}", _HINTS.get(command[0], _OUTSIDE)

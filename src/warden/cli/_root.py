@@ -6,7 +6,7 @@ from importlib import import_module
 import click
 from click.shell_completion import CompletionItem
 
-from warden.cli import command_names
+from warden.cli._commands import command_names
 from warden.cli._guard import OPTIONS
 
 _HELP = """Run a coding agent or package manager so that it sees no secret and reaches only allowed hosts.

@@ -1,6 +1,5 @@
 """What a check may use: the files, a place to run code, and what it remembered from the start."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
@@ -9,28 +8,15 @@ from msgspec import Struct
 
 from warden.base.errors import WardenError
 from warden.base.folders import within
+from warden.contract.process import Process, Ran, capture, shell
 from warden.contract.tree import Folders, Tree, decoded
+
+__all__ = ["MOST_OUTPUT", "Context", "Placed", "Process", "Ran", "Site", "Workshop", "shell"]
 
 MOST_OUTPUT = 64 << 10
 
 # A file's path, with its bytes and its mode; None for a file that is to be gone.
 Placed = Mapping[str, tuple[bytes, int] | None]
-
-
-class Ran(Struct, frozen=True):
-    exit_code: int | None  # None: it was ended when its time ran out.
-    stdout: bytes
-    stderr: bytes
-
-    @property
-    def output(self) -> str:
-        return (self.stdout + self.stderr).decode(errors="replace").strip()
-
-
-class Process(Protocol):
-    def wait(self, timeout: float | None = None) -> int | None: ...
-
-    def signal(self, number: int, group: bool = False) -> None: ...
 
 
 class Workshop(Protocol):
@@ -103,14 +89,8 @@ class Context(Struct, frozen=True):
         most_output: int = MOST_OUTPUT,
     ) -> Ran:
         """Run a shell line or a list of arguments in the sandbox, in the checked folder."""
-        from warden.contract.process import capture
-
         workshop = self.workshop()
         arguments = shell(command) if isinstance(command, str) else list(command)
         return capture(
             lambda *streams: workshop.spawn(arguments, env or {}, *streams), input, timeout, most_output
         )
-
-
-def shell(line: str) -> list[str]:
-    return [os.environ.get("COMSPEC", "cmd.exe"), "/c", line] if os.name == "nt" else ["/bin/sh", "-c", line]

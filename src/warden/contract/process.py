@@ -5,12 +5,34 @@ import os
 import subprocess
 import threading
 from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from msgspec import Struct
 
 from warden.base.errors import WardenError
-from warden.contract.context import Process, Ran, shell
 
 KILL = 9
 _GRACE = 5  # Seconds for output to drain. A child that left its process group may hold the pipe for ever.
+
+
+class Ran(Struct, frozen=True):
+    exit_code: int | None  # None: it was ended when its time ran out.
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def output(self) -> str:
+        return (self.stdout + self.stderr).decode(errors="replace").strip()
+
+
+class Process(Protocol):
+    def wait(self, timeout: float | None = None) -> int | None: ...
+
+    def signal(self, number: int, group: bool = False) -> None: ...
+
+
+def shell(line: str) -> list[str]:
+    return [os.environ.get("COMSPEC", "cmd.exe"), "/c", line] if os.name == "nt" else ["/bin/sh", "-c", line]
 
 
 class Unguarded:
