@@ -1,9 +1,11 @@
+import os
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warden import git
-from warden.git import config
+from warden.git import config, ignores, objects, paths, trees
 
 
 @pytest.fixture
@@ -124,3 +126,44 @@ def test_settings_are_read_as_git_reads_them(user):
             assert ours == [(key, value if has_value else "true") for key, has_value, value in entries]
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("path", "folder", "name"),
+    [
+        (".git", ".git", ""),
+        ("/p/.git/HEAD", "/p/.git", "head"),
+        ("sub/.GIT/hooks/.git/x", "sub/.GIT", "hooks/.git/x"),
+        ("İİ/.Git/Config", "İİ/.Git", "config"),
+        *((path, None, None) for path in ("", ".github/x", "a.git/x", ".gitignore", "x/.g\u0131t/y")),
+    ],
+)
+def test_a_git_folder_is_known_in_any_letter_case(path, folder, name):
+    assert (paths.git_folder_of(path), paths.name_in_git_folder(path)) == (folder, name)
+    assert paths.is_below_git_folder(path) == bool(name)
+
+
+@pytest.mark.parametrize("hash", ["sha1", "sha256"])
+def test_entries_and_ids_agree_with_git(user, monkeypatch, hash):
+    monkeypatch.setenv("HOME", str(user.home))
+    top = user.path("inner")
+    names = ["a b", "sub/100644 blob 00\tx\ny", "sub/\udcff"]
+    for number, name in enumerate(names):
+        user.write(f"inner/{name}", str(number))
+    for command in (f"init --object-format={hash}", "add -A", "commit -qm first"):
+        user.git(*command.split(), cwd=top)
+    repository = git.at(str(top))
+    entries = trees.entries(repository, "HEAD")
+    assert [entry.path for entry in entries] == list(map(os.fsencode, names))
+    for header, data in objects.contents(repository, (entry.id for entry in entries)):
+        assert objects.id_of("blob", data, header.id) == entries[int(data)].id
+    assert [entry.is_regular for entry in trees.entries(repository, "HEAD", folders=True)].count(False) == 1
+    assert trees.entries(repository, "no-such-branch") == []
+
+
+def test_ignored_paths_come_with_the_file_that_says_so(user, repository):
+    user.write(".gitignore", "*.log\n!kept.log\nbuild/\n")
+    user.write("sub/.gitignore", "*\n")
+    asked = [":(glob)x.log", "kept.log", "build/", "a.txt", "sub/x"]
+    expected = {":(glob)x.log": ".gitignore", "build/": ".gitignore", "sub/x": "sub/.gitignore"}
+    assert ignores.ignored(repository, asked) == expected

@@ -7,6 +7,7 @@ import os
 import re
 
 from warden import git
+from warden.base.small_files import read_or_empty
 from warden.git import Repository
 from warden.history.pending import Move, Pending, Work
 
@@ -26,17 +27,19 @@ def refs_at(root: str, path: str) -> dict[str, str]:
         refs = {path[len(repository.common) + 1 :]}
     elif path == f"{repository.common}/packed-refs" and os.path.exists(f"{path}.new"):
         # Git takes a branch out of this list before it locks the branch itself.
-        old, new = (re.findall(rb"refs/heads/.+", git.read(each, _LARGEST)) for each in (path, f"{path}.new"))
+        old, new = (
+            re.findall(rb"refs/heads/.+", read_or_empty(each, _LARGEST)) for each in (path, f"{path}.new")
+        )
         refs = set(map(os.fsdecode, set(old) - set(new)))
     return {ref: value_of(repository, ref) for ref in refs}
 
 
 def value_of(repository: Repository, ref: str) -> str:
     """An id, or for HEAD a branch. It runs while git waits, so it starts no process."""
-    loose = git.read(f"{repository.folder if ref == 'HEAD' else repository.common}/{ref}", 4096)
+    loose = read_or_empty(f"{repository.folder if ref == 'HEAD' else repository.common}/{ref}", 4096)
     if found := re.fullmatch(rb"(?:ref: (?=refs/))?(refs/\S+|[0-9a-f]{40,64})\n", loose):
         return os.fsdecode(found[1]) if ref == "HEAD" or b"/" not in found[1] else ""
-    packed = git.read(f"{repository.common}/packed-refs", _LARGEST)
+    packed = read_or_empty(f"{repository.common}/packed-refs", _LARGEST)
     head, listed, _ = packed.partition(b" %b\n" % os.fsencode(ref))
     return os.fsdecode(head.rpartition(b"\n")[2]) if listed else ""
 
@@ -46,15 +49,14 @@ def moved(root: str, before: dict[str, str], after: dict[str, str]) -> Pending |
     differing = {ref: (before[ref], new) for ref, new in after.items() if before.get(ref, new) != new}
     if not differing or (repository := git.at(root)) is None:
         return None
-    from warden.git import index
+    from warden.git import index, trees
 
     head = value_of(repository, "HEAD")
     heads = before.get("HEAD", head), after.get("HEAD", head)
 
     def rows(head: str, values: dict[str, str]) -> set[bytes]:
         tip = values.get(head, value_of(repository, head)) if head.startswith("refs/") else head
-        listing = git.run(repository, "ls-tree", "-rz", tip, ok=(0, 128)) if tip else b""
-        return {re.sub(rb" \w+ (\w+)", rb" \1 0", row, count=1) for row in listing.split(b"\0")[:-1]}
+        return set(map(index.row_of, trees.entries(repository, tip))) if tip else set()
 
     removed, added = index.difference(rows(heads[0], before), rows(heads[1], after))
     moves = [Move(os.fsencode(ref), *ids) for ref, ids in sorted(differing.items()) if ref != "HEAD"]

@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from warden.git.paths import name_in_git_folder
+
 Kind = Literal["file", "link", "folder", "special"]
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFLNK: "link", stat.S_IFDIR: "folder"}
 
@@ -69,9 +71,9 @@ def parents(path: str) -> list[str]:
     return ["/".join(names[:end]) for end in range(1, len(names))]
 
 
-def git_folder_of(path: str) -> str | None:
-    head, found, _ = f"/{path}/".partition("/.git/")
-    return f"{head}/.git"[1:] if found else None
+def is_index_write(change: Change) -> bool:
+    """Whether it writes a repository's index, as even `git status` does."""
+    return change.after is not None and name_in_git_folder(change.path) == "index"
 
 
 def vendored(path: str) -> bool:

@@ -1,11 +1,9 @@
 """What a staged program did in its own git folder. Its commits land as commits, never as files."""
 
 import contextlib
-import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,10 +12,11 @@ from warden import git
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.changes import store
-from warden.changes.change import Change, Node, git_folder_of
+from warden.changes.change import Change, Node, is_index_write
 from warden.changes.seal import MAX_IN_MEMORY
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree, chunks, remove_tree
+from warden.git.paths import git_folder_of
 from warden.history.pending import Pending, Work
 from warden.redact.placeholders import holds_placeholder
 
@@ -54,25 +53,20 @@ def unseen(record: Record, changes: ChangeSet) -> list[str]:
             path = os.path.relpath(os.fsdecode(full), record.root)
             try:
                 node = staged[path] if path in staged else real.look(path)
-                if node is None or blob != _id_of(tree if path in staged else real, path, node, len(blob)):
+                if node is None or blob != _id_of(tree if path in staged else real, path, node, blob):
                     found.add(path)
             except OSError:
                 found.add(path)
     return sorted(found)
 
 
-def _id_of(tree: Tree, path: str, node: Node, digits: int) -> str:
+def _id_of(tree: Tree, path: str, node: Node, like: str) -> str:
+    from warden.git import objects
+
     if node.kind == "link":
-        return blob_id([target := os.fsencode(node.target)], len(target), digits)
+        return objects.id_of("blob", os.fsencode(node.target), like)
     with tree.open(path) as file:
-        return blob_id(chunks(file), node.size, digits)
-
-
-def blob_id(pieces: Iterable[bytes], size: int, digits: int = 40) -> str:
-    state = hashlib.new("sha1" if digits == 40 else "sha256", b"blob %d\0" % size, usedforsecurity=False)
-    for piece in pieces:
-        state.update(piece)
-    return state.hexdigest()
+        return objects.id_of_pieces("blob", chunks(file), node.size, like)
 
 
 def tidy(record: Record) -> None:
@@ -120,7 +114,7 @@ def _has_its_past(work: Work) -> bool:
 
 def with_nested_checked(changes: list[Change], staged: Tree) -> list[Change]:
     """Another repository inside the project lands as plain files, but no placeholder is committed in it."""
-    busy = {git_folder_of(c.path) for c in changes if not (c.path.endswith(".git/index") and c.after)}
+    busy = {git_folder_of(c.path) for c in changes if not is_index_write(c)}
     refusal = "a file with a placeholder was committed in this repository"
     return [
         replace(change, refusal=refusal) if _commits_placeholder(change, staged) else change
@@ -130,7 +124,7 @@ def with_nested_checked(changes: list[Change], staged: Tree) -> list[Change]:
 
 
 def _commits_placeholder(change: Change, staged: Tree) -> bool:
-    if change.after and change.after.source and re.search(r"\.git/objects/\w\w/\w+$", change.path):
+    if change.after and change.after.source and re.search(r"(?i)\.git/objects/\w\w/\w+$", change.path):
         with contextlib.suppress(OSError, zlib.error), staged.open(change.path) as file:
             return holds_placeholder(zlib.decompressobj().decompress(file.read(MAX_IN_MEMORY), MAX_IN_MEMORY))
     return False

@@ -4,7 +4,9 @@ import os
 
 from warden import git
 from warden.base.errors import WardenError
-from warden.changes.change import Change, git_folder_of, parents, vendored
+from warden.changes.change import Change, parents, vendored
+from warden.git import ignores
+from warden.git.paths import git_folder_of
 
 _CODE = (
     ".js .mjs .cjs .jsx .ts .tsx .node .wasm .py .pyc .pth .so .dylib .dll .sh .bash .rb .php .pl .lua .jar "
@@ -40,14 +42,13 @@ def _ignored(root: str, folders: list[str]) -> set[str]:
     if repository is None or not folders:
         return set()
     prefix = (root + "/")[len(repository.top) + 1 :]
-    # Git gives up on a path beyond a link, and would read a leading colon as magic.
+    # Git gives up on a path beyond a symlink.
     real = [folder for folder in folders if os.path.realpath(f"{root}/{folder}") == f"{root}/{folder}"]
-    request = os.fsencode("".join(f"./{prefix}{folder}/\0" for folder in real))
     try:
-        ignored = git.run(repository, "check-ignore", "--no-index", "-z", "--stdin", input=request, ok=(0, 1))
+        ignored = ignores.ignored(repository, (f"{prefix}{folder}/" for folder in real))
     except WardenError:
         return set()
-    return {name[len(prefix) + 2 : -1] for name in os.fsdecode(ignored).split("\0")}
+    return {name[len(prefix) : -1] for name in ignored}
 
 
 def _tracked(root: str) -> set[str] | None:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from warden.base.errors import WardenError
-from warden.changes.change import Change, Node, git_folder_of
-from warden.changes.commits import blob_id
+from warden.changes.change import Change, Node
 from warden.changes.hunks import hunks
 from warden.changes.sides import with_renames_joined
+from warden.git import objects
+from warden.git.paths import git_folder_of
 from warden.redact.placeholders import holds_placeholder
 
 _LENGTHS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -23,7 +24,7 @@ def patch(
     """Each file's part. One that git could not apply to the real file goes in `left_out`, with the reason."""
     parts = [part for change in with_renames_joined(changes) for part in _by_kind(change)]
     for change in sorted(parts, key=lambda part: part.after is not None):
-        if git_folder_of(change.path.lower()) is not None:
+        if git_folder_of(change.path) is not None:
             continue
         try:
             if "special" in (node.kind for node in (change.before, change.after) if node):
@@ -100,7 +101,7 @@ def _text(old: bytes, new: bytes, hides: bool) -> Iterator[bytes]:
 
 
 def _blob_id(data: bytes | None) -> bytes:
-    return b"0" * 40 if data is None else blob_id([data], len(data)).encode()
+    return (objects.NO_ID if data is None else objects.id_of("blob", data, objects.NO_ID)).encode()
 
 
 def _binary(data: bytes) -> Iterator[bytes]:

@@ -9,13 +9,14 @@ from msgspec import Struct
 from warden.base.errors import WardenError
 from warden.base.messages import printable
 from warden.changes.apply import MAX_NAMED
-from warden.changes.change import Change, Node, git_folder_of, is_a, parents
+from warden.changes.change import Change, Node, is_a, parents
 from warden.changes.examine import Findings, leaves_project
 from warden.changes.folding import folds, is_code
 from warden.changes.hunks import hunks
 from warden.changes.seal import MAX_IN_MEMORY, Show
 from warden.changes.sides import sides, with_renames_joined
 from warden.changes.store import Record
+from warden.git.paths import git_folder_of
 from warden.redact.placeholders import placeholders_in
 
 PLAIN, BOLD, RED, GREEN, YELLOW, CYAN = "", "1", "31", "32", "1;33", "36"

@@ -6,6 +6,8 @@ import re
 from collections.abc import Set
 
 from warden import git
+from warden.base import atomic
+from warden.base.small_files import read_or_empty
 from warden.changes.change import Change, is_a
 from warden.git import Repository, index, objects
 from warden.history.admission import scratch
@@ -13,17 +15,20 @@ from warden.history.admission import scratch
 _REFS = r"HEAD|packed-refs|shallow|sharedindex\.\w+|(?:refs|reftable)/.+"
 
 
-def rehearse(top: str, session: str, changes: dict[str, Change], reverted: Set[str]) -> bytes | None:
+def rehearse(folder: str, session: str, changes: dict[str, Change], reverted: Set[str]) -> bytes | None:
     """The index to go with `changes`, or None for the original as it is. Raises GitError if history is gone.
 
-    `changes` are by their names in the git folder, and `reverted` are the work tree's files that go back.
+    `changes` are by their names in the git `folder`, and `reverted` are the work tree's files that go back.
     """
+    top = os.path.dirname(folder)
     real = git.at(top)
     if real is None or real.common != f"{top}/.git":
         return None
+    if objects.signature(folder) != objects.signature(real.common):  # A `.GIT` beside the `.git`.
+        return None
     with scratch() as copy:
         _lay_out(real, copy, session, changes)
-        then, env = Repository(top, copy, copy, copy), objects.lender(real)
+        then, env = Repository(top, copy, copy, copy), objects.as_alternate(real)
         present = git.run(real, "for-each-ref", "--format=^%(objectname)")
         old, now = index.read(then, f"{copy}/index").rows, index.read(real, f"{real.folder}/index").rows
         blobs = objects.lines(index.id_of(row) for row in old - now if not row.startswith(b"16"))
@@ -32,7 +37,7 @@ def rehearse(top: str, session: str, changes: dict[str, Change], reverted: Set[s
         if "index" not in changes or not os.path.exists(f"{real.folder}/index"):
             return None
         head = _head(real, {})
-        base = head or objects.id_of("tree", b"", next(map(index.id_of, now), "0" * 40))
+        base = head or objects.id_of("tree", b"", next(map(index.id_of, now), objects.NO_ID))
         staged = set(git.run(real, "diff-index", "--cached", "-z", "--name-only", base).split(b"\0"))
         paths = staged & set(map(os.fsencode, reverted))
         if head != _head(then, env):  # What is not staged follows the commit.
@@ -43,7 +48,7 @@ def rehearse(top: str, session: str, changes: dict[str, Change], reverted: Set[s
 def _lay_out(real: Repository, copy: str, session: str, changes: dict[str, Change]) -> None:
     for name in ("refs", "objects"):
         os.mkdir(f"{copy}/{name}")
-    objects.put(f"{copy}/config", git.read(f"{real.common}/config"))
+    atomic.write(f"{copy}/config", read_or_empty(f"{real.common}/config"))
     sources: dict[str, str] = {}
     for parent, inner, names in os.walk(real.common):
         if parent == real.common:
@@ -68,10 +73,8 @@ def _head(repository: Repository, env: dict[str, str]) -> str:
 def _index_with(real: Repository, file: str, paths: Set[bytes], old: Set[bytes], now: Set[bytes]) -> bytes:
     """Today's index, with these paths as they were."""
     objects.copy(f"{real.folder}/index", file)
-    rows = [
-        b"0 %b\t%b" % (b"0" * len(index.id_of(r)), index.path_of(r)) for r in now if index.path_of(r) in paths
-    ]
+    rows = [index.removal_of(row) for row in now if index.path_of(row) in paths]
     rows += sorted(row for row in old if index.path_of(row) in paths)
     command = ("update-index", "--no-split-index", "-z", "--index-info")
     git.run(real, *command, input=b"".join(row + b"\0" for row in rows), env={"GIT_INDEX_FILE": file})
-    return git.read(file, 1 << 30)
+    return read_or_empty(file, 1 << 30)

@@ -10,10 +10,11 @@ from msgspec import Struct
 
 from warden.base import files, folders, locks, state
 from warden.base.errors import WardenError
-from warden.changes.change import Change, git_folder_of
+from warden.changes.change import Change
 from warden.changes.layout import unconcluded_folder
 from warden.changes.tree import remove_tree
 from warden.config.project import find_project
+from warden.git.paths import git_folder_of
 from warden.history.pending import Pending
 
 RECORD = "record.json"

@@ -7,11 +7,12 @@ from collections.abc import Container
 from msgspec import Struct
 
 from warden.changes import journal, store
-from warden.changes.change import Change, Node, git_folder_of
+from warden.changes.change import Change, Node
 from warden.changes.fit import CHANGED, fit
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree
 from warden.git import GitError
+from warden.git.paths import git_folder_of
 
 _USED_SINCE = "git has been used since, so its branches stay"
 # Git rewrites these all the time, and none of them is history.
@@ -56,11 +57,10 @@ def reversal(record: Record, landed: list[Change]) -> Reversal:
 def _rehearse(record: Record, folder: str, changes: list[Change]) -> bytes | None:
     from warden.changes import rewind
 
-    prefix = folder.removesuffix(".git")
+    prefix = folder[: -len(".git")]
     own = {c.path[len(folder) + 1 :]: c for c in changes if git_folder_of(c.path) == folder}
     reverted = {c.path[len(prefix) :] for c in changes if c.path.startswith(prefix)}
-    top = f"{record.root}/{prefix}".rstrip("/")
-    return rewind.rehearse(top, store.folder_of(record), own, reverted)
+    return rewind.rehearse(f"{record.root}/{folder}", store.folder_of(record), own, reverted)
 
 
 def _intact(session: str, change: Change) -> bool:

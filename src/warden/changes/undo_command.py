@@ -5,10 +5,10 @@ from warden.base.folders import tilde
 from warden.base.messages import say
 from warden.changes import commits, listing, store, undo, undo_recorder
 from warden.changes.apply import listed
-from warden.changes.change import git_folder_of
 from warden.changes.review import BOLD, PLAIN, YELLOW, Line
 from warden.changes.screen import terminal
 from warden.changes.store import ChangeSet, Record, Rejected
+from warden.git.paths import git_folder_of
 
 
 def take_back(record: Record, *, ask: bool) -> None:

@@ -9,11 +9,12 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 
+from warden.base import atomic
 from warden.base.errors import WardenError
 from warden.base.files import folder_beneath
 from warden.base.messages import say
 from warden.changes import branches, store
-from warden.changes.change import Change, Node, git_folder_of, is_a, look, node_of, packages_folder_of
+from warden.changes.change import Change, Node, is_a, is_index_write, look, node_of, packages_folder_of
 from warden.changes.layout import unconcluded_folder
 from warden.changes.live_log import (
     CHANGING,
@@ -30,10 +31,11 @@ from warden.changes.live_log import (
 )
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import UNREACHABLE, clone, open_file
+from warden.git.paths import git_folder_of
 
 
 class Keeper:
-    """The view's keeper. Nothing is written to disk before the first change."""
+    """Records what `warden undo` needs for a live session. Nothing is written before the first change."""
 
     def __init__(
         self,
@@ -160,15 +162,8 @@ class Keeper:
         return None if node.kind == "special" else node
 
     def _copy(self, name: str, folder: int | None, node: Node) -> None:
-        blob = f"{self._folder}/{node.source}"
-        try:
-            with open_file(name, folder) as file:
-                clone(file, blob + ".part", node)
-            os.replace(blob + ".part", blob)
-        except OSError:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(blob + ".part")
-            raise
+        with open_file(name, folder) as file, atomic.replacing(f"{self._folder}/{node.source}") as temporary:
+            clone(file, temporary, node)
 
     def _unshare(self, path: str) -> None:
         """A renamed file still shares its inode with its original, which an edit would then alter."""
@@ -222,7 +217,7 @@ def conclude(record: Record, logged: LiveChanges, note: Callable[..., None]) -> 
     for path, event in logged.outside.items():
         note("change", path=path, change="write" if event == OUTSIDE else "delete")
     commits = branches.moved(record.root, logged.refs[REF_BEFORE], logged.refs[REF_AFTER])
-    if not commits and all(change.path.endswith(".git/index") and change.after for change in changes):
+    if not commits and all(map(is_index_write, changes)):
         store.remove(record)
     else:
         record.state = "live"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from warden import git
 from warden.git import GitError, Repository, objects
+from warden.git.trees import TreeEntry
 
 _PATIENCE = 5  # Seconds to wait for another git's lock on the real index.
 
@@ -25,9 +26,18 @@ def id_of(row: bytes) -> str:
     return row.split(b" ", 2)[1].decode()
 
 
-def blobs(rows: Iterable[bytes]) -> list[tuple[bytes, str, bytes]]:
-    """The mode, id and path of each row but a submodule's."""
-    return [(row[:6], id_of(row), path_of(row)) for row in rows if not row.startswith(b"16")]
+def row_of(entry: TreeEntry) -> bytes:
+    return b"%b %b 0\t%b" % (entry.mode, entry.id.encode(), entry.path)
+
+
+def removal_of(row: bytes) -> bytes:
+    """What makes `update-index --index-info` drop the row's path."""
+    return b"0 %b\t%b" % (b"0" * len(id_of(row)), path_of(row))
+
+
+def blobs(rows: Iterable[bytes]) -> list[TreeEntry]:
+    """Each row but a submodule's."""
+    return [TreeEntry(row[:6], id_of(row), path_of(row)) for row in rows if not row.startswith(b"16")]
 
 
 def read(repository: Repository, file: str) -> Entries:
@@ -74,7 +84,7 @@ def change(
     intentions: Set[bytes] = frozenset(),
 ) -> None:
     """Change these rows of the real index and no other, so that what was staged outside stays."""
-    gone = [b"0 %b\t%b" % (b"0" * len(id_of(row)), path_of(row)) for row in removed]
+    gone = [removal_of(row) for row in removed]
     rows = [row for row in sorted(added) if path_of(row) not in intentions]
     _write(repository, ("update-index", "-z", "--index-info"), gone + rows)
     _write(repository, ("update-index", "--skip-worktree", "-z", "--stdin"), list(skipped))

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from warden import git
 from warden.base import folders
-from warden.git import GitError, Repository, objects
+from warden.base.small_files import read_or_empty
+from warden.git import GitError, Repository, objects, trees
+from warden.git.trees import TreeEntry
 
 _MOST_BROKEN_COMMITS = 100
 
 File = tuple[str, bytes]  # A blob's id, and a path.
-Entry = tuple[bytes, str, bytes]  # The same, after a mode.
 
 
 class Current(NamedTuple):
@@ -21,8 +22,10 @@ class Current(NamedTuple):
 
 
 def current(repository: Repository) -> Current:
-    committed = git.run(repository, "ls-tree", "-rz", "--full-tree", "HEAD", ok=(0, 128))
-    return Current(_files(_index(repository)), _files(committed))
+    """The regular files of the index and of HEAD."""
+    rows = re.findall(rb"\x00100\d+ (\w+) \d\t([^\0]*)", b"\0" + _index(repository))
+    committed = [(entry.id, entry.path) for entry in trees.entries(repository, "HEAD") if entry.is_regular]
+    return Current([(id.decode(), path) for id, path in rows], committed)
 
 
 def _index(repository: Repository) -> bytes:
@@ -34,15 +37,9 @@ def staged(repository: Repository) -> dict[bytes, bytes]:
     return {path: id for id, path in re.findall(rb"\d+ (\w+) \d\t([^\0]*)\0", _index(repository))}
 
 
-def _files(listing: bytes) -> list[File]:
-    """The regular files that `ls-files` or `ls-tree` lists."""
-    rows = re.findall(rb"\x00100\d+ (?:blob )?(\w+)(?: \d)?\t([^\0]*)", b"\0" + listing)
-    return [(id.decode(), path) for id, path in rows]
-
-
 def head_state(repository: Repository) -> object:
     """Differs once HEAD may be another commit."""
-    head = git.read(f"{repository.folder}/HEAD")
+    head = read_or_empty(f"{repository.folder}/HEAD")
     branch = os.fsdecode(head.removeprefix(b"ref: ").strip().replace(b"\0", b""))
     holders = [f"{repository.common}/{name}" for name in (branch, "packed-refs", "reftable/tables.list")]
     return head, list(map(objects.signature, [*holders, f"{repository.folder}/reftable/tables.list"]))
@@ -56,12 +53,12 @@ def stashes(repository: Repository) -> set[str]:
 
 def changes(repository: Repository, commits: list[str]) -> Iterator[File]:
     """The blob and path of each regular file that a commit has and none of its parents."""
-    return ((id, path) for mode, id, path in new_entries(repository, commits) if mode.startswith(b"100"))
+    return ((entry.id, entry.path) for entry in new_entries(repository, commits) if entry.is_regular)
 
 
 def new_entries(
     repository: Repository, commits: list[str], env: dict[str, str] | None = None, strict: bool = False
-) -> Iterator[Entry]:
+) -> Iterator[TreeEntry]:
     """Each file and link that a commit has and none of its parents."""
     command = ["diff-tree", "--stdin", "--always", "-z", "-r", "-c", "--root", "--raw", "--no-renames"]
     for _ in range(_MOST_BROKEN_COMMITS):
@@ -77,7 +74,7 @@ def new_entries(
                         if facts:
                             columns = facts.split()  # The modes, the ids, and a status.
                             if (mode := columns[len(columns) // 2 - 1]).startswith((b"100", b"120")):
-                                yield mode, columns[-2].decode(), field
+                                yield TreeEntry(mode, columns[-2].decode(), field)
                             facts = b""
                         elif field.startswith(b":"):
                             facts = field
@@ -89,7 +86,8 @@ def new_entries(
                 raise
             # Pruning can leave a commit without its parent or tree. Take what it has, and go on.
             for commit in commits[max(begun - 1, 0) : begun + 1]:
-                listing = git.run(repository, "ls-tree", "-rz", commit, ok=(0, 1, 128))
-                yield from ((b"100644", id, path) for id, path in _files(listing))
+                yield from (
+                    entry for entry in trees.entries(repository, commit, partly=True) if entry.is_regular
+                )
             commits = commits[begun + 1 :]
     raise GitError(f"{folders.tilde(repository.top)} has too many broken commits", "run `git gc` there")

@@ -1,6 +1,7 @@
 """The files of an object folder, and the objects in them."""
 
 import contextlib
+import hashlib
 import os
 import re
 import stat
@@ -8,14 +9,16 @@ import sys
 import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple
 
 from warden import git
-from warden.base import files, folders
+from warden.base import atomic, files, folders
 from warden.git import GitError, Repository
 
 LOOSE = r"[0-9a-f]{2}/(?:[0-9a-f]{38}|[0-9a-f]{62})"
 CHUNK = 1 << 20
+NO_ID = "0" * 40  # In a SHA-1 repository.
 
 
 class Header(NamedTuple):
@@ -103,40 +106,46 @@ def contents(
     repository: Repository, ids: Iterable[str], env: Mapping[str, str] | None = None
 ) -> Iterator[tuple[Header, bytes]]:
     """Those of `ids` that exist, one at a time."""
-    if not (request := lines(ids)):
+    if not (wanted := list(ids)):
         return
-    with conversation(repository, ["cat-file", "--batch", "--buffer"], request, env) as answer:
+    with concatenated(repository, wanted, env) as answer:
         while line := answer.readline():
             if len(row := line.decode().split()) == 3:
                 yield Header(row[0], row[1], int(row[2])), answer.read(int(row[2]))
                 answer.read(1)
 
 
-def framed(kind: str, data: bytes) -> bytes:
-    return b"%b %d\0%b" % (kind.encode(), len(data), data)
+def concatenated(
+    repository: Repository, ids: Iterable[str], env: Mapping[str, str] | None = None
+) -> AbstractContextManager[BinaryIO]:
+    """Each object after its header line, as one stream. For objects that may not fit in memory."""
+    return conversation(repository, ["cat-file", "--batch", "--buffer"], lines(ids), env)
+
+
+def _prefix(kind: str, size: int) -> bytes:
+    return b"%b %d\0" % (kind.encode(), size)
+
+
+def hasher(like: str) -> "hashlib._Hash":
+    """A new hash of the kind that made the id `like`."""
+    return hashlib.new("sha1" if len(like) == len(NO_ID) else "sha256", usedforsecurity=False)
 
 
 def id_of(kind: str, data: bytes, like: str) -> str:
     """An object's id, by the same hash as the id `like`."""
-    import hashlib
-
-    return hashlib.new(hash_name(like), framed(kind, data)).hexdigest()
+    return id_of_pieces(kind, [data], len(data), like)
 
 
-def hash_name(id: str) -> str:
-    return "sha1" if len(id) == 40 else "sha256"
+def id_of_pieces(kind: str, pieces: Iterable[bytes], size: int, like: str) -> str:
+    digest = hasher(like)
+    digest.update(_prefix(kind, size))
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def write_loose(folder: str, id: str, kind: str, data: bytes) -> None:
-    put(f"{folder}/{id[:2]}/{id[2:]}", zlib.compress(framed(kind, data), 1))
-
-
-def put(path: str, data: bytes) -> None:
-    """Write one of Warden's own files all at once. It is made afresh in each session, so is not synced."""
-    temporary = f"{folders.private(os.path.dirname(path))}/{files.TEMPORARY_PREFIX}{os.urandom(8).hex()}"
-    with open(temporary, "wb") as file:
-        file.write(data)
-    os.replace(temporary, path)
+    atomic.write(f"{folder}/{id[:2]}/{id[2:]}", zlib.compress(_prefix(kind, len(data)) + data, 1))
 
 
 def open_regular(path: str) -> BinaryIO:
@@ -179,7 +188,7 @@ def share(source: str, target: str) -> None:
         copy(source, target)
 
 
-def lender(repository: Repository, folder: str = "") -> dict[str, str]:
+def as_alternate(repository: Repository, folder: str = "") -> dict[str, str]:
     """The variable that lets git read an object folder beside its own: by default the repository's."""
     path = (folder or f"{repository.common}/objects").replace("\\", "\\\\").replace('"', '\\"')
     return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{path}"'}

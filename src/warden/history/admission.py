@@ -1,6 +1,5 @@
-"""Objects on their way from the program to the real repository. They are data from an enemy."""
+"""The check on each object that goes from the program to the real repository. All are taken as hostile."""
 
-import hashlib
 import os
 import zlib
 from collections.abc import Iterable, Set
@@ -8,10 +7,11 @@ from contextlib import AbstractContextManager
 from typing import BinaryIO
 
 from warden import git
-from warden.base import files, folders
+from warden.base import atomic, files, folders
 from warden.base.errors import WardenError
 from warden.git import Repository, objects
-from warden.git.names import Entry, new_entries
+from warden.git.names import new_entries
+from warden.git.trees import TreeEntry
 from warden.history.search import History
 from warden.history.visibility import Sight
 from warden.redact.placeholders import placeholders_in
@@ -29,7 +29,9 @@ class NotCommittable(WardenError):
         )
 
 
-class Admission:
+class ObjectCheck:
+    """Lets in only objects that are intact, hold no placeholder, and give no secret an unmasked path."""
+
     def __init__(self, history: History, sight: Sight, masks: Set[str]) -> None:
         self._repository = history.repository
         self._history = history
@@ -43,13 +45,13 @@ class Admission:
             if number >= _MOST_PLACEHOLDERS or not git.run(repository, *search, ok=(0, 1, 128)):
                 raise NotCommittable(f"a file with the placeholder {placeholder.decode()[:60]}")
 
-    def check_entries(self, repository: Repository, entries: Iterable[Entry]) -> None:
+    def check_entries(self, repository: Repository, entries: Iterable[TreeEntry]) -> None:
         """Blobs at paths. A secret's blob must not get a name under which a checkout would show it."""
-        for mode, id, name in entries:
-            path, hidden = os.fsdecode(name), self._history.hidden.get(id)
+        for entry in entries:
+            id, path, hidden = entry.id, os.fsdecode(entry.path), self._history.hidden.get(entry.id)
             if id in self._masks and not objects.headers(repository, [id]):
                 raise NotCommittable(f"{path} with its placeholders")
-            if hidden and mode.startswith(b"120"):  # Nothing masks a link's target.
+            if hidden and entry.mode.startswith(b"120"):  # Nothing masks a link's target.
                 raise NotCommittable(f"a file with hidden values as the link {path}")
             if hidden and all(path != known for known, _ in hidden.places):
                 absolute = os.path.normpath(f"{repository.top}/{path}")
@@ -63,7 +65,7 @@ class Admission:
 
     def check_loose(self, file: BinaryIO, id: str, copy: BinaryIO | None = None) -> None:
         """Read a loose object once, so that `copy` gets the very bytes that were checked."""
-        digest, inflater = hashlib.new(objects.hash_name(id)), zlib.decompressobj()
+        digest, inflater = objects.hasher(id), zlib.decompressobj()
         found: set[bytes] = set()
         kind, kept = b"", bytearray()
         try:
@@ -84,9 +86,8 @@ class Admission:
         if digest.hexdigest() != id or not inflater.eof or inflater.unused_data:
             raise WardenError(f"git may not store the object {id[:12]}: it is damaged")
         if kind == b"tree" and copy:
-            self.check_entries(
-                self._repository, ((b"100644", m, b"a file") for m in self._masks if bytes.fromhex(m) in kept)
-            )
+            named = (mask for mask in self._masks if bytes.fromhex(mask) in kept)
+            self.check_entries(self._repository, (TreeEntry(b"100644", mask, b"a file") for mask in named))
         if kind == b"commit" and copy:
             self._check_commit(bytes(kept.partition(b"\0")[2]), id)
 
@@ -100,24 +101,21 @@ class Admission:
     def _check_commit(self, data: bytes, id: str) -> None:
         with scratch() as folder:
             objects.write_loose(folder, id, "commit", data)
-            env = objects.lender(self._repository, folder)
+            env = objects.as_alternate(self._repository, folder)
             self.check_entries(self._repository, new_entries(self._repository, [id], env, strict=True))
 
     def take_loose(self, source: str, name: str) -> None:
         """Put a loose object in the real repository, before any ref can name it."""
-        temporary = f"tmp_obj_{os.urandom(6).hex()}"
         with (
             objects.open_regular(source) as file,
             files.folder_beneath(self._repository.common, f"objects/{name[:2]}", create=True) as folder,
+            # With git's own prefix, so that `git gc` removes what a kill leaves.
+            atomic.replacing(name[3:], folder=folder, prefix="tmp_obj_") as temporary,
+            open(
+                os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444, dir_fd=folder), "wb"
+            ) as copy,
         ):
-            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444, dir_fd=folder)
-            try:
-                with open(descriptor, "wb") as copy:
-                    self.check_loose(file, name.replace("/", ""), copy)
-                os.replace(temporary, name[3:], src_dir_fd=folder, dst_dir_fd=folder)
-            except BaseException:
-                os.unlink(temporary, dir_fd=folder)
-                raise
+            self.check_loose(file, name.replace("/", ""), copy)
 
     def take_pack(self, source: str, *, strict: bool = False) -> str | None:
         """Put the new objects of a pack in the real repository. Gives the name of their file there."""
@@ -125,10 +123,11 @@ class Admission:
         with scratch() as folder:
             # Indexing it here works out each id from its content.
             objects.copy(source, f"{folder}/pack/new.pack")
-            git.run(repository, "index-pack", *["--strict"] * strict, f"{folder}/pack/new.pack")
+            options = ["--strict"] if strict else []
+            git.run(repository, "index-pack", *options, f"{folder}/pack/new.pack")
             ids = objects.ids_in(repository, "pack/new.pack", folder)
             present = {header.id for header in objects.headers(repository, ids)} | self._masks
-            env = objects.lender(repository, folder)
+            env = objects.as_alternate(repository, folder)
             new = objects.headers(repository, (id for id in ids if id not in present), env)
             if not new:
                 return None
@@ -142,9 +141,7 @@ class Admission:
 
     def _check_blobs(self, ids: list[str], env: dict[str, str]) -> None:
         found: set[bytes] = set()
-        with objects.conversation(
-            self._repository, ["cat-file", "--batch"], objects.lines(ids), env
-        ) as answer:
+        with objects.concatenated(self._repository, ids, env) as answer:
             window = b""
             while (chunk := answer.read(objects.CHUNK)) and len(found) <= _MOST_PLACEHOLDERS:
                 window = window[-_OVERLAP:] + chunk

@@ -13,11 +13,12 @@ import stat
 from msgspec import structs
 
 from warden import git
-from warden.base import folders, state
+from warden.base import atomic, folders, state
 from warden.base.errors import WardenError
+from warden.base.small_files import read_or_empty
 from warden.git import GitError, Repository, index, objects
 from warden.history import staging
-from warden.history.admission import Admission, scratch
+from warden.history.admission import ObjectCheck, scratch
 from warden.history.pending import Move, Pending, Work
 from warden.history.search import History
 from warden.history.visibility import Sight
@@ -53,9 +54,9 @@ def _seal(folder: str, number: int, start: staging.Start, copy: str, result: Pen
     if os.path.realpath(own) != os.path.realpath(folder) + own.removeprefix(folder):
         raise GitError("a link has taken the place of a submodule's folder")
     _copy_data(own, copy)
-    objects.put(f"{copy}/config", git.read(f"{real.common}/config"))
-    objects.put(f"{copy}/shallow", git.read(f"{real.common}/shallow"))
-    theirs, env = Repository(copy, copy, copy, copy), objects.lender(real)
+    atomic.write(f"{copy}/config", read_or_empty(f"{real.common}/config"))
+    atomic.write(f"{copy}/shallow", read_or_empty(f"{real.common}/shallow"))
+    theirs, env = Repository(copy, copy, copy, copy), objects.as_alternate(real)
     refs, head = staging.refs_of(theirs, env), staging.head_of(theirs, env)
     moves = [Move(name, start.refs.get(name, ""), refs.get(name, "")) for name in sorted(start.refs | refs)]
     moves = [move for move in moves if move.old != move.new]
@@ -138,7 +139,7 @@ def _tips(work: Work) -> list[str]:
 
 
 def _blobs(work: Work) -> list[str]:
-    return [id for _, id, _ in index.blobs(work.added)]
+    return [entry.id for entry in index.blobs(work.added)]
 
 
 def _short(name: bytes) -> str:
@@ -171,10 +172,10 @@ def admit(folder: str, pending: Pending, sight: Sight) -> None:
             raise WardenError("another branch has been checked out since the program switched branches")
         history = History(repository, sight)
         history.update()
-        admission = Admission(history, sight, frozenset())
-        admission.check_entries(repository, index.blobs(work.added))
+        check = ObjectCheck(history, sight, frozenset())
+        check.check_entries(repository, index.blobs(work.added))
         if work.pack:
-            admission.take_pack(f"{os.path.realpath(folder)}/{work.pack}", strict=True)
+            check.take_pack(f"{os.path.realpath(folder)}/{work.pack}", strict=True)
         whole = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
         git.run(repository, *whole, input=objects.lines([*_tips(work), *_blobs(work)]))
         branches = {move.new for move in work.moves if move.new and move.ref.startswith(b"refs/heads/")}
@@ -236,7 +237,9 @@ def _move(repository: Repository, work: Work, reason: str) -> list[str]:
                 input=b"".join(commands),
             )
     if not follows:
-        return [_short(name) for name in left] + ["HEAD"] * (work.heads[0] != work.heads[1])
+        if work.heads[0] != work.heads[1]:
+            left.append(b"HEAD")
+        return [_short(name) for name in left]
     if head != work.heads[1]:
         command = ("update-ref", "--no-deref") if _detached(work.heads[1]) else ("symbolic-ref",)
         git.run(repository, *command, "-m", reason, "HEAD", os.fsdecode(work.heads[1]))

@@ -12,7 +12,9 @@ from warden.redact.placeholders import holds_placeholder
 from warden.secrets.vault import MAX_PROTECTED
 
 
-class Survey:
+class MaskedFiles:
+    """The files of a work tree that the view alters, or that hold a placeholder, as far as examined."""
+
     def __init__(self, repository: Repository, sight: Sight) -> None:
         self._repository = repository
         self._sight = sight

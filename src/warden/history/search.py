@@ -71,6 +71,8 @@ def places(repository: Repository, redactor: Redactor) -> list[tuple[str, str]]:
 
 
 class History:
+    """One repository's objects that hold a secret, each with its masked text."""
+
     def __init__(self, repository: Repository, sight: Sight) -> None:
         self.repository = repository
         self.hidden: dict[str, Hidden] = {}
@@ -183,14 +185,16 @@ class History:
         for header in new:
             if header.size <= LARGEST_BLOB:
                 budget -= 0 if header.id in current else header.size
-                wanted += [header.id] * (budget >= 0 or header.id in current)
+                if budget >= 0 or header.id in current:
+                    wanted.append(header.id)
         contents = objects.contents(self.repository, dict.fromkeys(wanted))
         found = {header.id for header, data in contents if self._sight.redactor.scan(data, shapes=False)}
         for id in found:
             record.suspects.setdefault(id, set())
-        for id, path in (*now.staged, *now.committed) if found else ():
-            if id in found:
-                record.suspects[id].add(path)
+        if found:
+            for id, path in (*now.staged, *now.committed):
+                if id in found:
+                    record.suspects[id].add(path)
         if budget >= 0 and record.searched is None:
             return None
         groups = earlier | {record.searches: current.difference(*earlier.values())}

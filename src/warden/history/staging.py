@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from warden import git
-from warden.base import folders, state
+from warden.base import atomic, folders, state
+from warden.base.small_files import read_or_empty
 from warden.git import GitError, Repository, index, objects
 from warden.history import masked_files
 from warden.history.search import History
@@ -77,12 +78,12 @@ def stage(repository: Repository, folder: str, sight: Sight, ready: str = "") ->
 def _settings(repository: Repository, target: str, sight: Sight, ready: str = "") -> None:
     for source, name in ((repository.folder, "HEAD"), (repository.folder, "config.worktree")):
         _copy_shown(source, name, target, sight)
-    config = sight.shown(f"{repository.common}/config", git.read(f"{repository.common}/config")) or b""
+    config = sight.shown(f"{repository.common}/config", read_or_empty(f"{repository.common}/config")) or b""
     if repository.folder != repository.common:
         config += b"\n[core]\nbare = false\n"
     if ready:
         config += f"\n[include]\npath = {ready}\n".encode()
-    objects.put(f"{target}/config", config)
+    atomic.write(f"{target}/config", config)
 
 
 def furnish(repository: Repository, folder: str, sight: Sight) -> None:
@@ -97,7 +98,7 @@ def furnish(repository: Repository, folder: str, sight: Sight) -> None:
             _settings(each, built + place, sight)
         _fill(each, built + place, f"{folder}/lent/{number}", f"{folder}/index-{number}", sight)
         way = "../" * (place.count("/") + 1) + f"warden/{number}"
-        objects.put(
+        atomic.write(
             f"{built}{place}/objects/info/alternates", objects.lines([f"{way}/masked", f"{way}/objects"])
         )
         folders.private(f"{built}{place}/objects/pack")
@@ -126,7 +127,7 @@ def _fill(repository: Repository, target: str, lent: str, first_index: str, sigh
     for source, names in ((repository.common, _SHARED), (repository.folder, ("HEAD", *_PER_WORKTREE))):
         for name in names:
             _copy_shown(source, name, target, sight)
-    history, files = History(repository, sight), masked_files.Survey(repository, sight)
+    history, files = History(repository, sight), masked_files.MaskedFiles(repository, sight)
     files.by_name()
     files.differing()
     history.update()
@@ -140,8 +141,8 @@ def _fill(repository: Repository, target: str, lent: str, first_index: str, sigh
     shutil.copytree(f"{lent}/pointers", f"{target}/refs", dirs_exist_ok=True)
     index.derive(repository, first_index, files.marks())
     objects.copy(first_index, f"{target}/index")
-    exclude = git.read(f"{target}/info/exclude")
-    objects.put(f"{target}/info/exclude", masked_files.excluding(exclude, files.untracked()))
+    exclude = read_or_empty(f"{target}/info/exclude")
+    atomic.write(f"{target}/info/exclude", masked_files.excluding(exclude, files.untracked()))
 
 
 def _copy_shown(source: str, name: str, target: str, sight: Sight) -> None:
@@ -155,16 +156,14 @@ def _copy_shown(source: str, name: str, target: str, sight: Sight) -> None:
         for child in os.listdir(path):
             _copy_shown(source, f"{name}/{child}", target, sight)
     elif os.path.isfile(path) and not name.endswith(".lock"):
-        objects.put(f"{target}/{name}", sight.shown(path, git.read(path, 1 << 30)) or b"")
+        atomic.write(f"{target}/{name}", sight.shown(path, read_or_empty(path, 1 << 30)) or b"")
         os.chmod(f"{target}/{name}", os.stat(path).st_mode & 0o700 | 0o600)
 
 
 def holds_secret(folder: str, sight: Sight) -> bool:
     """Whether a git folder's objects must be left out of a copy."""
-    from warden.fuse.git.guard import repository_of
-
     try:
-        history = History(repository_of(folder), sight)
+        history = History(git.repository_of(folder), sight)
         history.update()
     except GitError:
         return True

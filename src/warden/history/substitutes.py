@@ -10,7 +10,7 @@ import os
 from hashlib import blake2s
 
 from warden import git
-from warden.base import files, folders, locks
+from warden.base import atomic, files, folders, locks
 from warden.git import objects
 from warden.history.search import History
 
@@ -61,9 +61,9 @@ class Substitutes:
             for name in (id, mask):
                 objects.write_loose(f"{self._folder}/masked", name, each.kind, each.text)
             # `git gc` would move a plain ref into the real packed-refs. It leaves these two kinds alone.
-            objects.put(f"{self._folder}/pointers/worktree/{id}", objects.lines([mask]))
+            atomic.write(f"{self._folder}/pointers/worktree/{id}", objects.lines([mask]))
             pointer = f"ref: main-worktree/refs/worktree/{id}"
-            objects.put(f"{self._folder}/pointers/replace/{id}", objects.lines([pointer]))
+            atomic.write(f"{self._folder}/pointers/replace/{id}", objects.lines([pointer]))
             self.withheld.add(f"{id[:2]}/{id[2:]}")
         for name in self._history.covered:
             if name.endswith(".pack") and (fresh or name not in self._dirty):
@@ -85,7 +85,7 @@ class Substitutes:
             rest = (id for id in objects.ids_in(repository, name) if id not in self._texts)
             base = f"{kept}/{os.urandom(8).hex()}"
             # With an object folder of its own, git leaves no temporary file in the real one.
-            env = {"GIT_OBJECT_DIRECTORY": kept, **objects.lender(repository)}
+            env = {"GIT_OBJECT_DIRECTORY": kept, **objects.as_alternate(repository)}
             made = git.run(
                 repository, "pack-objects", "-q", "--window=0", base, input=objects.lines(rest), env=env
             )

@@ -4,13 +4,13 @@ Git overwrites a file only if it looks unchanged, and writes the masked text. So
 that it will see, and afterwards the file gets the real bytes of the version that was checked out.
 """
 
-import hashlib
 import os
 import struct
 import time
 
 from warden import git
-from warden.base import files
+from warden.base import atomic, files
+from warden.base.small_files import read_or_empty
 from warden.git import Repository, objects
 from warden.history.search import History
 from warden.history.visibility import Sight
@@ -29,7 +29,7 @@ def show_as_unchanged(repository: Repository, file: str, clean: dict[str, str], 
     sizes, newest = {}, 0.0
     for name, id in clean.items():
         path = f"{repository.top}/{name}"
-        data = git.read(path, MAX_PROTECTED)
+        data = read_or_empty(path, MAX_PROTECTED)
         if (shown := sight.shown(path, data)) is not None and sight.vault.filtered(path, data) is None:
             sizes[id, len(data)] = len(shown)
             newest = max(newest, os.lstat(path).st_mtime)
@@ -41,13 +41,13 @@ def show_as_unchanged(repository: Repository, file: str, clean: dict[str, str], 
     git.run(repository, "update-index", "--no-skip-worktree", "-z", "--stdin", input=names, env=env)
     git.run(repository, "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", env=env)
     git.run(repository, "update-index", "--skip-worktree", "-z", "--stdin", input=names, env=env)
-    digest = hashlib.new(objects.hash_name(next(iter(clean.values()))))
-    body = git.read(file, 1 << 31)[: -digest.digest_size]
+    digest = objects.hasher(next(iter(clean.values())))
+    body = read_or_empty(file, 1 << 31)[: -digest.digest_size]
     for (id, real), masked in sizes.items():  # In every version of the format, the size comes before the id.
         old, new = (struct.pack(">I", size) + bytes.fromhex(id) for size in (real, masked))
         body = body.replace(old, new)
     digest.update(body)
-    objects.put(file, body + digest.digest())
+    atomic.write(file, body + digest.digest())
 
 
 def versions(history: History, name: str, text: bytes) -> list[bytes]:

@@ -30,7 +30,7 @@ class _Entries(Struct):
 
 
 def notable(repository: Repository, sight: Sight, paths: Set[bytes]) -> set[bytes]:
-    """Those of `paths` whose names say something. The rest are remembered, and not judged again."""
+    """Those of `paths` that a rule applies to by name. The rest are remembered, and not judged again."""
     file = scan_cache.path(repository.folder, f"{sight.purpose}-plain")
     record, basis = scan_cache.load(file, _Plain), sight.basis(repository.top)
     plain = set(record.names.split(b"\0")) if basis <= record.basis else set()
@@ -52,7 +52,7 @@ class Tracked:
         self._record = scan_cache.load(self._file, _Entries)
 
     def notable(self) -> set[str]:
-        """All the tracked names that say something, and perhaps a few more."""
+        """All the tracked names that a rule applies to, and perhaps a few more."""
         return {os.fsdecode(path) for path, id in self._blobs(set()).items() if id}
 
     def among(self, wanted: Iterable[str]) -> dict[str, str]:

@@ -6,14 +6,13 @@ import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from warden.base import files, folders
+from warden.base import atomic, files, folders
 from warden.base.messages import printable
-from warden.fuse.git.guard import NOTICE
-from warden.fuse.git.store import Store
+from warden.fuse.git.store import ObjectStore
 from warden.git import Repository, index, objects
 from warden.history import switching
 from warden.history.admission import NotCommittable
-from warden.history.masked_files import Survey
+from warden.history.masked_files import MaskedFiles
 from warden.history.visibility import Sight
 
 if TYPE_CHECKING:
@@ -30,13 +29,17 @@ _TAKE_FILES = ("add", "commit", "stash")
 
 
 class Checkout:
+    """Gives git a private index that skips masked files, and carries its changes to the real one."""
+
     def __init__(
         self,
         repository: Repository,
-        store: Store,
+        *,
+        store: ObjectStore,
         sight: Sight,
         view: "View",
         folder: str,
+        notice_name: str,
         tell: Callable[[str], None],
     ) -> None:
         self.repository = repository
@@ -45,10 +48,11 @@ class Checkout:
         self.suspects: set[str] = set()  # Paths that were written or masked since the last command.
         self.surveyed = False  # Whether the files that differ from the index have been examined.
         self._named = False
-        self._survey = Survey(repository, sight)
+        self._survey = MaskedFiles(repository, sight)
         self._sight = sight
         self._view = view
         self._folder = folder
+        self._notice_name = notice_name  # A settings file in the git folder, which git includes.
         self._tell = tell
         self._base: index.Entries | None = None  # The real index, as the private one last agreed with it.
         self._marks: set[str] = set()
@@ -76,7 +80,7 @@ class Checkout:
         self._start_over()
 
     def _start_over(self) -> None:
-        self._survey = Survey(self.repository, self._sight)
+        self._survey = MaskedFiles(self.repository, self._sight)
         self._named = self.surveyed = False
         self._real = object()
         self._notice = self._notice and b""
@@ -156,8 +160,8 @@ class Checkout:
             return
         intentions = index.intended(repository, file, added)
         arriving = index.blobs(added)
-        self.store.admission.check_entries(repository, arriving)
-        blobs = [(id, path) for _, id, path in arriving]
+        self.store.object_check.check_entries(repository, arriving)
+        blobs = [(entry.id, entry.path) for entry in arriving]
         self._require_no_filtered(blobs, marks)
         self._complete_switch(blobs)
         real = f"{repository.folder}/index"
@@ -196,10 +200,10 @@ class Checkout:
             quoted = script.replace("\\", "\\\\").replace('"', '\\"')
             text = f'[core]\nfsmonitorHookVersion = 2\nfsmonitor = "{quoted}"\n'.encode()
         if text != (self._notice or b""):
-            objects.put(f"{self._folder}/{NOTICE}", text)
+            atomic.write(f"{self._folder}/{self._notice_name}", text)
             if self._notice is None:
-                self.store.route(self.repository.folder, NOTICE, self._folder)
-            self._view.doubt(f"{self.repository.folder}/{NOTICE}")
+                self.store.route(self.repository.folder, self._notice_name, self._folder)
+            self._view.doubt(f"{self.repository.folder}/{self._notice_name}")
             self._notice = text
 
 

@@ -15,10 +15,11 @@ from warden.base import folders
 from warden.base.errors import WardenError
 from warden.fuse.hooks import Use
 from warden.git import Repository
+from warden.git.paths import is_below_git_folder
 
 if TYPE_CHECKING:
     from warden.fuse.git.checkout import Checkout
-    from warden.fuse.git.store import Store
+    from warden.fuse.git.store import ObjectStore
     from warden.fuse.view import View
     from warden.history.visibility import Sight
 
@@ -30,6 +31,8 @@ _OBJECTS = r"""(?xs) (.+)/objects (?:/( [0-9a-f]{2} | pack | (?:tmp_objdir-[^/]*
 
 
 class GitGuard:
+    """The view's guard for git folders. It sets up an `ObjectStore` and a `Checkout` for each one met."""
+
     def __init__(
         self,
         view: "View",
@@ -44,7 +47,7 @@ class GitGuard:
         self._project = project
         self._tell = tell
         self._lock = allocate_lock()
-        self._stores: dict[str, Store] = {}  # By the real git folder, and by the private one.
+        self._stores: dict[str, ObjectStore] = {}  # By the real git folder, and by the private one.
         self._checkouts: dict[str, Checkout] = {}  # By git folder, and by private index.
         self._trees: tuple[Checkout, ...] = ()
         self._met: dict[str, int] = {}  # For each git folder, the last process that was prepared for.
@@ -52,7 +55,7 @@ class GitGuard:
 
     def suspect(self, path: str) -> None:
         """A file was written, or shown masked."""
-        if "/.git/" not in path:
+        if not is_below_git_folder(path):
             for checkout in self._trees:
                 if folders.within(path, checkout.repository.top):
                     checkout.suspect(path)
@@ -81,7 +84,7 @@ class GitGuard:
             return self._claims_objects(use, match[1], match[2] or "")
         if (use.verb == "arrive" and real in self._checkouts) or self._unsurveyed(use):
             return True
-        if ("/.git/" in real or real.endswith("/HEAD")) and self._beginning(use):
+        if (is_below_git_folder(real) or real.endswith("/HEAD")) and self._beginning(use):
             return True
         return use.verb == "leave" and ("/worktrees/" in real or bool(self._searching_below(real)))
 
@@ -100,12 +103,12 @@ class GitGuard:
         while folder not in self._met and use.real == use.path:
             if _is_git_folder(folder):
                 return folder
-            if "/.git/" not in folder:
+            if not is_below_git_folder(folder):
                 break
             folder = os.path.dirname(folder)
         return ""
 
-    def _searching_below(self, real: str) -> list["Store"]:
+    def _searching_below(self, real: str) -> list["ObjectStore"]:
         """Moving or locking a folder above a search would make objects look missing."""
         stores = tuple(self._stores.values())
         return [store for store in stores if store.searching and folders.within(store.common, real)]
@@ -163,14 +166,14 @@ class GitGuard:
 
     def _admit_objects(self, use: Use, common: str, name: str) -> None:
         if "/" not in name:  # A folder is about to be moved or removed, and whatever is in it.
-            if common in self._stores or holds_objects(common):
-                store = self._store(repository_of(common))
+            if common in self._stores or _holds_objects(common):
+                store = self._store(git.repository_of(common))
                 with store.lock:
                     store.catch_up()
                 if store.private:
                     raise WardenError(f"{folders.tilde(use.path)} holds a secret, so it stays where it is")
             return
-        store = self._stores.get(common) or self._store(repository_of(common))
+        store = self._stores.get(common) or self._store(git.repository_of(common))
         with store.lock:
             if use.verb != "arrive":
                 store.require_open(name)
@@ -186,7 +189,7 @@ class GitGuard:
         if not _is_git_folder(folder):  # It is being deleted.
             self._met.pop(folder, None)
             return
-        repository = repository_of(folder)
+        repository = git.repository_of(folder)
         store = self._store(repository)
         with store.lock:
             if repository.top != folder and self._sight().visible(repository.top):
@@ -197,8 +200,8 @@ class GitGuard:
                 store.catch_up()
         self._met[folder] = pid
 
-    def _store(self, repository: Repository) -> "Store":
-        from warden.fuse.git.store import Store
+    def _store(self, repository: Repository) -> "ObjectStore":
+        from warden.fuse.git.store import ObjectStore
 
         with self._lock:
             if repository.common not in self._stores:
@@ -206,15 +209,23 @@ class GitGuard:
                 own = git.find(self._project)
                 named = own if own and own.common == repository.common else repository
                 folder = folders.private(f"{self._folder}/{os.urandom(6).hex()}")
-                store = Store(named, self._sight(), self._view, folder)
+                store = ObjectStore(named, self._sight(), self._view, folder)
                 self._stores[repository.common] = self._stores[folder] = store
             return self._stores[repository.common]
 
-    def _checkout(self, repository: Repository, store: "Store") -> "Checkout":
+    def _checkout(self, repository: Repository, store: "ObjectStore") -> "Checkout":
         from warden.fuse.git.checkout import Checkout
 
         folder = f"{self._folder}/{os.urandom(6).hex()}"
-        checkout = Checkout(repository, store, self._sight(), self._view, folder, self._tell)
+        checkout = Checkout(
+            repository,
+            store=store,
+            sight=self._sight(),
+            view=self._view,
+            folder=folder,
+            notice_name=NOTICE,
+            tell=self._tell,
+        )
         with self._lock:
             self._checkouts[repository.folder] = self._checkouts[checkout.index] = checkout
             self._trees += (checkout,)
@@ -225,7 +236,7 @@ class GitGuard:
         common, found, rest = real.rpartition("/worktrees/")
         if not found or real.endswith(".lock") or not _is_git_folder(common):
             return
-        repository = repository_of(f"{common}/worktrees/{rest.partition('/')[0]}")
+        repository = git.repository_of(f"{common}/worktrees/{rest.partition('/')[0]}")
         if repository.common == common and not self._sight().visible(repository.top):
             raise WardenError(f"git's record of the worktree {folders.tilde(repository.top)} is still in use")
 
@@ -268,21 +279,10 @@ def _is_git_folder(folder: str) -> bool:
     return has("HEAD") and (has("objects") or has("commondir"))
 
 
-def holds_objects(common: str) -> bool:
+def _holds_objects(common: str) -> bool:
     from warden.git import objects
 
     try:
         return bool(objects.listing(common))
     except WardenError:
         return os.path.exists(f"{common}/HEAD")
-
-
-def repository_of(folder: str) -> Repository:
-    """The repository whose git folder this is. With no work tree that points to it, it is its own top."""
-    back = os.path.dirname(os.fsdecode(git.read(f"{folder}/gitdir", 8192)).strip())
-    configured = dict(git.settings(f"{folder}/config")).get("core.worktree", "")
-    for top in filter(None, ("..", back.replace("\0", ""), configured)):
-        repository = git.at(os.path.realpath(os.path.join(folder, top)))
-        if repository and repository.folder == folder:
-            return repository
-    return Repository(folder, folder, folder, folder)

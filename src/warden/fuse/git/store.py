@@ -13,13 +13,13 @@ import re
 import threading
 from typing import TYPE_CHECKING
 
-from warden import git
-from warden.base import files, folders
+from warden.base import atomic, files, folders
 from warden.base.errors import WardenError
+from warden.base.small_files import read_or_empty
 from warden.fuse.routes import Route
 from warden.git import GitError, Repository, objects
 from warden.history import masked_files
-from warden.history.admission import Admission
+from warden.history.admission import ObjectCheck
 from warden.history.search import History
 from warden.history.substitutes import Substitutes
 from warden.history.visibility import Sight
@@ -31,7 +31,9 @@ ALTERNATES = b"../warden/masked\n../warden/objects\n"
 _MOST_PUSHED = 200  # From 100 on, git keeps them as a pack.
 
 
-class Store:
+class ObjectStore:
+    """Decides which files of a repository's object folder the program may read, and takes in new ones."""
+
     def __init__(self, repository: Repository, sight: Sight, view: "View", folder: str) -> None:
         self.common = repository.common
         self.folder = folder
@@ -40,7 +42,7 @@ class Store:
         self.own: set[str] = set()  # Files that the program made, and so knows already.
         self.open: set[str] = set()  # Files that were searched and may be read.
         self._substitutes = Substitutes(self.history, f"{folder}/warden")
-        self.admission = Admission(self.history, sight, self._substitutes.masks)
+        self.object_check = ObjectCheck(self.history, sight, self._substitutes.masks)
         self._sight = sight
         self._view = view
         self._seen: object = None
@@ -80,7 +82,7 @@ class Store:
         self._generation = self._sight.redactor.generation
 
     def _require_visible_lenders(self) -> None:
-        for line in os.fsdecode(git.read(f"{self.common}/objects/info/alternates")).splitlines():
+        for line in os.fsdecode(read_or_empty(f"{self.common}/objects/info/alternates")).splitlines():
             lender = os.path.realpath(os.path.join(self.common, "objects", line.replace("\0", "")))
             if line[:1] not in ("", "#") and (line[0] == '"' or not self._sight.visible(lender)):
                 raise WardenError(
@@ -92,7 +94,7 @@ class Store:
         view, common, private = self._view, self.common, f"{self.folder}/warden"
         view.pin(common)
         view.frozen += (f"{common}/warden",)
-        objects.put(f"{self.folder}/objects/info/alternates", ALTERNATES)
+        atomic.write(f"{self.folder}/objects/info/alternates", ALTERNATES)
         folders.private(f"{self.folder}/objects/pack")
         self.route(common, "objects", self.folder)
         # Until now the program could have swapped a folder for a link while git was reading it.
@@ -145,15 +147,15 @@ class Store:
             self._take(source, name)
         elif re.fullmatch(objects.LOOSE, name) and os.path.exists(f"{self.common}/HEAD"):
             with objects.open_regular(source) as file:
-                self.admission.check_loose(file, name.replace("/", ""))
+                self.object_check.check_loose(file, name.replace("/", ""))
         elif private and re.fullmatch(r"pack/[^.].*\.pack", name):
-            self.own.update(filter(None, [self.admission.take_pack(source)]))
+            self.own.update(filter(None, [self.object_check.take_pack(source)]))
         if not private:
             self.own.add(name)
 
     def _take(self, source: str, name: str) -> None:
         if name not in self._substitutes.withheld:
-            self.admission.take_loose(source, name)
+            self.object_check.take_loose(source, name)
             self.own.add(name)
 
     def _take_pushed(self, folder: str) -> None:
@@ -174,9 +176,9 @@ class Store:
         if not names and self._exclude is None:
             return
         self.keep_exclude()
-        text = masked_files.excluding(git.read(f"{self.common}/info/exclude"), names)
+        text = masked_files.excluding(read_or_empty(f"{self.common}/info/exclude"), names)
         if text != self._exclude:
-            objects.put(f"{self.folder}/exclude", text)
+            atomic.write(f"{self.folder}/exclude", text)
             if self._exclude is None:
                 with files.folder_beneath(self.common, "info", create=True):
                     self.route(f"{self.common}/info", "exclude", self.folder)
@@ -189,7 +191,7 @@ class Store:
 
     def keep_exclude(self) -> None:
         """Carry the program's own additions over to the real file."""
-        text = git.read(f"{self.folder}/exclude")
+        text = read_or_empty(f"{self.folder}/exclude")
         if self._exclude is not None and text != self._exclude:
             with files.folder_beneath(self.common, "info") as folder:
                 files.replace_at(folder, "exclude", masked_files.without_list(text), 0o644)
