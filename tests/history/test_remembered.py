@@ -1,11 +1,18 @@
 """What is remembered between sessions saves work, and hides no less."""
 
+import os
+import shutil
 import sys
+from pathlib import Path
 
+import warden
 from tests.history.shop import EVERY_OBJECT, GONE, NEW, OLD, WEAK, leaked
 
 # Warden, telling of each git that it runs itself.
-TELLING = """import sys
+TELLING = """import os
+import shutil
+import sys
+from pathlib import Path
 sys.addaudithook(lambda event, facts: event == "subprocess.Popen" and print("ran", facts[1], file=sys.stderr))
 from warden.cli import main; main()"""
 
@@ -24,6 +31,26 @@ def test_a_second_session_runs_no_git_of_its_own(shop):
     script = "cat .env; git --no-optional-locks status"
     assert runs_of_git(shop, script)
     assert runs_of_git(shop, script) == []
+
+
+def test_a_release_with_other_rules_searches_history_again(shop):
+    """The two releases differ in one byte, and their files have the same sizes and times."""
+    shop.write("ci.env", f"PASSWORD={WEAK}\n")
+    shop.commit()
+    shop.git("rm", "-q", "ci.env")
+    shop.commit()
+    package = shutil.copytree(Path(warden.__file__).parent, shop.root / "release/warden")
+    module = package / "redact/redactor.py"
+    code = module.read_text()
+    launcher = f"import sys; sys.path.insert(0, {str(package.parent)!r}); from warden.cli import main; main()"
+    for knows_no_names, leaks in ((1, [WEAK]), (0, [])):
+        module.write_text(f"{code}\nif {knows_no_names}: Redactor.rule = lambda self, path: None\n")
+        os.utime(module, (1, 1))
+        for compiled in package.glob("redact/__pycache__/redactor.*"):
+            compiled.unlink()
+        result = shop.run(sys.executable, "-c", launcher, "--", "git", "log", "-p")
+        assert "+PASSWORD=" in result.stdout, result.stderr
+        assert leaked(result.stdout) == leaks
 
 
 def test_a_file_that_gets_a_protected_name_between_sessions_is_noticed(shop):

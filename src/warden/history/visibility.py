@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Iterable
 
+from warden.base import source
 from warden.history import scan_cache
-from warden.redact import table
 from warden.redact.model import Unreadable
 from warden.secrets.vault import Vault
 
 
 class Sight:
+    """Masks any version of a file as the view would, and says which paths are protected by name."""
+
     def __init__(
         self,
         vault: Vault,
@@ -26,17 +28,20 @@ class Sight:
         self.redactor = vault.redactor
         self.visible = visible
         self._replaced = replaced or {}
-        # All that decides which paths are protected. A search of history holds only while it is the same.
-        self.rules = repr(
-            (policy, self.redactor.declared, sorted(self._replaced), os.stat(table.__file__)[8])
-        )
+        self._policy = repr((policy, self.redactor.declared, sorted(self._replaced)))
+
+    @property
+    def rules(self) -> bytes:
+        """The cache key for a scan of history: the policy, and all of Warden's own rules and code."""
+        return scan_cache.digest(self._policy, source.fingerprint())
 
     def basis(self, top: str) -> frozenset[bytes]:
-        """What verdicts on names rest on. A name that says nothing also says nothing on a part of this."""
+        """The cache key for "no rule applies to this name". An entry stays valid for any subset of it."""
         facts = (self.rules, top, self.redactor.project), *self.redactor.aliased(), *self._extra()
         return frozenset(map(scan_cache.digest, facts))
 
     def is_notable(self, top: str, name: bytes) -> bool:
+        """Whether any rule applies to the file by its name alone."""
         path = os.path.normpath(f"{top}/{os.fsdecode(name)}")
         return self.vault.is_special(path) or self.goes_by_name(path)
 
