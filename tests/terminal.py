@@ -16,9 +16,9 @@ PATIENCE = 60
 PROMPT = re.compile(r"\[exit (\d+)\]\$\Z")
 
 
-def until(condition, describe=lambda: "", timeout=PATIENCE):
+def until(condition, describe=lambda: "", timeout=None):
     """The first true value of `condition`."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + (timeout or PATIENCE)
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
         time.sleep(0.05)
@@ -77,12 +77,12 @@ class Terminal:
         self.answer(f"printf '\\033[H\\033[2J\\033[3J'; printf '\\033]7;{title}\\007'; {command}")
         until(lambda: self.tmux("display", "-p", "#{pane_path}").strip() == title, self.screen)
 
-    def wait_for(self, text, timeout=PATIENCE):
+    def wait_for(self, text, timeout=None):
         """The screen, once it holds `text`, which may be a compiled pattern."""
         pattern = re.compile(re.escape(text)) if isinstance(text, str) else text
         return until(lambda: pattern.search(screen := self.screen()) and screen, self.screen, timeout)
 
-    def exit_code(self, timeout=PATIENCE):
+    def exit_code(self, timeout=None):
         """The last command's, once the shell's prompt is back."""
         return int(PROMPT.search(self.wait_for(PROMPT, timeout))[1])
 

@@ -2,14 +2,15 @@
 
 import os
 import subprocess
-import sys
 from pathlib import Path
+
+from tests import hook
+from tests.launches import WARDEN, Launch, starts_a_program
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SHARED = CHECKOUT.parent / "shared" / "data"  # Outside test data: skip where it is absent.
 TOOLS = CHECKOUT / ".tools"
 AGENTS = TOOLS / "agents" / "node_modules" / ".bin"
-WARDEN = str(Path(sys.executable).parent / "warden")
 
 
 class User:
@@ -40,16 +41,21 @@ class User:
 
     def _options(self, env, options):
         defaults = {"cwd": self.project, "text": True, "start_new_session": True}
-        return {**defaults, "env": {**self.env, **(env or {})}, **options}
+        return {**defaults, "env": hook.added_to({**self.env, **(env or {})}), **options}
 
-    def run(self, *command, env=None, input="", timeout=90, **options):
-        """Run a command to its end, unguarded."""
-        options = self._options(env, options)
-        return subprocess.run(command, input=input, capture_output=True, timeout=timeout, **options)
+    def run(self, *command, env=None, input="", timeout=90, backend=None, prove=True, **options):
+        """Run a command to its end. One that starts a program under Warden must prove it: see `Launch`."""
+        options = self._options(env, {"input": input, "capture_output": True, "timeout": timeout, **options})
+        if prove and starts_a_program(command):
+            return Launch(command, options["env"], backend).run(**options)
+        return subprocess.run(command, **options)
 
-    def start(self, *command, env=None, **options):
+    def start(self, *command, env=None, backend=None, prove=True, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(command, **self._options(env, {**pipes, **options}))
+        options = self._options(env, {**pipes, **options})
+        if prove and starts_a_program(command):
+            return Launch(command, options["env"], backend).start(**options)
+        return subprocess.Popen(command, **options)
 
     def git(self, *arguments, **options):
         result = self.run("git", *arguments, **options)

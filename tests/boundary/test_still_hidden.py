@@ -50,7 +50,10 @@ def test_a_file_stays_hidden_however_the_link_to_it_is_broken(user, harm):
         user.path(link).symlink_to(target)
     user.inside(harm)
     result = user.inside(EVERYTHING)
-    assert "PORT=3000" in result.stdout or "chmod u+r" in result.stderr
+    if harm == "chmod 0 conf":
+        assert result.returncode == 125 and "chmod u+r" in result.stderr
+    else:
+        assert "PORT=3000" in result.stdout
     assert PASSWORD not in result.stdout and TOKEN not in result.stdout
     assert PASSWORD in user.outside(EVERYTHING).stdout
 

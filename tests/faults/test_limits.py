@@ -52,7 +52,8 @@ def test_past_a_limit_comes_a_refusal_within_the_cap(user, limit):
         file.truncate(content if isinstance(content, int) else None)
     result = user.run(*CAPPED, *arguments)
     said = result.stdout + result.stderr
-    assert result.returncode > 0 and words in said and "bug" not in said and SECRET not in said, said[:2000]
+    assert result.returncode in (1, 2, 125), said[:2000]
+    assert words in said and "bug" not in said and SECRET not in said, said[:2000]
 
 
 LONG_COMMANDS = """

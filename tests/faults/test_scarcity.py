@@ -49,7 +49,7 @@ def test_a_full_disk_fails_saves_whole_and_room_mends_it(user, full):
         f"--wdns={user.project}",
         WARDEN,
     )
-    process = user.start(*guarded, *flags, "--", "sh")
+    process = user.start(*guarded, *flags, "--", "sh", prove=False)  # Its log may be on that disk.
 
     def rounds():
         texts = {name: open(f"{seen}{user.path(name)}").read() for name in scene.FILES}  # noqa: SIM115
@@ -140,9 +140,12 @@ def test_when_the_program_takes_all_descriptors_saves_fail_whole_and_then_work(u
 def test_a_start_with_too_few_descriptors_runs_guarded_or_not_at_all(user):
     flags, outcomes = scene.set_up(user), set()
     for limit in [*range(6, 60, 1 if scene.SOAK else 7), 100]:
-        result = user.run("prlimit", f"--nofile={limit}:{limit}", WARDEN, *flags, "--", "cat", ".env")
+        command = ("prlimit", f"--nofile={limit}:{limit}", WARDEN, *flags, "--", "cat", ".env")
+        result = user.run(*command, prove=False)
         assert SECRET not in result.stdout and "bug" not in result.stderr, (limit, result.stderr)
-        assert "Traceback" not in result.stderr and (result.stderr or "REDACTED" in result.stdout)
+        assert "Traceback" not in result.stderr and (
+            result.stderr if result.returncode else "REDACTED" in result.stdout
+        )
         outcomes.add(result.returncode == 0)
         scene.assert_nothing_is_left(user)
     assert outcomes == {False, True}

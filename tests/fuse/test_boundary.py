@@ -73,11 +73,11 @@ def test_grants(user):
 def test_wardens_own_code_and_policy_are_read_only_even_in_the_project(user):
     shutil.copytree(CHECKOUT / "src" / "warden", user.path("lib/warden"))
     user.write("rules.yaml", "rules: []\n")
-    script = "for f in lib/warden/errors.py rules.yaml other; do echo '#' >> $f && echo $f; done; "
+    script = "for f in lib/warden/__main__.py rules.yaml other; do echo '#' >> $f && echo $f; done; "
     script += "mv lib x && echo moved"
     command = (sys.executable, "-m", "warden", "--policy", "rules.yaml", "--", "sh", "-c", script)
     assert user.run(*command, env={"PYTHONPATH": "lib"}).stdout == "other\n"
-    assert user.outside(script).stdout == "lib/warden/errors.py\nrules.yaml\nother\nmoved\n"
+    assert user.outside(script).stdout == "lib/warden/__main__.py\nrules.yaml\nother\nmoved\n"
 
 
 @pytest.mark.parametrize("script", ["echo changed > linked", "chmod 777 linked", "truncate -s 2 linked"])

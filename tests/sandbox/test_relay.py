@@ -134,7 +134,7 @@ with start(sandbox(script), os.open(os.devnull, os.O_RDONLY), written, written):
 
 
 def test_the_terminals_replies_do_not_reach_the_shell(terminal):
-    ask = "printf '\\033[6n\\033[c'; echo asked; read -r line; echo \"${#line} typed\""
+    ask = "printf '\\033[6n\\033[c' && echo asked; read -r line; echo \"${#line} typed\""
     terminal.run(f"warden -- {ask}")
     terminal.wait_for("asked")
     terminal.press("Enter")
