@@ -4,7 +4,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from tests import dead_warden, launches, measured_warden
+from tests import dead_warden, launches, measured_warden, no_skips
 from tests.user import User
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -19,6 +19,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.option.dead_warden:
         config.pluginmanager.register(dead_warden)
+    elif os.environ.get("CI"):
+        config.pluginmanager.register(no_skips)
     if config.option.coverage:
         config.pluginmanager.register(measured_warden)
 

@@ -30,6 +30,8 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """Only a test that has a scratch folder can have a `User`, and so start Warden."""
     items[:] = [item for item in items if "tmp_path_factory" in item.fixturenames]
+    for item in items:
+        item.add_marker(pytest.mark.timeout(10), append=False)
 
 
 @pytest.hookimpl(wrapper=True)

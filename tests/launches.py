@@ -19,6 +19,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from warden.cli import command_names
 
 WARDEN = str(Path(sys.executable).parent / "warden")
@@ -71,6 +73,8 @@ class Launch:
         self.command = [os.fsdecode(word) for word in command]
         self.arguments = _arguments_of_warden(self.command)
         self.backends = {backend} if backend else self._implied_backends()
+        if sys.platform != "linux" and self.backends != {"copy"}:
+            pytest.skip("needs Linux: elsewhere, every run is staged on a copy")
         state = env.get("XDG_STATE_HOME") or f"{env.get('HOME')}/.local/state"
         self._log = Path(state, "warden/audit/audit.jsonl")
         self._log_size = os.path.getsize(self._log) if os.path.isfile(self._log) else 0
@@ -128,10 +132,10 @@ class Launch:
 
     def _implied_backends(self):
         is_wrapped = len(self.command) > len(self.arguments) + 1  # As in a container, which may lack FUSE.
-        if is_wrapped or sys.platform != "linux":
+        if is_wrapped:
             return {"live", "overlay", "copy"}
         if self.arguments[0] == "agent":
-            staged = "copy" if "--copy" in self.arguments else "overlay"
+            staged = "copy" if "--copy" in self.arguments or sys.platform != "linux" else "overlay"
             # A workspace that a policy grants only for reading is served by the view.
             return {staged, "live"} if self._policy_says(b"workspace:") else {staged}
         installs = PACKAGE_MANAGERS.intersection(map(os.path.basename, self.arguments))

@@ -1,4 +1,4 @@
-"""macOS and Windows, as far as Linux can show them. On a Mac, the other tests run under the real Seatbelt."""
+"""macOS and Windows, as far as Linux can show them. On a Mac, staging is tested under the real Seatbelt."""
 
 import re
 import sys

@@ -14,8 +14,10 @@ SETTINGS = f'{{\n  "retries": 1,\n  "region": "eu",\n  "billing": {{"key": "{SEC
 POLICY = (
     "agent:\n  redaction:\n    files:\n      - {path: settings.json, format: json, fields: [/billing/key]}\n"
 )
-both = pytest.mark.parametrize("backend", [(), ("--copy",)], ids=["overlay", "copy"])
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs FUSE or bubblewrap")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, for FUSE or bubblewrap")
+both = pytest.mark.parametrize(
+    "backend", [pytest.param((), id="overlay", marks=on_linux), pytest.param(("--copy",), id="copy")]
+)
 
 # A container: all is as outside, but there is no /dev/fuse.
 WITHOUT_FUSE = ("bwrap", "--bind", "/", "/", "--dev", "/dev", "--unshare-user", "--", WARDEN)

@@ -1,4 +1,4 @@
-name: macOS and Windows
+name: Tests
 
 on:
   push:
@@ -9,6 +9,20 @@ permissions:
   contents: read
 
 jobs:
+  linux:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade tests run earlier commits.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      # Ubuntu's bubblewrap has no overlays, and its Chromium is a snap.
+      # The tests' scratch space is a volume, since an overlay cannot keep its writes on another.
+      - run: >-
+          docker run --rm --init --privileged --env CI --volume /var/tmp --volume "$PWD:/checkout" debian:12
+          sh -c 'cp -r /checkout /opt/warden && /opt/warden/.ci/run'
+
   macos:
     runs-on: macos-latest
     timeout-minutes: 30
@@ -26,13 +40,14 @@ jobs:
           cp tests/tools/package.json .tools/agents/
           npm install --prefix .tools/agents
       # The runner is thrown away, so it stands in for the namespaces of tests/isolated.
-      # The view and bubblewrap exist only on Linux.
-      - name: Run the suite
+      # Live mode and overlays exist only on Linux: in these folders, a test that would start one skips.
+      - name: Run the tests of staging, and those that need no sandbox
         run: |
           brew=$(brew --prefix)
           env -i HOME="$(mktemp -d)" LANG=en_US.UTF-8 CI=true \
             PATH="$PWD/.venv/bin:$brew/opt/gnu-sed/libexec/gnubin:$brew/opt/coreutils/libexec/gnubin:$PATH" \
-            python -m pytest -q -n 3 --ignore tests/fuse --ignore tests/sandbox
+            python -m pytest -q -n 3 tests/changes tests/policy tests/profiles tests/redact \
+            --ignore tests/redact/test_corpus.py
 
   windows:
     runs-on: windows-latest
