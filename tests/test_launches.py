@@ -23,7 +23,7 @@ def test_a_refusal_to_start_counts_only_if_the_test_expects_it(user):
 
 
 def test_a_script_that_the_shell_cannot_parse_has_not_run(user):
-    user.inside("cat 'secret")
+    assert int(user.inside("cat 'secret").returncode) == 2
     assert "did not start" in fault()
 
 

@@ -126,6 +126,7 @@ def test_dockers_socket_stays_outside_even_when_it_is_granted(user):
         daemon.listen()
         result = user.inside(f"{reach}; docker ps", "--write", str(user.path("~/run")))
         assert (result.stdout, result.returncode) == ("", 125)
+        assert "never passed in" in result.stderr
         assert user.outside(reach).stdout == "in\n"
 
 
