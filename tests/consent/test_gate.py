@@ -5,12 +5,12 @@ from threading import Event
 
 import pytest
 
+from tests.consent.gates import ObservedGate
 from tests.policy.world import CONTEXT, PROJECT, policies, rules
 from tests.terminal import until
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.consent import answers
-from warden.consent.gate import Gate
 from warden.policy.action import Action
 
 HOST = Action("proxy", "connect", host="a.test", port=443)
@@ -31,9 +31,8 @@ def own_state(tmp_path, monkeypatch):
 
 
 def gate_for(person, **texts):
-    log = []
-    gate = Gate(CONTEXT, policies(**texts), person, lambda event, **fields: log.append(fields))
-    return gate, log
+    gate = ObservedGate(CONTEXT, policies(**texts), person)
+    return gate, gate.log
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.consent.gates import ObservedGate
 from tests.proxy.servers import KEY, SECRET, Internet
 from warden import profiles
-from warden.brokers.network import Network
-from warden.brokers.proxy_variables import BUNDLE
+from warden.brokers import credentials
+from warden.brokers.network import Network, proxy_environment
 from warden.config.documents import load
-from warden.consent.gate import Gate
+from warden.plan.endpoints import endpoints
 from warden.policy.action import Context
+from warden.proxy.proxy import Services
 from warden.redact.redactor import Redactor
 
 
@@ -30,32 +32,31 @@ class Door:
         (folder / "policy.yaml").write_text(policy)
         policies, profile = load(project, home, str(folder / "policy.yaml")), profiles.load("claude")
         redactor = Redactor(bytes(32), project, home)
-        network = Network(
-            profile, policies, environ, project=project, home=home, redactor=redactor, registries=registries
-        )
-        self.env = redactor.mask_environment(environ, network.secret_names)
+        document, places = policies.merged, endpoints(profile, policies.merged, environ, registries)
+        self.env = redactor.mask_environment(environ, credentials.bound_variables(profile, document))
+        self.proxy_env = proxy_environment(places, document, environ, redactor)
         self.placeholder = self.env.get("ANTHROPIC_API_KEY")
         context = Context(
-            project, home, "claude", hosts=(*profile.hosts, *network.hosts), registries=registries
+            project, home, "claude", hosts=(*profile.hosts, *places.hosts), registries=registries
         )
-        self.events = []
-        self.gate = Gate(
-            context, policies, asker, lambda event, **fields: self.events.append({"event": event, **fields})
-        )
-        stack.callback(network.close)
-        network.open(self.gate)
+        self.gate = ObservedGate(context, policies, asker)
+        self.events = self.gate.log
+        proxy = credentials.make_proxy(profile, document, places, environ, self.gate, redactor)
+        network = stack.enter_context(contextlib.closing(Network(places, proxy)))
+        self.handlers = {"/exec": credentials.FixedRequests(document, redactor, proxy, self.gate)}
+        services = Services(handlers=self.handlers, channel={}.get, waivers=(), on_first_connection=())
         listeners = {
             port: stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
             for port in network.ports
         }
-        network.serve(SimpleNamespace(listeners=listeners))
+        network.serve(SimpleNamespace(listeners=listeners), services)
         self.ports = {port: listener.getsockname()[1] for port, listener in listeners.items()}
-        self.port, self.network, self.stack = self.ports[network.port], network, stack
+        self.port, self.network, self.stack = self.ports[places.proxy_port], network, stack
 
     def trust(self):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.verify_flags |= ssl.VERIFY_X509_STRICT
-        context.load_verify_locations(self.network.files[BUNDLE])
+        context.load_verify_locations(self.network.proxy.authority.bundle)
         return context
 
     def connect(self, port=None):

@@ -6,6 +6,7 @@ import os
 import socket
 import ssl
 import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -377,7 +378,7 @@ def test_a_stalled_server_is_let_go_when_the_program_gives_up(door, internet, mo
 
 def test_connections_past_the_limit_are_turned_away_and_none_leaks(door, internet, monkeypatch):
     until(lambda: not connections())
-    monkeypatch.setattr("warden.proxy.server.MOST_CONNECTIONS", 5)
+    monkeypatch.setattr("warden.proxy.listeners.MOST_CONNECTIONS", 5)
     server = internet.serve()
     inside = door(f"network: {{allow: ['localhost:{server.port}']}}")
     descriptors = len(os.listdir("/proc/self/fd"))
@@ -393,8 +394,8 @@ def test_the_control_channel_carries_answers_and_errors(door, monkeypatch):
         raise WardenError("no", "try this")
 
     inside = door()
-    inside.network.handle("/upper", bytes.upper)
-    inside.network.handle("/refuse", refuse)
+    inside.handlers["/upper"] = bytes.upper
+    inside.handlers["/refuse"] = refuse
     with pytest.raises(WardenError, match="only inside"):
         control.call("/upper")
     monkeypatch.setenv(control.VARIABLE, str(inside.port))
@@ -407,16 +408,16 @@ def test_the_control_channel_carries_answers_and_errors(door, monkeypatch):
 
 
 def test_where_loopback_is_shared_only_the_session_may_use_the_proxy(door, internet, monkeypatch, user):
-    monkeypatch.setattr("warden.brokers.network.SHARED_LOOPBACK", True)
+    monkeypatch.setattr("warden.plan.endpoints.sys", SimpleNamespace(platform="darwin"))
     site = internet.site("api.anthropic.com")
     inside = door()
     assert inside.request("GET", "https://api.anthropic.com/").status == 407 and not site.seen
     env = {
-        name: value.replace(str(inside.network.port), str(inside.port))
-        for name, value in inside.network.env.items()
+        name: value.replace(str(inside.network.endpoints.proxy_port), str(inside.port))
+        for name, value in inside.proxy_env.items()
     }
-    env["CURL_CA_BUNDLE"] = inside.network.files[env["CURL_CA_BUNDLE"]]
+    env["CURL_CA_BUNDLE"] = inside.network.proxy.authority.bundle
     assert user.run("curl", "-sS", "https://api.anthropic.com/", env=env).stdout == "ok"
-    inside.network.handle("/upper", bytes.upper)
+    inside.handlers["/upper"] = bytes.upper
     monkeypatch.setenv(control.VARIABLE, env[control.VARIABLE])
     assert control.call("/upper", b"a") == b"A"

@@ -197,7 +197,7 @@ def test_no_private_key_is_inside_and_a_later_start_imports_nothing_costly(user,
     assert "certificates" not in first.stdout
     later = user.run(sys.executable, "-X", "importtime", WARDEN, "--", "true", env=internet.env)
     imported = {line.rpartition("|")[2].strip() for line in later.stderr.splitlines()}
-    assert "warden.proxy.server" in imported and not imported & {"cryptography", "ssl", "h11", "websockets"}
+    assert "warden.proxy.proxy" in imported and not imported & {"cryptography", "ssl", "h11", "websockets"}
 
 
 def test_sessions_that_start_together_share_one_authority(user):

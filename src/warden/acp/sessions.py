@@ -15,53 +15,65 @@ from warden.acp.workplace import Process, Roots, Streams, Workplace
 from warden.base import descriptors, folders
 from warden.base.errors import WardenError
 from warden.base.messages import say
-from warden.changes.recovery import recover
+from warden.brokers.mcp import Servers
 from warden.config.project import current_folder, find_project
 from warden.consent import answers, trust_offer
-from warden.fuse import mount
 from warden.plan.options import Options
+from warden.plan.plan import Plan, make_plan
 from warden.policy.action import Action, Asker, Decision
-from warden.sandbox.description import Sandbox
 from warden.sandbox.running import Running
-from warden.session.session import Session
+from warden.session.session import open_session
 from warden.trust import store
 from warden.trust.folder import Off
+from warden.workspace.project import GuardedProject
 
 INTERPRETERS = ("python", "node", "tsx", "bun", "deno", "uv", "ruby", "java", "bash", "sh")
 
 
-class Guarded:
-    """A session with its agent running, as the relay sees it."""
+class Consents:
+    """The writes that the user has agreed to in the editor, so that the view does not ask again."""
 
-    def __init__(self, session: Session, running: Running, env: dict[str, str], staged: bool) -> None:
-        self.project, self.staged = session.project, staged
-        harness = harnesses.for_command(session.options.command)
-        self.titles_are_commands = bool(harness and harness.titles_are_commands)
-        self.gate = session.gate
-        self.show = session.vault.show
-        self._session, self._running, self._env = session, running, env
-        self._off: list[Off] = []
-        self._consents: list[tuple[str, bytes]] = []
-        self.gate.waivers.append(self._waive)
+    def __init__(self) -> None:
+        self._writes: list[tuple[str, bytes]] = []
 
     @contextlib.contextmanager
-    def consented(self, path: str, data: bytes) -> Iterator[None]:
-        self._consents.append((path, data))
+    def given(self, path: str, data: bytes) -> Iterator[None]:
+        self._writes.append((path, data))
         try:
             yield
         finally:
-            self._consents.remove((path, data))
+            self._writes.remove((path, data))
 
-    def _waive(self, action: Action, question: Decision) -> Decision | None:
-        if action.door == "view" and action.effect == "write":
-            for path, data in list(self._consents):
+    def waive(self, action: Action, question: Decision) -> Decision | None:
+        if action.effect == "write":
+            for path, data in list(self._writes):
                 makes_its_folder = action.folder and all(folders.within(path, each) for each in action.paths)
                 if makes_its_folder or (action.paths == (path,) and action.after in (None, data)):
                     return replace(question, verdict="allow", scope="person", hint="")
         return None
 
+
+class RunningAgent:
+    """A session with its agent running, as the relay sees it."""
+
+    def __init__(
+        self, project: GuardedProject, running: Running, *, staged: bool, servers: Servers, consents: Consents
+    ) -> None:
+        self.project, self.staged = project.plan.project, staged
+        harness = harnesses.for_command(project.plan.options.command)
+        self.titles_are_commands = bool(harness and harness.titles_are_commands)
+        self.gate = project.gate
+        self.show = project.vault.show
+        self.exit_code: int | None = None
+        self._plan, self._trust, self._redactor = project.plan, project.trust, project.vault.redactor
+        self._running, self._servers, self._consents = running, servers, consents
+        self._off: list[Off] = []
+
+    def consented(self, path: str, data: bytes) -> contextlib.AbstractContextManager[None]:
+        return self._consents.given(path, data)
+
     def spawn(self, command: list[str], cwd: str, env: dict[str, str], *streams: int | None) -> Process:
-        return self._running.spawn(command, cwd, self._env | env, *streams)
+        return self._running.spawn(command, cwd, self._running.sandbox.env | env, *streams)
 
     def server(self, entry: dict[str, Any]) -> Action:
         shown = {key: value for key, value in entry.items() if key not in ("name", "_meta", "serverId")}
@@ -70,39 +82,38 @@ class Guarded:
         # Nobody can be asked while a thread opens. So a name that the user put in mcp.allow stands for
         # the first server that the editor gives under it, and any other is asked about.
         decision = self.gate.decide(action)
-        known = {key.targets[0] for key in answers.stored(self._session.project) if key.topic == "mcp server"}
+        known = {key.targets[0] for key in answers.stored(self._plan.project) if key.topic == "mcp server"}
         if decision.verdict == "ask" and action.tool not in known:
             from warden.trust.memory_servers import skips_question
 
-            if skips_question(action.tool, entry, self._session.policies):
+            if skips_question(action.tool, entry, self._plan.policies):
                 self.gate.remember(action, "always")
         return action
 
     def lend(self, entry: dict[str, Any], masked: dict[str, Any]) -> dict[str, Any]:
-        return self._session.tools.servers.lend(entry, masked)
+        return self._servers.lend(entry, masked)
 
     def mask_variable(self, name: str, value: str) -> str:
-        name, declared = name.lstrip("-").replace("-", "_"), self._session.policies.merged.agent.redaction.env
-        return self._session.redactor.mask_environment({name: value}, declared)[name]
+        name, declared = name.lstrip("-").replace("-", "_"), self._plan.policies.merged.agent.redaction.env
+        return self._redactor.mask_environment({name: value}, declared)[name]
 
     def withheld(self) -> tuple[list[str], bool]:
-        session = self._session
-        self._off = trust_offer.relevant(session.trust, session.profile, session.options.policy)
-        is_new = not self._wanted() - session.trust.digests <= session.trust.declined
-        return list(trust_offer.lines(self._off, session.project)), is_new
+        self._off = trust_offer.relevant(self._trust, self._plan.profile, self._plan.options.policy)
+        is_new = not self._wanted() - self._trust.digests <= self._trust.declined
+        return list(trust_offer.lines(self._off, self.project)), is_new
 
     def trust(self, granted: bool) -> None:
         if granted:
-            self._session.trust.grant(self._off)
+            self._trust.grant(self._off)
         else:
-            store.add(self._session.trust.folder, declined=self._wanted())
+            store.add(self._trust.folder, declined=self._wanted())
 
     def _wanted(self) -> set[str]:
         return {digest for off in self._off for digest in off.digests}
 
     def wait(self, timeout: float | None = None) -> int | None:
-        self._session.exit_code = self._running.wait(timeout)
-        return self._session.exit_code
+        self.exit_code = self._running.wait(timeout)
+        return self.exit_code
 
     def kill(self) -> None:
         self._running.signal(signal.SIGKILL)
@@ -120,18 +131,27 @@ class Sessions:
 
     @contextlib.contextmanager
     def start(self, roots: Roots, streams: Streams, asker: Asker) -> Iterator[Workplace]:
-        with self._open(roots, asker) as (session, sandbox, staged):
-            sandbox.resident = True
+        consents = Consents()
+        with self._plan(roots) as plan, open_session(plan, asker, [consents.waive]) as session:
+            sandbox = replace(session.describe(plan.options.command), resident=True)
+            assert session.brokers.mcp
             with session.start(sandbox, *streams) as running:
-                yield Guarded(session, running, sandbox.env, staged)
+                staged = session.mode.backend != "live"
+                agent = RunningAgent(
+                    session.project, running, staged=staged, servers=session.brokers.mcp, consents=consents
+                )
+                yield agent
+            session.finish(agent.exit_code)
 
     def log_in(self) -> int:
-        with self._open(self.first, None) as (session, sandbox, _):
+        with self._plan(self.first) as plan, open_session(plan) as session:
+            sandbox = session.describe(plan.options.command)
             sandbox.env |= _login_variables()
-            return session.attend(sandbox)
+            return session.finish(session.attend(sandbox))
 
     @contextlib.contextmanager
-    def _open(self, roots: Roots, asker: Asker | None) -> Iterator[tuple[Session, Sandbox, bool]]:
+    def _plan(self, roots: Roots) -> Iterator[Plan]:
+        """With no workspace, the project is an empty folder that lasts as long as the block."""
         with contextlib.ExitStack() as stack:
             options = self._options
             if roots:
@@ -142,30 +162,18 @@ class Sessions:
             else:
                 lobby = stack.enter_context(_lobby())
                 options = replace(options, cwd=lobby, project=lobby, write=(), transient=True)
-            session = Session(options, asker)
-            if not roots and session.policies.merged.filesystem.write:  # Its changes there must be undoable.
-                options = replace(options, transient=False)
-                session = Session(options, asker)
-            if options.transient:
+            plan = make_plan(options)
+            if not roots and plan.policies.merged.filesystem.write:  # Its changes there must be undoable.
+                plan = replace(plan, options=replace(options, transient=False))
+            if plan.options.transient:
                 stack.callback(_remove, folders.project_state(lobby))
-            if roots and not folders.within(roots[0], session.project):
-                workspace = folders.tilde(session.project)
+            if roots and not folders.within(roots[0], plan.project):
+                workspace = folders.tilde(plan.project)
                 raise WardenError(f"the policy's agent.workspace is {workspace}", "open that folder instead")
-            if not session.policies.admits(self._name):
+            if not plan.policies.admits(self._name):
                 hint = "`warden policy show` says where that is set"
                 raise WardenError(f"{self._name} is not in harnesses.admit", hint)
-            recover(session.project)
-            if mount.available() and session.policies.merged.agent.redaction.apply != "review":
-                with session:
-                    yield session, session.describe(options.command), False
-                    session.summarise()
-                return
-            from warden.workspace.staged import Staging
-
-            with Staging(options, keep=not options.transient, session=session) as staging:
-                yield session, staging.describe(options.command), True
-                if not options.transient:
-                    staging.finish(session.exit_code or 0, offer=False)
+            yield plan
 
 
 def serve(options: Options, workspace: str | None, invocation: list[str] | None) -> int:

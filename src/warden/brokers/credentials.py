@@ -6,25 +6,62 @@ from collections.abc import Iterator, Mapping
 from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.consent.gate import Gate
+from warden.plan.endpoints import Endpoints, base_urls
 from warden.policy import hosts
 from warden.policy.consent_key import ConsentKey
 from warden.policy.schema import Credential, Document
-from warden.profiles import Key
+from warden.profiles import Key, Profile
 from warden.proxy.address import Destination, Url, is_loopback, parse_url
+from warden.proxy.authority import Authority
 from warden.proxy.binding import Binding
-from warden.proxy.server import Proxy
+from warden.proxy.proxy import Proxy
+from warden.proxy.routes import Routes
 from warden.redact.model import MAX_PARSED, Declared, Secret
 from warden.redact.redactor import Redactor
 
 _FORMATS = {".json": "json", ".jsonc": "jsonc", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}
 
 
-def base_urls(key: Key, environ: Mapping[str, str]) -> Iterator[Url]:
-    for name in key.base_url_env:
-        try:
-            yield parse_url(environ.get(name, "").strip())
-        except ValueError:  # Unset, or of no use to the agent either.
-            continue
+def make_proxy(
+    profile: Profile,
+    document: Document,
+    endpoints: Endpoints,
+    environ: Mapping[str, str],
+    gate: Gate,
+    redactor: Redactor,
+) -> Proxy:
+    """The proxy, with the profile's keys and the policy's `credentials` bound to their hosts."""
+    bindings = [binding for key in profile.keys for binding in bind_key(key, environ, redactor)]
+    for credential in document.credentials:
+        bound = bind(credential, redactor, redactor.project, redactor.home)
+        if not bound:
+            gate.note(
+                "credential", message=f"${credential.env} is not set: {credential.host} got no credential"
+            )
+        bindings += bound
+    providers = (*profile.providers, *(host for key in profile.keys for host in key.hosts))
+    routes = Routes(
+        bindings=bindings,
+        providers=(*(Destination(host, 0) for host in providers), *endpoints.base_urls),
+        chosen=(*endpoints.base_urls, *endpoints.registries),
+    )
+    return Proxy(
+        gate=gate,
+        routes=routes,
+        authority=Authority(environ),
+        scrub=redactor.scrub,
+        environ=environ,
+        login=endpoints.proxy_login,
+    )
+
+
+def bound_variables(profile: Profile, document: Document) -> tuple[str, ...]:
+    """The variables whose values the proxy puts in. Each is a secret, whatever it is called."""
+    return (
+        *(key.env for key in profile.keys),
+        *(credential.env for credential in document.credentials if credential.env),
+        *(request.env for request in document.agent.secret_exec.profiles.values()),
+    )
 
 
 def bind_key(key: Key, environ: Mapping[str, str], redactor: Redactor) -> Iterator[Binding]:
@@ -37,16 +74,15 @@ def bind_key(key: Key, environ: Mapping[str, str], redactor: Redactor) -> Iterat
 def _binding(
     name: str, url: Url, header: str, secret: Secret, prefix: str | None = None, always: bool = False
 ) -> Binding:
-    lead = None if prefix is None else prefix.encode()
     return Binding(
-        name,
-        url.destination,
-        url.tls,
-        header.encode(),
-        secret.value.strip(),
-        secret.placeholder,
-        lead,
-        always,
+        name=name,
+        destination=url.destination,
+        tls=url.tls,
+        header=header.encode(),
+        value=secret.value.strip(),
+        placeholder=secret.placeholder,
+        prefix=None if prefix is None else prefix.encode(),
+        always=always,
     )
 
 
@@ -107,7 +143,7 @@ class FixedRequests:
                 self._ready[name] = url, _binding(f"${request.env}", url, header, secret)
                 lines.append(f"{name}: GET {request.url} with ${request.env} in {header}")
         self._approved = bool(lines) and gate.confirm(
-            f"{gate.context.program or 'The program'} may have Warden send: {'; '.join(lines)}",
+            f"{gate.program} may have Warden send: {'; '.join(lines)}",
             "it sees the answers, and never the credentials (agent.secret_exec)",
             key=ConsentKey("secret exec", ("; ".join(lines),)),
         )

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from hashlib import blake2s
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,15 +11,15 @@ from warden import git
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.brokers.host_commands import Outside
-from warden.brokers.network import LASTING
+from warden.brokers.network import Network
+from warden.consent.gate import LASTING, Gate
+from warden.plan.plan import Plan
 from warden.policy.action import Action, Basis, Decision
 from warden.policy.consent_key import ConsentKey
 from warden.policy.wording import allow_hint
 from warden.proxy.address import DEFAULT_PORTS, Destination, is_loopback, parse_authority
 from warden.proxy.binding import Binding
-
-if TYPE_CHECKING:
-    from warden.session.session import Session
+from warden.redact.redactor import Redactor
 
 GITHUB = "github.com"
 _OWN_SCOPES = ("system", "global", "unknown")  # Apple's git has a file of its own, with no scope.
@@ -57,15 +56,16 @@ def _fields(text: bytes) -> dict[bytes, bytes]:
     return dict(line.partition(b"=")[::2] for line in text.split(b"\n"))
 
 
-class Forges:
-    def __init__(self, session: "Session", outside: Outside) -> None:
-        self._session, self._outside = session, outside
-        self._gate, self._network = session.gate, session.network
-        self._program = session.context.program or "the program"
+class GitHosts:
+    def __init__(
+        self, plan: Plan, *, gate: Gate, redactor: Redactor, network: Network, outside: Outside
+    ) -> None:
+        self._plan, self._gate, self._redactor = plan, gate, redactor
+        self._network, self._outside = network, outside
         self._logins: dict[tuple[Destination, bytes, bytes], bytes] = {}  # The placeholder of each.
 
     def _remotes(self) -> Iterator[Destination]:
-        repository = self._session.repository
+        repository = self._plan.repository
         for name, url in git.settings(f"{repository.common}/config") if repository else ():
             if re.fullmatch(r"remote\..*\.(push)?url", name) and (place := remote_place(url)):
                 yield place
@@ -78,7 +78,7 @@ class Forges:
             places = [*(Destination(host, port) for port in ports), *_api_hosts(host)]
             if asked in places:
                 listing = ", ".join(map(str, places))
-                text = f"{self._program} wants to connect to {host}, this project's git host"
+                text = f"{self._gate.program} wants to connect to {host}, this project's git host"
                 key = ConsentKey("connect", tuple(map(str, places)))
                 if self._gate.confirm(text, f"that is: {listing}", key, LASTING):
                     return Decision("allow", "the project's git host", Basis.GIT_HOST)
@@ -92,28 +92,28 @@ class Forges:
         decision = self._gate.decide(Action("proxy", "connect", host=place.host, port=place.port))
         if decision.verdict == "deny":
             raise WardenError(f"blocked connection to {place}: {decision.reason}", decision.hint)
-        key = ConsentKey("login in install" if self._session.context.installing else "login", (name,))
+        key = ConsentKey("login in install" if self._plan.context.installing else "login", (name,))
         reason = (
             f"Warden adds git's and gh's tokens to requests to {', '.join(map(str, places))}.\n"
             "The program never sees them, but can do there all that they allow."
         )
-        if not self._gate.confirm(f"{self._program} wants to {key}", reason, key, LASTING):
+        if not self._gate.confirm(f"{self._gate.program} wants to {key}", reason, key, LASTING):
             self._gate.note("login", message=f"blocked an attempt to {key}", hint=allow_hint(key))
             raise WardenError(f"blocked an attempt to {key}", f"outside, {allow_hint(key)}")
         for each in places:
-            self._network.admit(each, "your login's host", Basis.LOGIN_HOST)
+            self._network.approve(each, Decision("allow", "your login's host", Basis.LOGIN_HOST))
         return places
 
     def _bind(self, binding: Binding, places: Sequence[Destination]) -> None:
         for part in binding.parts:
-            self._session.redactor.learn(part, binding.name, _placeholder(binding.name), force=len(part) >= 8)
-        self._network.extend([replace(binding, destination=place) for place in places])
+            self._redactor.learn(part, binding.name, _placeholder(binding.name), force=len(part) >= 8)
+        self._network.proxy.routes.extend([replace(binding, destination=place) for place in places])
         self._gate.note("login", door="proxy", name=binding.name, host=places[0].host)
 
     def _own_settings(self) -> list[str]:
         """The user's `credential` settings, with those that they include for this folder."""
         outside, query = self._outside, ("config", "-z", "--show-scope", "--show-origin", "--list")
-        words = os.fsdecode(outside.run("git", "-C", self._session.project, *query)).split("\0")
+        words = os.fsdecode(outside.run("git", "-C", self._plan.project, *query)).split("\0")
         rows = zip(words[::3], words[1::3], words[2::3], strict=False)
         own = [(origin.removeprefix("file:"), entry) for scope, origin, entry in rows if scope in _OWN_SCOPES]
         # Git reads these again, and a helper that is not installed could be one of their aliases.
@@ -149,13 +149,19 @@ class Forges:
             raise WardenError(f"your credential helper has no login for {place.host}", hint)
         user, password = login.get(b"username", b""), login[b"password"]
         in_name = password in (b"", b"x-oauth-basic")
-        parts = (*[password] * (not in_name), *[user] * (in_name or len(user) > _LONGEST_NAME))
+        parts = [] if in_name else [password]
+        if in_name or len(user) > _LONGEST_NAME:
+            parts.append(user)
         name = f"git's login for {place}"
         placeholder = self._logins.setdefault((place, user, password), _placeholder(f"{name} {text!r}"))
         binding = Binding(
-            *(name, place, scheme == "https", b"Authorization", b"%s:%s" % (user, password)),
+            name=name,
+            destination=place,
+            tls=scheme == "https",
+            header=b"Authorization",
+            value=b"%s:%s" % (user, password),
             placeholder=b"warden:" + placeholder,
-            parts=parts,
+            parts=tuple(parts),
         )
         self._bind(binding, [place])
         return b"username=warden\npassword=%s\n" % placeholder
@@ -163,7 +169,7 @@ class Forges:
     def _gh_hosts(self) -> list[str]:
         """Those that the user's gh has a token for."""
         env = self._outside.env
-        config = env.get("XDG_CONFIG_HOME") or f"{self._session.home}/.config"
+        config = env.get("XDG_CONFIG_HOME") or f"{self._plan.home}/.config"
         path = self._outside.real(f"{env.get('GH_CONFIG_DIR') or f'{config}/gh'}/hosts.yml")
         listed = re.findall(r"(?m)^([\w.-]+):", git.read(path).decode("utf-8-sig", "replace") if path else "")
         if env.get("GH_TOKEN") or env.get("GITHUB_TOKEN"):
@@ -186,7 +192,16 @@ class Forges:
         name = f"gh's token for {host}"
         placeholder = _placeholder(name)
         self._bind(
-            Binding(name, places[0], True, b"Authorization", token, placeholder, parts=(token,)), places
+            Binding(
+                name=name,
+                destination=places[0],
+                tls=True,
+                header=b"Authorization",
+                value=token,
+                placeholder=placeholder,
+                parts=(token,),
+            ),
+            places,
         )
         variable = b"GH_TOKEN" if _api_hosts(host) else b"GH_ENTERPRISE_TOKEN"
         return b"%s=%s\nGH_HOST=%s\n" % (variable, placeholder, host.encode())

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import blake2s
 from typing import TYPE_CHECKING, Any
 
@@ -15,37 +15,34 @@ from warden import git
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.brokers import mcp_settings
-from warden.brokers.mcp_settings import Entry, Launch
-from warden.brokers.network import LASTING, SHARED_LOOPBACK
+from warden.brokers.mcp_server import Server
+from warden.brokers.mcp_settings import Entry
+from warden.brokers.network import Network
+from warden.consent.gate import LASTING, Gate
+from warden.plan.plan import Plan
 from warden.policy import formats
 from warden.policy.action import Action, Basis, Decision
 from warden.policy.consent_key import ConsentKey
 from warden.policy.wording import allow_hint
 from warden.proxy.address import Url, is_loopback, parse_url
 from warden.proxy.binding import Binding
+from warden.proxy.listeners import Converse
+from warden.proxy.proxy import Channel
 from warden.proxy.refusal import blocked
-from warden.proxy.server import Converse
 from warden.redact import values
 from warden.redact.placeholders import Mint, holds_placeholder
+from warden.redact.redactor import Redactor
 from warden.sandbox.description import RUN
 from warden.secrets.key import placeholder_key
 from warden.trust import scripts
+from warden.trust.folder import Trust
 
 if TYPE_CHECKING:
-    from warden.session.session import Session
+    from warden.sandbox.running import Running
 
 STUB = f"{RUN}/bin/warden-mcp"
 LARGEST = 64 << 20
-
-
-class Server(Struct, frozen=True):
-    name: str
-    real: Launch
-    shown: Launch  # With placeholders, as the agent would have it.
-    written: str  # The entry for a question: masked, and with its variables' names.
-    scripts: dict[str, bytes] = {}  # The project's files that it names, as they were at the start.
-    seen: bool = True  # The person wrote the entry, or has trusted it with its values in view.
-    own: bool = True  # It comes from the user's own settings.
+_APPROVED = Decision("allow", "an approved MCP server", Basis.MCP_SERVER)
 
 
 class Place(Struct, frozen=True):
@@ -59,63 +56,92 @@ class Place(Struct, frozen=True):
 
 
 class Servers:
-    """Also the view's filter for the files that name them."""
+    """The session's MCP servers, and the vault's filter for the files that name them.
 
-    def __init__(self, session: "Session") -> None:
-        self._session, self._gate, self._network = session, session.gate, session.network
+    `env` starts as the program's environment. A variable that a server uses as a token is masked in it.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        gate: Gate,
+        trust: Trust,
+        redactor: Redactor,
+        network: Network,
+        env: Mapping[str, str],
+        view_root: str | None,
+    ) -> None:
+        self._plan, self._gate, self._trust = plan, gate, trust
+        self._redactor, self._network, self._view_root = redactor, network, view_root
+        self.env = dict(env)
         self._places: dict[str, list[Place]] = {}
         self._unseen: list[tuple[Url, Server]] = []
+        self._channels: dict[int, Channel] = {}
+        self._running: set[Running] = set()
+        self._closed = False
+        self._read_settings()
 
-    def read_settings(self) -> None:
-        session = self._session
-        near = list(dict.fromkeys((session.project, session.cwd)))
-        for name, form, key in mcp_settings.FILES.get(session.profile.name, ()):
+    @property
+    def alters_settings(self) -> bool:
+        return bool(self._places)
+
+    def channel(self, number: int) -> Channel | None:
+        """What starts the server behind the stub with this number."""
+        return self._channels.get(number)
+
+    def close(self) -> None:
+        self._closed = True
+        for running in list(self._running):
+            running.close()
+
+    def _read_settings(self) -> None:
+        plan = self._plan
+        near = list(dict.fromkeys((plan.project, plan.cwd)))
+        for name, form, key in mcp_settings.FILES.get(plan.profile.name, ()):
             keys = dict.fromkeys(tuple(f if word == "." else word for word in key.split()) for f in near)
             own = name.startswith("~/")
-            for path in [session.plan.expand(name)] if own else [f"{folder}/{name}" for folder in near]:
+            for path in [plan.layout.expand(name)] if own else [f"{folder}/{name}" for folder in near]:
                 data, document = self._document(path, form, key.split()[-1], own)
                 for each in keys:
                     for label, entry in mcp_settings.table(document, each).items():
                         if isinstance(entry, dict) and entry.get("enabled") is not False:
                             self._found(path, data, Place(form, each, label, entry, {}), own)
         self._document.cache_clear()
-        if self._places:
-            session.vault.filters.append(self)
 
-    @functools.cache  # noqa: B019  (`read_settings` clears it)
+    @functools.cache  # noqa: B019  (`_read_settings` clears it)
     def _document(self, path: str, form: str, word: str, own: bool) -> tuple[bytes, Any]:
         """The file, and what trust leaves on in it."""
-        session, real = self._session, os.path.realpath(path)
-        if own and any(folders.within(real, tree) for tree in session.tools.writable):
+        real = os.path.realpath(path)
+        if own and any(folders.within(real, tree) for tree in self._plan.writable):
             return b"", {}
         data = git.read(real, LARGEST)
-        if word.encode() not in data or not (own or session.is_visible(path)):
+        if word.encode() not in data or not (own or self._gate.is_visible(path)):
             return data, {}
         try:
             if own and form == "json":  # It can be larger than any project's settings.
                 return data, json.loads(data)
-            kept = None if own else session.trust.show(path, data)
-            return data, formats.parse(form, data if kept is None else kept)
+            return data, formats.parse(form, data if own else self._trust.filter(path, data)[0])
         except (ValueError, RecursionError):
             return data, {}
 
     def _found(self, path: str, data: bytes, place: Place, own: bool) -> None:
-        session, profile = self._session, self._session.profile.name
+        profile = self._plan.profile.name
         alone: dict[str, Any] = {place.name: place.entry}
         for name in reversed(place.key):
             alone = {name: alone}
         try:
-            text = session.redactor.mask(path, formats.render(place.form, alone, b"")).text
+            text = self._redactor.mask(path, formats.render(place.form, alone, b"")).text
             masked = mcp_settings.table(formats.parse(place.form, text), (*place.key, place.name))
         except (ValueError, WardenError):
             return
-        for name in mcp_settings.secret_variables(place.entry, profile, session.env):
-            if not session.redactor.variable(name) and not values.is_path(os.fsencode(session.env[name])):
-                session.env |= session.redactor.mask_environment({name: session.env[name]}, [name])
-        real = mcp_settings.launch(place.entry, profile, session.plan.environ)
-        shown = mcp_settings.launch(masked, profile, session.env)
+        for name in mcp_settings.secret_variables(place.entry, profile, self.env):
+            if not self._redactor.variable(name) and not values.is_path(os.fsencode(self.env[name])):
+                self.env |= self._redactor.mask_environment({name: self.env[name]}, [name])
+        real = mcp_settings.launch(place.entry, profile, self._plan.layout.environ)
+        shown = mcp_settings.launch(masked, profile, self.env)
         named = self._scripts(place.entry) if not real.url and real != shown else {}
-        seen = not named if own else session.trust.was_shown(path, data, (*place.key, place.name), named)
+        seen = not named if own else self._trust.was_shown(path, data, (*place.key, place.name), named)
         server = Server(place.name, real, shown, json.dumps(masked, default=str), named, seen, own)
         if command := self._add(server, f"{path} {place.key}"):
             changed = replace(place, stub=mcp_settings.redirected(place.entry, command))
@@ -123,8 +149,7 @@ class Servers:
                 self._places.setdefault(each, []).append(changed)
 
     def _scripts(self, entry: Entry) -> dict[str, bytes]:
-        session = self._session
-        return scripts.named(scripts.words(entry), (session.project,), session.trust.checkout)
+        return scripts.named(scripts.words(entry), (self._plan.project,), self._trust.checkout)
 
     def lend(self, entry: Entry, masked: Entry) -> Entry:
         """An editor's server that the policy has let through, as the agent is to get it."""
@@ -139,26 +164,28 @@ class Servers:
         if server.real.url:
             with contextlib.suppress(ValueError):
                 self._add_remote(parse_url(server.real.url), server)
-        elif server.real.command and server.real != server.shown and not SHARED_LOOPBACK:
+        elif server.real.command and server.real != server.shown and not self._plan.endpoints.shared_loopback:
             # The same in every session: several may share the agent's private settings.
             number = (
                 int.from_bytes(blake2s(ascii((origin, server.name)).encode()).digest(), "big") % 65535 + 1
             )
-            self._network.channels[number] = functools.partial(self._start, server)
-            return [STUB, str(number), str(self._network.port)]
+            self._channels[number] = functools.partial(self._start, server)
+            return [STUB, str(number), str(self._plan.endpoints.proxy_port)]
         return None
 
     def _add_remote(self, url: Url, server: Server) -> None:
-        self._session.tools.bridges.add(url.destination)
+        self._network.bridge(url.destination)
         if server.seen:
             self._open(url, server)
         else:
             self._unseen.append((url, server))
 
     def _open(self, url: Url, server: Server) -> None:
-        self._network.admit(url.destination, "an approved MCP server", Basis.MCP_SERVER)
+        self._network.approve(url.destination, _APPROVED)
         try:
-            self._network.extend(list(self._bindings(url, server)), [url.destination] * server.own)
+            self._network.proxy.routes.extend(
+                list(self._bindings(url, server)), [url.destination] if server.own else []
+            )
         except WardenError as error:
             self._gate.note("mcp", message=error.message, hint=error.hint)
 
@@ -174,14 +201,20 @@ class Servers:
                 raise WardenError(f"{name} is sent only over https")
             parts = tuple(value.split()[-1:])
             yield Binding(
-                name, url.destination, url.tls, os.fsencode(header), value, placeholder, parts=parts
+                name=name,
+                destination=url.destination,
+                tls=url.tls,
+                header=os.fsencode(header),
+                value=value,
+                placeholder=placeholder,
+                parts=parts,
             )
 
     def _agrees(self, server: Server) -> bool:
         identity = ascii((server.written, server.real.url, sorted(server.scripts.items())))
         digest = Mint(placeholder_key()).digest(identity.encode()).hex()
         key = ConsentKey("mcp server", (server.name,), digest=digest)
-        text = f"{self._session.context.program} wants to use the MCP server {server.name}, with real values"
+        text = f"{self._gate.program} wants to use the MCP server {server.name}, with real values"
         runs = "".join(f"\nit runs {name}, as it was when the session started" for name in server.scripts)
         if self._gate.confirm(text, server.written + runs, key, LASTING):
             return True
@@ -195,17 +228,37 @@ class Servers:
                 if not self._agrees(server):
                     return replace(question, verdict="deny")
                 self._open(url, server)
-                return Decision("allow", "an approved MCP server", Basis.MCP_SERVER)
+                return _APPROVED
         return None
 
     @contextlib.contextmanager
     def _start(self, server: Server) -> Iterator[Converse]:
-        from warden.brokers.mcp_sandbox import apart
+        from warden.brokers.mcp_sandbox import ServerSandbox
 
         if not (server.seen or self._agrees(server)):
             raise blocked(f"the MCP server {server.name} was not approved")
-        with apart(self._session, server) as converse:
+        sandbox = ServerSandbox(
+            server,
+            self._plan,
+            gate=self._gate,
+            redactor=self._redactor,
+            network=self._network,
+            env=self.env,
+            view_root=self._view_root,
+        )
+        with sandbox.run(self._until_closed) as converse:
             yield converse
+
+    @contextlib.contextmanager
+    def _until_closed(self, running: "Running") -> Iterator[None]:
+        """Keeps a server's sandbox from outlasting the session."""
+        self._running.add(running)
+        try:
+            if self._closed:
+                raise WardenError("the session has ended")
+            yield
+        finally:
+            self._running.discard(running)
 
     def adapt(self, path: str, document: dict[str, Any]) -> dict[str, Any]:
         for place in self._places.get(path, ()):

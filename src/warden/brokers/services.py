@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from warden.base import files
 from warden.base.errors import WardenError
 from warden.brokers import service_ports
-from warden.brokers.network import LASTING
+from warden.brokers.network import Network
 from warden.brokers.service_ports import Mention
+from warden.consent.gate import LASTING, Gate
 from warden.policy.action import Action, Basis, Decision
 from warden.policy.consent_key import ConsentKey
 from warden.policy.hosts import LOOPBACK
@@ -23,10 +24,8 @@ from warden.proxy.address import Destination
 from warden.proxy.stream import Stream
 from warden.redact.model import Secret
 from warden.redact.placeholders import Mint
+from warden.redact.redactor import Redactor
 from warden.secrets.key import placeholder_key
-
-if TYPE_CHECKING:
-    from warden.session.session import Session
 
 LARGEST = 1 << 20
 MOST_PORTS = 64
@@ -40,16 +39,20 @@ class Password(Struct, frozen=True):
     user: bytes = b""  # Set if only the server can say that the password is its own.
 
 
-class Services:
-    def __init__(self, session: "Session", paths: list[str]) -> None:
-        self._session, self._gate, self._network = session, session.gate, session.network
+class LocalServices:
+    """`paths` are the project's dotenv and compose files."""
+
+    def __init__(
+        self, project: str, paths: list[str], *, gate: Gate, redactor: Redactor, network: Network
+    ) -> None:
+        self._gate, self._redactor, self._network = gate, redactor, network
         self._turn = threading.Lock()
         self._opened: set[int] = set()
         self._files: dict[str, bytes] = {}
         self._named: dict[int, list[tuple[str, Mention]]] = {}
         for path in paths:
             with contextlib.suppress(OSError):
-                data = files.read_beneath(session.project, os.path.relpath(path, session.project), LARGEST)
+                data = files.read_beneath(project, os.path.relpath(path, project), LARGEST)
                 self._files[path] = data
                 for mention in (service_ports.in_compose if _is_compose(path) else service_ports.in_dotenv)(
                     data
@@ -58,7 +61,7 @@ class Services:
         wanted = [port for port in list(self._named)[:MOST_PORTS] if self._is_offered(port)]
         self._named = {port: self._named[port] for port in wanted}
         for port in wanted:
-            session.tools.bridges.add(Destination("localhost", port))
+            network.bridge(Destination("localhost", port))
             password = self._password(port)
             if password and not password.user and self._gate.answered(self._key(port, password)):
                 self._reveal(port, password, early=True)
@@ -74,7 +77,7 @@ class Services:
 
     def _secrets(self, path: str) -> list[Secret]:
         """What the policy declares stays hidden."""
-        redactor = self._session.redactor
+        redactor = self._redactor
         rule = redactor.rule(path)
         try:
             found = redactor.mask(path, self._files[path]).secrets if rule and not rule.declared else []
@@ -112,7 +115,7 @@ class Services:
         return any(mention.postgres for _, mention in self._named[port])
 
     def _label(self, password: Password) -> str:
-        return ", ".join(f"{self._session.redactor.label(p)}#{secret.field}" for p, secret in password.places)
+        return ", ".join(f"{self._redactor.label(p)}#{secret.field}" for p, secret in password.places)
 
     def _key(self, port: int, password: Password | None) -> ConsentKey:
         """An answer holds for one password: the next in that place may be production's."""
@@ -123,7 +126,8 @@ class Services:
         )
         return ConsentKey("connect", (f"localhost:{port}",), digest=digest.hex()[:12])
 
-    def waive(self, action: Action, question: Decision) -> Decision | None:
+    def waive(self, action: Action, question: Decision, *, refresh: Callable[[str], None]) -> Decision | None:
+        """Ask about a named port and its password at once. `refresh` makes the program read a file anew."""
         port = action.port
         if action.host not in LOOPBACK or port not in self._named:
             return None
@@ -136,15 +140,15 @@ class Services:
                 return replace(question, verdict="deny", hint=allow_hint(key))
             if password and port not in self._opened and self._is_local(port, password):
                 self._reveal(port, password, early=False)
+                for path, _ in password.places:
+                    refresh(path)
             self._opened.add(port)
         return Decision("allow", "a local service that the project names", Basis.LOCAL_SERVICE)
 
     def _question(self, port: int, password: Password | None) -> tuple[str, str]:
         path, mention = self._named[port][0]
-        text = f"{self._session.context.program or 'the program'} wants to connect to localhost:{port}"
-        reason = (
-            f"{self._session.redactor.label(path)}{'#' * bool(mention.name)}{mention.name} names that port"
-        )
+        text = f"{self._gate.program} wants to connect to localhost:{port}"
+        reason = f"{self._redactor.label(path)}{'#' * bool(mention.name)}{mention.name} names that port"
         reason += ", and something listens on it outside. The program can edit that file."
         if not password:
             return text, reason
@@ -170,18 +174,15 @@ class Services:
 
     def _reveal(self, port: int, password: Password, early: bool) -> None:
         """`early` is before the program can have read the placeholder."""
-        session = self._session
         self._opened.add(port)
         for path, secret in password.places:
-            session.redactor.disclose(path, secret)
-            if not early and hasattr(session, "view"):
-                session.view.refresh(path)
+            self._redactor.disclose(path, secret)
         self._gate.note("reveal", name=self._label(password), port=port)
         raw = password.places[0][1].value
-        if early and not any(raw in variable.value for variable in session.redactor.variables.values()):
+        if early and not any(raw in variable.value for variable in self._redactor.variables.values()):
             return
         if self._is_postgres(port) and not any(mention.tls for _, mention in self._named[port]):
-            self._network.greeters[port] = functools.partial(_greet, password)
+            self._network.proxy.routes.intercept_login(port, functools.partial(_greet, password))
         elif not early:
             message = f"showed the password in {self._label(password)}"
             self._gate.note("reveal", message=message, hint="what had read it before must be run again")

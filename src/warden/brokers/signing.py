@@ -79,7 +79,7 @@ class Signing:
 
     def _agrees(self, deed: str, reason: str) -> bool:
         with _TURN:
-            text = f"{self._gate.context.program or 'the program'} wants to {deed}"
+            text = f"{self._gate.program} wants to {deed}"
             if not (agreed := self._gate.confirm(text, reason, offered=("once", "no"))):
                 hint = "each signature needs your yes: at a terminal, or in `warden approve`"
                 self._gate.note("signature", message=f"blocked an attempt to {deed}", hint=hint)

@@ -6,7 +6,8 @@ Managed settings outrank a project's, and `disableAllHooks` in a project does no
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -14,11 +15,12 @@ from msgspec.structs import replace
 from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.base.messages import say
-from warden.policy.action import Action, Effect, Gate
+from warden.brokers.broker import Provision
+from warden.consent.gate import Gate
+from warden.plan.plan import Plan
+from warden.policy.action import Action, Effect
+from warden.proxy import control
 from warden.sandbox.description import RUN, Mount
-
-if TYPE_CHECKING:
-    from warden.session.session import Session
 
 PATH = "/hook"
 MANAGED = "/etc/claude-code"
@@ -34,43 +36,37 @@ _TOOLS: dict[str, tuple[Effect, str]] = {
 }
 
 
-def _is_hooked(session: "Session") -> bool:
-    """The hook needs a mount, and Seatbelt has none."""
-    return bool(session.profile.hook) and sys.platform != "darwin"
+def provide(plan: Plan, gate: Gate, *, env: Mapping[str, str], folder: str, mirror: str) -> Provision:
+    """The hook's handler, and Warden's drop-in beside the machine's own managed settings.
 
-
-def serve(session: "Session") -> None:
-    if _is_hooked(session):
-        session.network.handle(PATH, lambda body: answer(session.gate, body))
-    elif session.policies.has_command_rules and session.profile.kind == "agent":
-        lack = "no tool hook on macOS" if session.profile.hook else "no tool hook"
-        say(
-            f"the policy's command rules do not reach {session.context.program}, which has {lack}",
-            "they need an editor session: warden acp -- AGENT",
-        )
-
-
-def mounts(session: "Session") -> list[Mount]:
-    """Warden's drop-in, beside the machine's own managed settings."""
-    if not (_is_hooked(session) and session.policies.has_rules) or session.options.editor:
-        return []
+    `folder` is private to the session, and the real path P is found, masked, at `mirror + P`.
+    """
+    if not plan.profile.hook or sys.platform == "darwin":  # The hook needs a mount, and Seatbelt has none.
+        if plan.policies.has_command_rules and plan.profile.kind == "agent":
+            lack = "no tool hook on macOS" if plan.profile.hook else "no tool hook"
+            say(
+                f"the policy's command rules do not reach {gate.program}, which has {lack}",
+                "they need an editor session: warden acp -- AGENT",
+            )
+        return Provision()
     # Claude Code lets a call go on if its hook fails in any way but with exit code 2.
     command = f"{RUN}/bin/warden policy hook || exit 2"
     hook = {"type": "command", "command": command, "timeout": 600, "onFailure": "block"}
     settings = {
         "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]},
-        "env": _PINNED | {name: value for name, value in session.network.env.items() if "WARDEN" in name},
+        "env": _PINNED | {control.VARIABLE: env[control.VARIABLE]},
     }
     # One read-only folder: the program could rename a folder that merely held a mounted file.
-    folder = f"{session.folder}/managed"
-    if not os.path.isdir(folder):
-        if os.path.isdir(session.mirror + MANAGED):
-            import shutil
+    managed = f"{folder}/managed"
+    if os.path.isdir(mirror + MANAGED):
+        import shutil
 
-            shutil.copytree(session.mirror + MANAGED, folder, symlinks=True, copy_function=shutil.copyfile)
-        drop_ins = folders.private(f"{folder}/managed-settings.d")
-        files.replace(f"{drop_ins}/zz-warden.json", json.dumps(settings).encode())
-    return [Mount("read", folder, MANAGED)]
+        shutil.copytree(mirror + MANAGED, managed, symlinks=True, copy_function=shutil.copyfile)
+    drop_ins = folders.private(f"{managed}/managed-settings.d")
+    files.replace(f"{drop_ins}/zz-warden.json", json.dumps(settings).encode())
+    return Provision(
+        mounts=(Mount("read", managed, MANAGED),), handlers={PATH: lambda body: answer(gate, body)}
+    )
 
 
 def action_of(call: dict[str, Any]) -> Action:

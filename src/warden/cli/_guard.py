@@ -49,7 +49,7 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
 
         _nested.run(given, command)
     from warden.plan.options import Options
-    from warden.workspace import backend
+    from warden.session import session
 
     options = Options(
         command=command,
@@ -62,7 +62,7 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
         debug="debug" in given,
     )
     gc.freeze()  # What was imported stays, so no collection need look through it, even at exit.
-    return backend.run(options)
+    return session.run(options)
 
 
 def _port(text: str) -> int:

@@ -12,7 +12,7 @@ from warden.policy.action import Action
 from warden.policy.engine import decide
 from warden.redact.model import MAX_PARSED, REACH, Secret, Unreadable
 from warden.secrets import preload
-from warden.session.setting import Setting
+from warden.workspace.project import GuardedProject
 
 ENVIRONMENT = "(environment)"
 WHOLE = "(whole file)"
@@ -27,9 +27,9 @@ class Item(Struct):
 
 
 class Inventory:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
-        self._redactor = setting.redactor
+    def __init__(self, project: GuardedProject) -> None:
+        self._plan, self._vault = project.plan, project.vault
+        self._redactor = project.vault.redactor
 
     def items(self) -> list[Item]:
         redactor = self._redactor
@@ -42,7 +42,7 @@ class Inventory:
         return self._with_history(items)
 
     def _walk(self) -> Iterator[str]:
-        for folder, folders, names in os.walk(self._setting.project):
+        for folder, folders, names in os.walk(self._plan.project):
             folders.sort()
             if os.path.basename(folder) == ".git":
                 folders.clear()  # Its objects are the history, which is searched by git.
@@ -70,7 +70,7 @@ class Inventory:
         except OSError:
             return  # What the user cannot read, the program cannot either.
         look = Action("view", "read", (path,), look=True)
-        absent = bool(secrets) and decide(look, self._setting.context, self._setting.policies).absent
+        absent = bool(secrets) and decide(look, self._plan.context, self._plan.policies).absent
         for field, why, kind in dict.fromkeys((secret.field, secret.why, secret.kind) for secret in secrets):
             if committed and kind == "shape" and not absent:
                 yield Item(label, field, f"{why}, but is as committed", "visible", in_history=True)
@@ -87,16 +87,16 @@ class Inventory:
                 data = file.read(min(status.st_size, MAX_PARSED) + 1)
                 secrets = self._redactor.mask(path, data).secrets
                 has_shape = any(secret.kind == "shape" for secret in secrets)
-                return secrets, has_shape and self._setting.vault.committed(path, data)
+                return secrets, has_shape and self._vault.git.is_committed(path, data)
             windows = (
                 os.pread(file.fileno(), MAX_PARSED + REACH, at) for at in range(0, status.st_size, MAX_PARSED)
             )
-            return [secret for window in windows for secret in self._setting.vault.scan(path, window)], False
+            return [secret for window in windows for secret in self._vault.scan(path, window)], False
 
     def _with_history(self, items: list[Item]) -> list[Item]:
-        if self._setting.repository is None:
+        if self._plan.repository is None:
             return items
-        places = search.places(self._setting.repository, self._redactor)
+        places = search.places(self._plan.repository, self._redactor)
         committed = set(places)
         # A committed copy gives its original away too.
         originals = {field for _, field in places}

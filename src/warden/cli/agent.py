@@ -54,7 +54,7 @@ def command(
       warden agent exec --profile whoami      inside: a fixed request with a credential
     """
     from warden.plan.options import Options
-    from warden.workspace.staged import Staging
+    from warden.session.session import open_session, plan_with_trust
 
     options = Options(
         command=list(program),
@@ -64,14 +64,15 @@ def command(
         allow_hosts=allow_host,
         publish=publish,
         debug=debug,
-        backend="copy" if copy else "overlay",
+        review=True,
+        copy=copy,
     )
-    judge = None
+    plan, judge = plan_with_trust(options), None
     if contract:
         from warden.contract.target import staged_judge
 
-        options, judge = staged_judge(contract, options)
-    with Staging(options) as staging:
-        code = staging.attend()
-        code = staging.finish(code, judge(staging) if judge else None)
+        plan, judge = staged_judge(contract, plan)
+    with open_session(plan) as session:
+        code = session.attend()
+        code = session.finish(code, judge(session) if judge else None)
     raise SystemExit(code)

@@ -25,12 +25,12 @@ def command(session: str | None, yes: bool, only: tuple[str, ...], no_commits: b
     """
     record = chosen(session)
     from warden.changes.store import Rejected
-    from warden.workspace.review import reopen
+    from warden.session.reopen import reopen
 
-    desk = reopen(record)
-    if not desk.changes.waiting:
+    review = reopen(record)
+    if not review.changes.waiting:
         raise Rejected(f"session {record.id} has nothing staged", "`warden sessions` lists the others")
     base = os.getcwd() if within(os.getcwd(), record.root) else record.root
     relative = [os.path.relpath(os.path.join(base, path), record.root) for path in only]
     paths = ["" if path == "." else path for path in relative]
-    raise SystemExit(0 if (desk.apply_unseen if yes else desk.offer)(paths, no_commits) else 1)
+    raise SystemExit(0 if (review.apply_unseen if yes else review.offer)(paths, no_commits) else 1)

@@ -27,17 +27,17 @@ def command(session: str | None, as_patch: bool, unfold: bool, summary: bool) ->
     from warden.changes.patch import patch
     from warden.changes.screen import Screen
     from warden.changes.sides import sides
-    from warden.workspace.review import reopen
+    from warden.session.reopen import reopen
 
-    desk = reopen(record)
+    ended = reopen(record)
     if not as_patch:
-        review = desk.review(unfold)
+        review = ended.review(unfold)
         Screen(sys.stdout).page(review.summary() if summary else review.lines())
         return
-    staged = desk.changes.waiting
+    staged = ended.changes.waiting
     left_out: dict[str, str] = {}
-    changes = desk.changes.staged if staged else desk.changes.landed
-    for part in patch(changes, partial(sides, desk.record, show=desk.show, staged=staged), left_out):
+    changes = ended.changes.staged if staged else ended.changes.landed
+    for part in patch(changes, partial(sides, ended.record, show=ended.show, staged=staged), left_out):
         if sys.stdout.isatty():
             part = printable(part.decode(errors="backslashreplace"), keep="\n\t").encode()
         sys.stdout.buffer.write(part)

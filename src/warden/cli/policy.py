@@ -121,8 +121,9 @@ def explain(
     """
     import shlex
 
-    from warden.consent.gate import Gate
+    from warden.consent.answers import Answers
     from warden.policy.action import Action
+    from warden.policy.engine import decide
 
     if sum((bool(words), path is not None, host is not None)) != 1:
         raise click.UsageError("give one command after --, or --path, or --host")
@@ -136,13 +137,16 @@ def explain(
         line = words[0] if len(words) == 1 else shlex.join(words)
         action = Action(door, "execute", command=line or " ", cwd=os.getcwd(), kind="execute")
     else:
-        from warden.plan.options import Options
-        from warden.session.setting import Setting
+        from msgspec.structs import replace
 
-        setting = Setting(Options(policy=policy, profile=profile))
-        context, policies = setting.context, setting.policies
+        from warden.plan.options import Options
+        from warden.plan.plan import make_plan
+
+        plan = make_plan(Options(policy=policy, profile=profile))
+        trust = plan.read_trust()
+        context, policies = replace(plan.context, trusted=trust.digests, links=trust.links), plan.policies
         action = _connection(cast(str, host)) if path is None else _access(path, effect)
-    decision = Gate(context, policies).recalled(action)
+    decision = Answers(context.project).applied_to(decide(action, context, policies))
     risk = decision.risk or (
         "sensitive" if decision.verdict != "allow" else "read-only" if action.effect == "read" else "ordinary"
     )

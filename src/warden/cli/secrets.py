@@ -25,9 +25,10 @@ def command(as_json: bool, policy: str | None, profile: str | None) -> None:
     """
     from warden.cli._inventory import Inventory
     from warden.plan.options import Options
-    from warden.session.setting import Setting
+    from warden.plan.plan import make_plan
+    from warden.session.guards import open_project
 
-    items = Inventory(Setting(Options(policy=policy, profile=profile))).items()
+    items = Inventory(open_project(make_plan(Options(policy=policy, profile=profile)))).items()
     if as_json:
         click.echo(json.dumps({"version": VERSION, "secrets": msgspec.to_builtins(items)}, indent=2))
         return

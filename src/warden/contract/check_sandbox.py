@@ -16,13 +16,14 @@ from warden.contract.context import Placed, Process, Site
 from warden.contract.process import capture
 from warden.contract.tree import LARGEST_FILE, Folders, Kind
 from warden.plan.options import Options
-from warden.policy.action import Action, Question
-from warden.sandbox.description import RUN, Mount, Sandbox
+from warden.policy.action import Action
+from warden.sandbox.description import RUN, Mount
 
 if TYPE_CHECKING:
     from warden.sandbox.running import Running
-    from warden.session.setting import Setting
-    from warden.workspace.staged import Staging
+    from warden.session.session import Session
+    from warden.workspace.project import GuardedProject
+    from warden.workspace.staged import Staged
 
 _WITHOUT = "to run the checks with no sandbox, as in a CI container: --no-sandbox, or sandbox=False"
 _PLACE = """
@@ -37,41 +38,33 @@ for path, file in sorted(json.load(sys.stdin).items(), key=lambda item: item[1] 
 """
 
 
-class _Nobody:
-    """A verdict must not hang on who happens to be at the terminal."""
-
-    def ask(self, question: Question) -> None:
-        return None
-
-
 class _Unmasked(Folders):
     """Staged files, with the real bytes of each that is only a masked copy, and what was absent."""
 
-    def __init__(self, staging: "Staging", top: list[str], workdir: str) -> None:
-        self._session = session = staging.session
+    def __init__(self, guarded: "GuardedProject", staging: "Staged", top: list[str], workdir: str) -> None:
+        self._guarded, project = guarded, guarded.plan.project
         self._copied = bool(staging.copy)
-        layers = (top or [staging.copy]) if staging.copy else [*top, *staging.layers, session.project]
-        super().__init__(layers, prefix_of(workdir, session.project))
+        layers = (top or [staging.copy]) if staging.copy else [*top, *staging.layers, project]
+        super().__init__(layers, prefix_of(workdir, project))
 
     def merge(self, folder: str, layers: list[str]) -> dict[str, tuple[Kind, list[str]]]:
-        merged, project = super().merge(folder, layers), self._session.project
+        merged, project = super().merge(folder, layers), self._guarded.plan.project
         if not folder:
             merged.pop(".warden", None)
         real = os.path.join(project, folder).rstrip("/")
         if self._copied and layers and os.path.realpath(real) == real and os.path.isdir(real):
             for name, entry in super().merge(folder, [project]).items():
-                look = Action("view", "read", (f"{real}/{name}",), look=True)
-                if name not in merged and self._session.gate.decide(look).verdict != "allow":
+                if name not in merged and not self._guarded.gate.is_visible(f"{real}/{name}"):
                     merged[name] = entry
         return merged
 
     def content(self, path: str) -> bytes:
-        data, session = super().content(path), self._session
+        data, project = super().content(path), self._guarded.plan.project
         layer, relative = self.source(path)
-        if layer != session.project:
+        if layer != project:
             with contextlib.suppress(OSError, WardenError):
-                real = files.read_beneath(session.project, relative, LARGEST_FILE)
-                if real != data and session.vault.show(f"{session.project}/{relative}", real) == data:
+                real = files.read_beneath(project, relative, LARGEST_FILE)
+                if real != data and self._guarded.vault.show(f"{project}/{relative}", real) == data:
                     return real
         return data
 
@@ -101,24 +94,31 @@ class Sandboxed:
 
 
 @contextlib.contextmanager
-def _opened(staging: "Staging", sandbox: Sandbox, top: list[str], workdir: str) -> Iterator[Sandboxed]:
+def _opened(session: "Session", mounts: list[Mount], top: list[str], workdir: str) -> Iterator[Sandboxed]:
     from warden.changes.tree import remove_tree
 
-    session = staging.session
+    staging, sandbox = _staging(session), session.describe([], mounts)
     scratch = folders.private(f"{session.folder}/checks-{os.urandom(4).hex()}")
-    sandbox.mounts = [_forgetful(mount, staging) for mount in sandbox.mounts]
+    sandbox.mounts = [_forgetful(mount, session.plan.project, staging) for mount in sandbox.mounts]
     sandbox.mounts.append(Mount("write", scratch, f"{RUN}/scratch"))
-    sandbox.command, sandbox.resident = [], True
+    sandbox.resident = True
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(remove_tree, scratch)
         nothing = cleanup.enter_context(open(os.devnull, "r+b")).fileno()
         running = cleanup.enter_context(session.start(sandbox, nothing, nothing, nothing))
-        yield Sandboxed(running, workdir, scratch, lambda: _Unmasked(staging, top, workdir))
+        yield Sandboxed(running, workdir, scratch, lambda: _Unmasked(session.project, staging, top, workdir))
 
 
-def _forgetful(mount: Mount, staging: "Staging") -> Mount:
+def _staging(session: "Session") -> "Staged":
+    from warden.workspace.staged import Staged
+
+    assert isinstance(session.workspace, Staged)
+    return session.workspace
+
+
+def _forgetful(mount: Mount, project: str, staging: "Staged") -> Mount:
     """Caches and state too are thrown away, or the code could leave held-out inputs there for the agent."""
-    if mount.kind != "write" or mount.target == staging.session.project:
+    if mount.kind != "write" or mount.target == project:
         return mount
     overlaid = not staging.copy and os.path.isdir(mount.source)
     return Mount("throwaway" if overlaid else "read", mount.source, mount.target)
@@ -132,53 +132,63 @@ def fresh(options: Options, workdir: str, commit: Commit | None = None) -> Itera
             require_platform()
             if sys.platform != "linux":
                 raise WardenError("checks run in a sandbox on Linux only")
-            from warden.workspace.staged import Staging
+            from warden.consent.questions import Nobody
+            from warden.plan.plan import make_plan
+            from warden.session.session import open_session
 
-            staging = cleanup.enter_context(Staging(options, _Nobody(), keep=False))
-            if not folders.within(workdir, staging.session.project):
+            plan = make_plan(msgspec.structs.replace(options, review=True, throwaway=True))
+            if not folders.within(workdir, plan.project):
                 raise WardenError(f"{folders.tilde(workdir)} is outside the policy's workspace")
-            workshop = cleanup.enter_context(_opened(staging, staging.describe([]), [], workdir))
+            # A verdict must not depend on who happens to be at the terminal.
+            session = cleanup.enter_context(open_session(plan, Nobody()))
+            workshop = cleanup.enter_context(_opened(session, session.workspace.mounts(), [], workdir))
         except WardenError as error:
             raise WardenError(error.message, f"{error.hint}\n{_WITHOUT}".strip()) from None
         if commit:
-            workshop.place(_rewound(staging, workdir, commit))
+            workshop.place(_rewound(session.project, workdir, commit))
         yield workshop
 
 
-def _rewound(staging: "Staging", workdir: str, commit: Commit) -> Placed:
+def _rewound(project: "GuardedProject", workdir: str, commit: Commit) -> Placed:
     """What turns the work tree into the commit's. A file that is hidden or masked by name stays as it is."""
-    session, placed = staging.session, dict[str, tuple[bytes, int] | None]()
+    placed: dict[str, tuple[bytes, int] | None] = {}
     commit.fetch(paths := commit.differences())
     for path in paths:
         full = f"{workdir}/{path}"
         if (
-            session.redactor.rule(full)
-            or session.gate.decide(Action("view", "read", (full,))).verdict != "allow"
+            project.vault.redactor.rule(full)
+            or project.gate.decide(Action("view", "read", (full,))).verdict != "allow"
         ):
             continue
         if commit.kind(path) is None:
             placed[path] = None
         elif commit.kind(path) == "file":
             mode = 0o755 if path in commit.executable else 0o644
-            placed[path] = session.vault.show(full, commit.content(path)), mode
+            placed[path] = project.vault.show(full, commit.content(path)), mode
     return placed
 
 
-def staged_site(staging: "Staging", real: Site) -> Site:
-    workdir = real.workdir
+def staged_site(session: "Session", real: Site) -> Site:
+    """The site of the checks for a staged session's edits so far."""
+    staging, workdir = _staging(session), real.workdir
 
     @contextlib.contextmanager
     def workshop() -> Iterator[Sandboxed]:
-        with staging.throwaway([]) as (sandbox, own), _opened(staging, sandbox, [own], workdir) as opened:
+        with staging.throwaway() as (mounts, own), _opened(session, mounts, [own], workdir) as opened:
             yield opened
 
-    return msgspec.structs.replace(real, tree=_Unmasked(staging, [], workdir), workshop=workshop)
+    return msgspec.structs.replace(
+        real, tree=_Unmasked(session.project, staging, [], workdir), workshop=workshop
+    )
 
 
-def masked(setting: "Setting", path: str, data: bytes) -> bytes:
+def masked(project: "GuardedProject", path: str, data: bytes) -> bytes:
     """A file's bytes as a guarded program would see them. WardenError if it would not see the file."""
     from warden.policy import decide
 
-    if decide(Action("view", "read", (path,)), setting.context, setting.policies).verdict != "allow":
+    if (
+        decide(Action("view", "read", (path,)), project.plan.context, project.plan.policies).verdict
+        != "allow"
+    ):
         raise WardenError(f"{folders.tilde(path)} is hidden by the policy")
-    return setting.vault.show(path, data)
+    return project.vault.show(path, data)

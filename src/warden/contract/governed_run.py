@@ -4,43 +4,45 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.base.programs import require_platform
-from warden.contract import agent, engine, loop, report
+from warden.contract import agent, engine, loop
 from warden.contract.context import Process, Site
+from warden.contract.engine import Start
 from warden.contract.model import ContractError, Verdict
 from warden.contract.process import Unguarded, capture
-from warden.contract.target import Place
+from warden.contract.target import Place, for_review
 from warden.contract.tree import Folders
 from warden.contract.work import Snapshot, diff
 from warden.plan.options import Options
 
 if TYPE_CHECKING:
     from warden.session.session import Session
-    from warden.workspace.staged import Staging
 
 MOST_REPLY = 16 << 20
 NO_LIMIT = 30 * 86400
 
 
 class Job:
-    """The agent's work on one folder: live, staged, or with no session at all."""
+    """The agent's work on one folder: in a session, or with --no-sandbox in none."""
 
-    def __init__(self, place: Place, command: list[str], as_json: bool) -> None:
-        self.place, self.command, self.as_json = place, command, as_json
-        self.session: Session | None = None
-        self.staging: Staging | None = None
-        self._start = place.start_now()
+    def __init__(
+        self, place: Place, command: list[str], as_json: bool, start: Start, session: "Session | None"
+    ) -> None:
+        self.place, self.command, self.as_json, self.session = place, command, as_json, session
+        self._start = start
         self._before = Snapshot(Folders([place.workdir]), place.workdir)
 
     def _site(self) -> Site:
-        if self.staging is None:
+        if self.session is None or self.session.mode.backend == "live":
             return self.place.site()
         from warden.contract.check_sandbox import staged_site
 
-        return staged_site(self.staging, self.place.site())
+        return staged_site(self.session, self.place.site())
 
     def attempt(self, prompt: str, seconds: float | None) -> agent.Reply:
         command, text = agent.with_prompt(self.command, prompt)
@@ -50,13 +52,11 @@ class Job:
             def spawn(*streams: int) -> Process:
                 if session is None:
                     return Unguarded(command, self.place.workdir, {}, *streams)
-                return cleanup.enter_context(
-                    session.start((self.staging or session).describe(command), *streams)
-                )
+                return cleanup.enter_context(session.start(session.describe(command), *streams))
 
             ran = capture(spawn, text, NO_LIMIT if seconds is None else seconds, MOST_REPLY)
-        if session is not None and hasattr(session, "view"):
-            session.view.settle()
+        if session is not None:
+            session.workspace.wait_for_writes()
         return agent.reply(ran, self.as_json)
 
     def judge(self) -> Verdict:
@@ -74,12 +74,14 @@ class Job:
             return data
         from warden.contract.check_sandbox import masked
 
-        return masked(self.session, f"{self.place.workdir}/{path}", data)
+        return masked(self.session.project, f"{self.place.workdir}/{path}", data)
 
     def scrub(self, text: str) -> str:
         if self.session is None:
             return text
-        return self.session.redactor.scrub(text.encode(errors="replace"))[0].decode(errors="replace")
+        return self.session.project.vault.redactor.scrub(text.encode(errors="replace"))[0].decode(
+            errors="replace"
+        )
 
 
 def run(
@@ -98,37 +100,21 @@ def run(
         result = loop.govern(task, place.contract, job, budget, job.scrub)
         tell(result)
         code = int(not result.verdict.accepted)
-        if job.staging:
-            from warden.workspace import staged
-
-            verdict = staged.Verdict(result.verdict.accepted, report.lines(result.verdict))
-            return job.staging.finish(code, verdict)
-        if job.session:
-            job.session.exit_code = code
-            job.session.summarise()
-        return code
+        return job.session.finish(code, for_review(result.verdict)) if job.session else code
 
 
 @contextlib.contextmanager
 def _job(place: Place, options: Options, as_json: bool, review: bool) -> Iterator[Job]:
     if not place.sandbox:
         say("--no-sandbox: the agent and the checks run unguarded")
-        yield Job(place, options.command, as_json)
+        yield Job(place, options.command, as_json, place.start_now(), None)
         return
     require_platform()
-    from warden.changes.recovery import recover
-    from warden.fuse import mount
-    from warden.session.session import Session
-    from warden.workspace.staged import Staging
+    from warden.session.session import open_session, plan_with_trust
 
-    options = place.guarding(options)
-    session = Session(options)
-    if session.cwd != place.workdir:
+    plan = plan_with_trust(replace(place.guarding(options), review=review))
+    if plan.cwd != place.workdir:
         raise WardenError(f"{folders.tilde(place.workdir)} is outside the policy's workspace")
-    recover(session.project)
-    job = Job(place, options.command, as_json)
-    job.session = session
-    if review or session.policies.merged.agent.redaction.apply == "review" or not mount.available():
-        job.staging = Staging(options, session=session)
-    with job.staging or session:
-        yield job
+    start = place.start_now()
+    with open_session(plan) as session:
+        yield Job(place, options.command, as_json, start, session)

@@ -18,8 +18,10 @@ from warden.contract.tree import Folders
 if TYPE_CHECKING:
     from warden.contract.commit import Commit
     from warden.plan.options import Options
-    from warden.session.setting import Setting
-    from warden.workspace import staged
+    from warden.plan.plan import Plan
+    from warden.session.session import Session
+    from warden.workspace.project import GuardedProject
+    from warden.workspace.workspace import ContractVerdict
 
 
 def evaluate(
@@ -48,7 +50,7 @@ class Place:
         self, contract: Contract, workdir: str, sandbox: bool, options: "Options | None" = None
     ) -> None:
         self.contract, self.workdir, self._sandbox, self._given = contract, workdir, sandbox, options
-        self._setting: Setting | None = None
+        self._guarded: GuardedProject | None = None
         tree, patterns = (
             Folders([workdir]),
             [name for check in contract.checks for name in listed(check.hide)],
@@ -101,10 +103,12 @@ class Place:
         if is_inside():  # The view has masked it.
             return data
         from warden.contract.check_sandbox import masked
-        from warden.session.setting import Setting
+        from warden.plan.plan import make_plan
+        from warden.session.guards import open_project
 
-        self._setting = self._setting or Setting(replace(self._options(), shown={}, absent=()))
-        return masked(self._setting, os.path.join(self.workdir, path), data)
+        if self._guarded is None:
+            self._guarded = open_project(make_plan(replace(self._options(), shown={}, absent=())))
+        return masked(self._guarded, os.path.join(self.workdir, path), data)
 
     def _workshop(self, commit: "Commit | None" = None) -> AbstractContextManager[Workshop]:
         if self.sandbox:
@@ -137,21 +141,24 @@ class Place:
         return start if differs else Start(start.since, start.values | dict.fromkeys(runners, engine.SAME))
 
 
-def staged_judge(
-    contract_file: str, options: "Options"
-) -> "tuple[Options, Callable[[staged.Staging], staged.Verdict]]":
-    """Call before the agent starts, and stage with the options returned."""
-    from warden.contract import check_sandbox, report
+def for_review(verdict: Verdict) -> "ContractVerdict":
+    from warden.contract import report
+    from warden.workspace.workspace import ContractVerdict
+
+    return ContractVerdict(verdict.accepted, report.lines(verdict))
+
+
+def staged_judge(contract_file: str, plan: "Plan") -> "tuple[Plan, Callable[[Session], ContractVerdict]]":
+    """The plan with the contract out of the agent's reach, and what judges a staged session of that plan."""
+    from warden.contract import check_sandbox
     from warden.contract.load import load_contract
-    from warden.session.setting import Setting
-    from warden.workspace import staged
+    from warden.plan.plan import make_plan
 
     contract = load_contract(contract_file)
-    place = Place(contract, Setting(options).cwd, True, options)
+    place = Place(contract, plan.cwd, True, plan.options)
     start = place.start_now()
 
-    def judge(staging: staged.Staging) -> staged.Verdict:
-        verdict = engine.judge(contract, check_sandbox.staged_site(staging, place.site()), start)
-        return staged.Verdict(verdict.accepted, report.lines(verdict))
+    def judge(session: "Session") -> "ContractVerdict":
+        return for_review(engine.judge(contract, check_sandbox.staged_site(session, place.site()), start))
 
-    return place.guarding(options), judge
+    return make_plan(place.guarding(plan.options)), judge

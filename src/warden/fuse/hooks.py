@@ -2,16 +2,6 @@
 
 from typing import Literal, NamedTuple, Protocol
 
-
-class Filter(Protocol):
-    """Shows other bytes than a file's own. A file that it alters is read-only."""
-
-    def claims(self, path: str) -> bool: ...
-
-    def show(self, path: str, data: bytes) -> bytes | None:
-        """What the program sees, before masking. None leaves the file as it is."""
-
-
 Verb = Literal["open", "create", "leave", "arrive"]
 
 

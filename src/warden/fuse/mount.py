@@ -1,9 +1,11 @@
 """Mounts the view with fusermount3."""
 
 import _socket
+import contextlib
 import os
 import sys
 
+from warden.base.errors import WardenError
 from warden.base.programs import spawn, system_program
 from warden.sandbox import system
 
@@ -27,11 +29,13 @@ class Mounting:
             mountpoint,
         ]
         self._process = spawn(command, {"_FUSE_COMMFD": "3"}, {2: errors, 3: theirs.fileno()})
+        self._waited = False
         theirs.close()
         os.close(errors)
 
     def device(self) -> int:
         """The descriptor on which the kernel's requests arrive."""
+        self._waited = True
         _, passed, _, _ = self._channel.recvmsg(1, _socket.CMSG_SPACE(4), _socket.MSG_CMSG_CLOEXEC)
         self._channel.close()
         with open(self._errors, errors="replace") as errors:
@@ -42,3 +46,9 @@ class Mounting:
 
             raise explain(complaint)
         return int.from_bytes(passed[0][2], sys.byteorder)
+
+    def close(self) -> None:
+        """If the view was never served, wait for fusermount3, or it could mount after the clean-up."""
+        if not self._waited:
+            with contextlib.suppress(WardenError):
+                os.close(self.device())

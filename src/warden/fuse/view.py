@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from warden.base.errors import WardenError
 from warden.base.files import Signature
@@ -31,7 +31,30 @@ from warden.secrets.vault import Vault
 
 
 class View:
-    def __init__(self, mounting: Mounting, context: Context, gate: Gate, vault: Vault) -> None:
+    """`frozen` trees are read-only. `guards` is called once, with the view that its guards may steer.
+
+    `observers` hear of each changed path. With `records_served`, `served` and `opened` are filled in.
+    """
+
+    def __init__(
+        self,
+        mounting: Mounting,
+        context: Context,
+        gate: Gate,
+        vault: Vault,
+        *,
+        routes: Sequence[Route],
+        pinned: Sequence[str],
+        frozen: tuple[str, ...],
+        records_served: bool,
+        keeper: Keeper | None,
+        guards: Callable[["View"], Sequence[Guard]],
+        observers: Sequence[Callable[[str], None]],
+    ) -> None:
+        self.keeper = keeper
+        self.served: dict[
+            str, Signature
+        ] = {}  # Each entry as at the first look, each file as at its first open.
         self.mountpoint = mounting.mountpoint
         self._gate = gate
         self._handles: dict[int, Handle] = {}
@@ -39,45 +62,42 @@ class View:
         self._turn = Turn(context.project)
         server = self._server = Server(mounting.device(), self._report)
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
-        self.guards: list[Guard] = []
-        self.observers: list[Callable[[str], None]] = []
-        guards = self._guards = Guards(
+        checks = self._guards = Guards(
             gate,
             vault,
             server,
             tree,
-            others=self.guards,
-            observers=self.observers,
-            keeper=None,
+            others=guards(self),
+            observers=observers,
+            keeper=keeper,
             git_folders=context.git_folders,
-            frozen=(),
+            frozen=frozen,
         )
         self._watcher = Watcher(server, tree, self._events, self.mountpoint)
         handles, drafts, links = (
             self._handles,
-            Drafts(tree, guards, self._turn),
-            HardLinks(context.project, tree, guards, self._watcher),
+            Drafts(tree, checks, self._turn),
+            HardLinks(context.project, tree, checks, self._watcher),
         )
-        lookups = self._lookups = Lookups(server, tree, guards)
-        names = Names(server, tree, guards, lookups, links)
+        lookups = self._lookups = Lookups(server, tree, checks)
+        names = Names(server, tree, checks, lookups, links)
         reading = Reading(server, handles, vault, lookups)
-        writing = Writing(server, handles, guards, drafts)
+        writing = Writing(server, handles, checks, drafts)
         locks = Locks(server, handles, self._watcher)
         self._opening = Opening(
-            server, handles, tree, guards, lookups, names, reading, writing, drafts, links, locks
+            server, handles, tree, checks, lookups, names, reading, writing, drafts, links, locks
         )
-        Renames(server, tree, guards, names, drafts)
-        Attributes(server, handles, tree, guards, lookups, self._opening, writing, links, self._watcher)
-        self.pin(context.project)
-        self.pin(context.home)
-
-    @property
-    def keeper(self) -> Keeper | None:
-        return self._guards.keeper
-
-    @keeper.setter
-    def keeper(self, keeper: Keeper | None) -> None:
-        self._guards.keeper = keeper
+        Renames(server, tree, checks, names, drafts)
+        Attributes(server, handles, tree, checks, lookups, self._opening, writing, links, self._watcher)
+        if records_served:
+            lookups.served = self.served
+        for path in (context.project, context.home):
+            self.pin(path)
+        for route in routes:
+            self.add_route(route)
+            self.pin(route.folder)
+        for path in pinned:
+            self.pin(path)
 
     @property
     def frozen(self) -> tuple[str, ...]:
@@ -87,15 +107,6 @@ class View:
     @frozen.setter
     def frozen(self, trees: tuple[str, ...]) -> None:
         self._guards.frozen = trees
-
-    @property
-    def served(self) -> dict[str, Signature] | None:
-        """Once set: each real entry as it was at the first look, and each file as at its first open."""
-        return self._lookups.served
-
-    @served.setter
-    def served(self, record: dict[str, Signature] | None) -> None:
-        self._lookups.served = record
 
     @property
     def opened(self) -> set[str]:

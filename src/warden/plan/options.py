@@ -1,10 +1,6 @@
 """What the caller asks of a session."""
 
-from typing import Literal
-
 from msgspec import Struct
-
-Backend = Literal["live", "overlay", "copy"]
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -18,7 +14,9 @@ class Options(Struct, frozen=True, kw_only=True):
     cwd: str | None = None
     project: str | None = None  # By default the git top level, or else `cwd`.
     debug: bool = False
-    backend: Backend = "live"
+    review: bool = False  # Stage the edits, whatever the policy says.
+    copy: bool = False  # Stage them in a sanitized copy, not an overlay.
+    throwaway: bool = False  # Staged edits are dropped at the end.
     editor: bool = False  # An ACP session.
     transient: bool = False  # The project is a scratch folder: nothing about it is kept.
     shown: dict[str, bytes] = {}  # Files that are read-only, and the bytes shown in their place.

@@ -1,5 +1,6 @@
 """The words that every door speaks: an action goes in, a decision comes out."""
 
+from collections.abc import Callable
 from enum import Enum
 from typing import Literal, Protocol
 
@@ -134,7 +135,7 @@ class Gate(Protocol):
     """A door's one link to the policy, the person and the log. Safe to call from any thread."""
 
     def decide(self, action: Action) -> Decision:
-        """The policy's verdict, given the answers so far. Never blocks and records nothing."""
+        """The policy's verdict, given the answers so far. It asks nobody."""
 
     def settle(self, action: Action) -> Decision:
         """Decide, ask the person if need be, and record it. The verdict is allow or deny."""
@@ -142,6 +143,9 @@ class Gate(Protocol):
     def note(self, event: str, **fields: object) -> None:
         """Record something that happened. A `message` field, with its `hint`, also reaches the summary."""
 
+
+# May settle a question without the user: gets the action and the question, and returns a verdict or None.
+Waiver = Callable[[Action, Decision], Decision | None]
 
 Answer = Literal["once", "run", "always", "no", "never"]
 

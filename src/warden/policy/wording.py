@@ -1,5 +1,7 @@
 """Actions and paths in the person's words."""
 
+from collections.abc import Collection
+
 from warden.base.folders import within
 from warden.policy.action import Action, Context
 from warden.policy.consent_key import ConsentKey
@@ -56,3 +58,17 @@ def blocked(action: Action, context: Context) -> str:
         "delete": "deleting",
     }
     return f"blocked {nouns.get(verb, f'an attempt to {verb}')} {what}"
+
+
+def some(names: Collection[str], most: int = 4) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(list(names)[:most]) + more
+
+
+def name_leftovers(paths: Collection[str], context: Context) -> tuple[str, str]:
+    names = sorted(short(path, context) for path in paths)
+    return (
+        f"left with placeholders in place of values: {some(names, 20)}",
+        "a copy made inside holds no secret: to use it outside, make it again there",
+    )

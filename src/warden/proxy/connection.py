@@ -11,8 +11,8 @@ from warden.base.errors import WardenError
 from warden.proxy import client_hello, control
 from warden.proxy.address import Destination, Url, as_address, is_loopback, parse_authority, parse_url
 from warden.proxy.exchange import Exchange
+from warden.proxy.proxy import Proxy, Services
 from warden.proxy.refusal import Refusal, blocked
-from warden.proxy.server import Proxy
 from warden.proxy.stream import Stream, join, readable
 from warden.proxy.wire import Wire, gather, header
 
@@ -29,7 +29,8 @@ def _method(request: h11.Request) -> str:
 
 
 class Connection:
-    def __init__(self, proxy: Proxy, client: Stream) -> None:
+    def __init__(self, proxy: Proxy, services: Services, client: Stream) -> None:
+        self.services = services
         self.proxy = proxy
         self.client = client
         self.tunnel: Destination | None = None  # Once set, no request may go elsewhere.
@@ -41,14 +42,16 @@ class Connection:
 
     def serve(self, bridge: Destination | None) -> None:
         """`bridge` is where a connection leads that did not come to the proxy's own port."""
+        accepted = self.client  # TLS may take its place.
         try:
             with contextlib.suppress(OSError), self._reporting(None):
-                self.proxy.prepare()
+                self.proxy.prepare(self.services)
                 if bridge:
                     self._open_tunnel(bridge, None)
                 else:
                     self._serve_requests(tls=False)
         finally:
+            self.proxy.routes.end_tunnel(accepted)
             self._drop_server()
             self._linger()
 
@@ -130,7 +133,7 @@ class Connection:
         return url
 
     def _answer_call(self, wire: Wire, request: h11.Request, path: str) -> None:
-        handler = self.proxy.handlers.get(path)
+        handler = self.services.handlers.get(path)
         if not handler or request.method != b"POST":
             raise Refusal(404, "this session does not answer that call")
         try:
@@ -140,7 +143,7 @@ class Connection:
         wire.answer(200, handler(body))
 
     def _open_channel(self, wire: Wire, number: int) -> None:
-        if not (channel := self.proxy.channels.get(number)):
+        if not (channel := self.services.channel(number)):
             raise Refusal(404, "this session has no such channel")
         with channel() as converse:
             self._accept(wire)
@@ -150,7 +153,7 @@ class Connection:
         method = _method(request)
         known = self.recorded == url.destination and self.proxy.allows(url.destination, method, url.target)
         if not (self.settled or known):
-            self.proxy.admit(url.destination, method, url.target)
+            self.proxy.admit(url.destination, method, url.target, self.services.waivers)
             self.recorded = url.destination
         exchange = Exchange(self.proxy, wire, request, url, method)
         outgoing, body = exchange.prepare()
@@ -180,10 +183,10 @@ class Connection:
         self._drop_server()
         # A host that is allowed for downloads alone has each of its requests judged instead.
         if self.proxy.allows(destination, "CONNECT") or not self.proxy.allows(destination, "GET", "/"):
-            self.proxy.admit(destination, "CONNECT")
+            self.proxy.admit(destination, "CONNECT", "", self.services.waivers)
             self.settled = True
         self.tunnel = self.latest = destination
-        if not (self.settled and self.proxy.leaves_unread(self.client, destination)):
+        if not (self.settled and self.proxy.routes.begin_tunnel(self.client, destination)):
             self._accept(wire)
             self._read_tunnel(destination)
             return
@@ -191,8 +194,10 @@ class Connection:
         with server.socket:
             self._accept(wire)
             if self._is_opaque(destination, server):
-                if is_loopback(destination.host) and (greet := self.proxy.greeters.get(destination.port)):
-                    greet(self.client, server)
+                if is_loopback(destination.host) and (
+                    log_in := self.proxy.routes.interceptor(destination.port)
+                ):
+                    log_in(self.client, server)
                 join(self.client, server)
                 return
             if not self.proxy.dialer.upstream(destination, tunnel=False):

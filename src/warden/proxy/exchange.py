@@ -9,8 +9,8 @@ from warden.proxy.address import Url
 from warden.proxy.content_encoding import codings, decoded
 from warden.proxy.credentials import Echo, Headers, authorize
 from warden.proxy.dial import proxy_login
+from warden.proxy.proxy import Proxy
 from warden.proxy.refusal import Refusal, unreachable
-from warden.proxy.server import Proxy
 from warden.proxy.stream import join
 from warden.proxy.wire import FRAMING, Wire, end_to_end, gather, header, without
 

@@ -7,8 +7,8 @@ from warden.proxy.address import Url
 from warden.proxy.binding import Binding
 from warden.proxy.content_encoding import codings, decoded
 from warden.proxy.credentials import Echo
+from warden.proxy.proxy import Proxy
 from warden.proxy.refusal import unreachable
-from warden.proxy.server import Proxy
 from warden.proxy.wire import Wire, gather
 
 LARGEST_ANSWER = 1 << 20
@@ -17,7 +17,7 @@ SECONDS = 30
 
 def fetch(proxy: Proxy, url: Url, binding: Binding) -> tuple[int, bytes]:
     """The status and the scrubbed body. A redirect is an answer like any other."""
-    proxy.admit(url.destination, "GET", url.target)
+    proxy.admit(url.destination, "GET", url.target, waivers=())
     headers = [
         (b"Host", url.host),
         (b"User-Agent", b"warden"),

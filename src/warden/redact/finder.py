@@ -1,24 +1,24 @@
 """Every secret of one file, by its name and by its content, and what there is to learn from them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from warden.redact import content, fields, names, values
 from warden.redact.known import Known
-from warden.redact.model import Secret, Span
+from warden.redact.model import Memory, Secret, Span
 from warden.redact.placeholders import SHORTEST, Mint, holds_placeholder
 from warden.redact.rules import Rules
 
 
 class Finder:
-    def __init__(self, mint: Mint, rules: Rules) -> None:
+    def __init__(self, mint: Mint, rules: Rules, memory: Memory) -> None:
         self.mint = mint
         self.rules = rules
         self.known = Known()
         self.typed: set[bytes] = set()  # Values that the program wrote itself, which are no secret from it.
         self.disclosed: set[tuple[str, str, bytes]] = set()  # Path, field, value: shown by consent.
-        self.planted: set[bytes] = set()  # Digests of the values that a program chose, in any session.
-        self.on_plant: list[Callable[[set[bytes]], None]] = []
+        self.planted: set[bytes] = memory.planted()
+        self._memory = memory
 
     def scan(self, data: bytes, shapes: bool, memory: bool = True) -> list[Secret]:
         if not self.known.file_sieve.may_match(data):
@@ -30,8 +30,7 @@ class Finder:
         found = (value for s in secrets if s.holder for value in readings(s, data[s.start : s.end]))
         fresh = (v for v in found if len(v) >= SHORTEST and not self.known.is_from_the_start(v))
         if digests := set(map(self.mint.digest, fresh)) - self.planted:
-            for listener in self.on_plant:
-                listener(digests)
+            self._memory.note_planted(digests)
             self.planted |= digests
 
     def find(

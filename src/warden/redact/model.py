@@ -1,6 +1,7 @@
 """The nouns of redaction."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -101,3 +102,34 @@ class Masked(Struct, frozen=True):
 class Restored(Struct, frozen=True):
     data: bytes
     dropped: list[Secret]  # Hidden before, and gone from `data`.
+
+
+class Memory(Protocol):
+    """Where a redactor leaves what the next session must know."""
+
+    def planted(self) -> set[bytes]:
+        """Keyed digests of the values that a program has chosen, in any session."""
+
+    def note_planted(self, digests: set[bytes]) -> None: ...
+
+    def note_alias(self, real: str, link: str) -> None:
+        """The file `real` is protected by the name of a link to it."""
+
+    def note_leaving(self, secrets: Iterable[Secret]) -> None:
+        """These values are about to leave their file. Their copies elsewhere must stay hidden."""
+
+
+class Forgetful:
+    """The memory of a redactor that serves no session."""
+
+    def planted(self) -> set[bytes]:
+        return set()
+
+    def note_planted(self, digests: set[bytes]) -> None:
+        pass
+
+    def note_alias(self, real: str, link: str) -> None:
+        pass
+
+    def note_leaving(self, secrets: Iterable[Secret]) -> None:
+        pass

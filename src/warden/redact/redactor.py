@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -11,7 +11,18 @@ from warden.base.messages import printable
 from warden.redact import content, environment, fields
 from warden.redact.edits import Edits
 from warden.redact.finder import Finder
-from warden.redact.model import Declared, Field, Masked, Refused, Restored, Rule, Secret, Unreadable
+from warden.redact.model import (
+    Declared,
+    Field,
+    Forgetful,
+    Masked,
+    Memory,
+    Refused,
+    Restored,
+    Rule,
+    Secret,
+    Unreadable,
+)
 from warden.redact.placeholders import Mint, splice
 from warden.redact.rules import Rules, declared_rule
 
@@ -29,6 +40,8 @@ class Redactor:
         declared: Iterable[Declared] = (),
         reveal: Iterable[str] = (),
         own_login: Iterable[str] = (),
+        *,
+        memory: Memory = Forgetful(),  # noqa: B008
     ) -> None:
         self.project = project
         self.home = home
@@ -36,14 +49,11 @@ class Redactor:
         self.variables: dict[str, Secret] = {}
         self.first_found: dict[str, list[Secret]] = {}  # By path: what was masked before `begin`.
         self._rules = Rules(project, home, self.declared, reveal, own_login)
-        self._finder = Finder(Mint(key), self._rules)
+        self._finder = Finder(Mint(key), self._rules, memory)
         self._known = self._finder.known
         self._edits = Edits(self._finder)
         self._aliases = 0
-        # What the next session must be told of: links, guesses, and values that leave their path.
-        self.on_alias: list[Callable[[str, str], None]] = []
-        self.on_plant, self.planted = self._finder.on_plant, self._finder.planted
-        self.on_move: list[Callable[[list[Secret]], None]] = []
+        self.memory = memory
 
     @property
     def generation(self) -> int:
@@ -78,8 +88,8 @@ class Redactor:
         """The link `as_path` leads to `path`, so that name protects it too."""
         if self._rules.alias(path, as_path):
             self._aliases += 1
-            for listener in self.on_alias:
-                listener(path, as_path)
+            if self._known.running:
+                self.memory.note_alias(path, as_path)
 
     def note_planted(self, path: str, data: bytes) -> None:
         """The program may have chosen the values in this file. Raises Unreadable."""
@@ -113,9 +123,9 @@ class Redactor:
     ) -> Restored:
         """The real content for `new_path`, which holds `replaced`, when `old_path` takes its name."""
         result = self._edits.move(old_path, data, new_path, replaced, shapes)
-        for listener in self.on_move if self._rules.of(old_path) else ():
+        if self._rules.of(old_path):
             with contextlib.suppress(Unreadable):
-                listener(self._finder.find(old_path, data, shapes))
+                self.memory.note_leaving(self._finder.find(old_path, data, shapes))
         return result
 
     def stays_hidden(self, old_path: str, new_path: str, data: bytes) -> bool:

@@ -1,6 +1,5 @@
 """What the redactor must know before the program's first read."""
 
-import contextlib
 import os
 from collections.abc import Iterable, Iterator
 
@@ -9,12 +8,11 @@ from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.base.expansion import matching_files
 from warden.base.messages import printable
-from warden.config.project import guarded_around
 from warden.redact import table
-from warden.redact.finder import readings
-from warden.redact.model import MAX_PARSED, Declared, Secret, Unreadable
+from warden.redact.model import MAX_PARSED, Declared, Unreadable
 from warden.redact.redactor import Redactor
 from warden.secrets import traces
+from warden.secrets.memory import ProjectMemory, record_places
 from warden.secrets.traces import Dropped, Traces
 
 
@@ -99,20 +97,13 @@ def _learn_project(redactor: Redactor, project: str, record: Traces, declared: l
     # A listing of the root shows the others again, whatever the program has done.
     lasting = [(real, name) for real, name in places if os.path.dirname(real) != project or real != name]
     if record.first < 0 or not set(lasting) <= set(record.files):
-        record = _record(project, lasting)
+        record = record_places(project, lasting)
     for real, name in dict.fromkeys([*places, *record.files]):
         # A link can lend its name to text that the program wrote unwatched.
         planted = real != name and (real, name) not in record.files[: record.first]
         _learn(redactor, real, name, project, planted=planted)
     for name, value in traces.load(project, Dropped).values:
         redactor.learn(value, name)
-
-
-def _record(project: str, places: list[tuple[str, str]]) -> Traces:
-    with traces.changing(project, Traces) as record:
-        record.files = list(dict.fromkeys([*record.files, *places]))
-        record.first = len(record.files) if record.first < 0 else record.first
-    return record
 
 
 def other_checkouts(repository: git.Repository) -> list[str]:
@@ -147,24 +138,9 @@ def _twins(redactor: Redactor, worktrees: Iterable[str]) -> Iterator[tuple[str, 
                 yield os.path.realpath(path), project + path[len(folder) :]
 
 
-def learn_at_start(redactor: Redactor, worktrees: Iterable[str] = ()) -> None:
+def learn_at_start(redactor: Redactor, memory: ProjectMemory, worktrees: Iterable[str]) -> None:
     """Raises WardenError if a declared selector names nothing."""
     project = redactor.project
-
-    def on_plant(digests: set[bytes]) -> None:
-        with traces.changing(project, Traces) as record:
-            record.planted |= digests
-
-    def on_alias(real: str, link: str) -> None:
-        if folders.within(link, project) and not os.path.isdir(real):
-            with contextlib.suppress(OSError):  # On a full disk the link must still be found.
-                _record(project, [(real, link)])
-
-    redactor.on_plant.append(on_plant)
-    # `git init` in a subfolder makes a project of it, with the outer one's secrets still lying about.
-    outer = guarded_around(os.path.dirname(project))
-    records = {folder: traces.load(folder, Traces) for folder in (project, *outer)}
-    redactor.planted.update(*(record.planted for record in records.values()))
     declared: list[str] = []
     for entry in redactor.declared:
         contents = declared_files(redactor, entry)
@@ -173,21 +149,6 @@ def learn_at_start(redactor: Redactor, worktrees: Iterable[str] = ()) -> None:
     places = [*((os.path.realpath(path), path) for path in declared), *_twins(redactor, worktrees)]
     for path in _home_paths(redactor):
         _learn(redactor, os.path.realpath(path), path, project)
-    for folder, record in records.items():
+    for folder, record in memory.records.items():
         _learn_project(redactor, folder, record, places if folder == project else [])
-    redactor.on_alias.append(on_alias)
-    redactor.on_move.append(lambda secrets: remember(redactor, secrets))
     redactor.begin()
-
-
-def remember(redactor: Redactor, secrets: Iterable[Secret]) -> None:
-    """Keep the values of fields that are about to be dropped, replaced, moved or deleted."""
-    values = [
-        (f"an earlier {secret.field}", value)
-        for secret in secrets
-        if secret.holder
-        for value in readings(secret, secret.value)
-    ]
-    if values:
-        with traces.changing(redactor.project, Dropped) as record:
-            record.values = list(dict.fromkeys([*record.values, *values]))

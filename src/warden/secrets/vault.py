@@ -1,10 +1,10 @@
 """What was hidden in this session: shows files masked, puts their values back, and saves what is dropped."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from warden.base import files, folders
-from warden.fuse.hooks import Filter
 from warden.redact.model import Masked, Refused, Restored, Secret
 from warden.redact.placeholders import holds_placeholder, splice
 from warden.redact.redactor import Redactor
@@ -13,17 +13,70 @@ MAX_PROTECTED = 16 << 20  # The largest file with a secret in it that can be edi
 _EARLIER_VERSIONS = 8
 
 
+class Filter(Protocol):
+    """Shows other bytes than a file's own. A file that it alters is read-only."""
+
+    def claims(self, path: str) -> bool:
+        """Asked for every name, so it looks at the path alone."""
+
+    def show(self, path: str, data: bytes) -> bytes | None:
+        """What the program sees, before masking. None leaves the file as it is."""
+
+
+class FixedContent:
+    """A filter that shows given bytes."""
+
+    def __init__(self, shown: Mapping[str, bytes]) -> None:
+        self._shown = shown
+
+    def claims(self, path: str) -> bool:
+        return path in self._shown
+
+    def show(self, path: str, data: bytes) -> bytes:
+        return self._shown[path]
+
+
+class GitVersions(Protocol):
+    """What git knows of a file."""
+
+    def is_committed(self, path: str, data: bytes) -> bool: ...
+
+    def suspect(self, path: str) -> None:
+        """The file was shown with other bytes than its own."""
+
+    def versions(self, path: str, text: bytes) -> list[bytes]:
+        """The real bytes of each version of the file that git shows as `text`."""
+
+    def relocated(self, path: str, text: bytes) -> bytes | None:
+        """The real bytes of a version that git shows as `text`, for its place in another worktree."""
+
+
+class _NoGit:
+    def is_committed(self, path: str, data: bytes) -> bool:
+        return False
+
+    def suspect(self, path: str) -> None:
+        pass
+
+    def versions(self, path: str, text: bytes) -> list[bytes]:
+        return []
+
+    def relocated(self, path: str, text: bytes) -> bytes | None:
+        return None
+
+
 class Vault:
-    def __init__(self, redactor: Redactor, project: str) -> None:
+    def __init__(
+        self,
+        redactor: Redactor,
+        project: str,
+        *,
+        filters: Sequence[Filter] = (),
+        git: GitVersions = _NoGit(),  # noqa: B008
+    ) -> None:
         self.redactor = redactor
-        self.filters: list[Filter] = []
-        self.committed: Callable[[str, bytes], bool] = lambda path, data: False
-        # The versions in git whose masked text this is.
-        self.committed_versions: Callable[[str, bytes], list[bytes]] = lambda path, text: []
-        # The real bytes of a version that git shows as this text, for its place in another worktree.
-        self.relocated: Callable[[str, bytes], bytes | None] = lambda path, text: None
-        self.on_hide: list[Callable[[str], None]] = []
-        self.on_drop: list[Callable[[list[Secret]], None]] = []
+        self.filters = tuple(filters)
+        self.git = git
         self.hidden: dict[str, list[str]] = {}
         self.saved: list[tuple[str, str]] = []
         self._project = project
@@ -55,7 +108,7 @@ class Vault:
 
     def mask(self, path: str, real: bytes) -> Masked:
         masked = self.redactor.mask(path, real)
-        if any(secret.kind == "shape" for secret in masked.secrets) and self.committed(path, real):
+        if any(secret.kind == "shape" for secret in masked.secrets) and self.git.is_committed(path, real):
             return self.redactor.mask(path, real, shapes=False)
         return masked
 
@@ -88,8 +141,7 @@ class Vault:
     def _tell(self, path: str, secrets: list[Secret]) -> None:
         if secrets:
             self.hidden[path] = [secret.field for secret in secrets]
-        for listener in self.on_hide:
-            listener(path)
+        self.git.suspect(path)
 
     def remembers(self, path: str) -> bool:
         return path in self._earlier
@@ -104,7 +156,7 @@ class Vault:
         """
         current = real or b""
         masked = holds_placeholder(edited)
-        if masked and not source and (version := self.relocated(path, edited)) is not None:
+        if masked and not source and (version := self.git.relocated(path, edited)) is not None:
             return self._in_place_of(path, current, version)
         original = self._made_from(path, current, edited) if masked else current
         if source:
@@ -124,11 +176,13 @@ class Vault:
             offered = {secret.placeholder for secret in self.mask(path, version).secrets}
             return sum(placeholder in edited for placeholder in offered), bool(offered)
 
-        others = [*self._earlier.get(path, ()), *self.committed_versions(path, edited)]
+        others = [*self._earlier.get(path, ()), *self.git.versions(path, edited)]
         return max([current, *others], key=fit) if others else current
 
     def _shapes(self, path: str, real: bytes) -> bool:
-        return not any(s.kind == "shape" for s in self.redactor.scan(real)) or not self.committed(path, real)
+        return not any(s.kind == "shape" for s in self.redactor.scan(real)) or not self.git.is_committed(
+            path, real
+        )
 
     def restore(self, path: str, real: bytes | None, edited: bytes) -> bytes:
         result = self.restored(path, real, edited)
@@ -146,8 +200,7 @@ class Vault:
     def _leave(self, path: str, real: bytes, secrets: list[Secret]) -> None:
         """The values may be written here again, and their copies elsewhere are to stay hidden."""
         if secrets:
-            for listener in self.on_drop:
-                listener(secrets)
+            self.redactor.memory.note_leaving(secrets)
             versions = self._earlier.setdefault(path, [])
             versions[:] = [real, *(version for version in versions if version != real)][:_EARLIER_VERSIONS]
 

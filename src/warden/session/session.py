@@ -1,217 +1,180 @@
-"""One guarded run: the view, the proxy and the sandbox, around one gate."""
+"""One guarded run: the workspace, the proxy and the brokers around one gate, and sandboxes behind them."""
 
 import contextlib
 import os
 import sys
-import time
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator, Sequence
 
-from warden.audit.log import AuditLog
 from warden.base import descriptors, folders
 from warden.base.messages import say
 from warden.base.runtime_folder import Scratch
-from warden.brokers.tools import Tools
-from warden.changes.undo_recorder import Keeper
+from warden.brokers import credentials
+from warden.brokers.network import Network
+from warden.brokers.setup import Brokers
+from warden.changes.recovery import recover
 from warden.consent import trust_offer
-from warden.consent.gate import Gate
 from warden.consent.prompts import Prompts
 from warden.fuse import mount
-from warden.fuse.routes import Route
+from warden.git.parameters import as_variable
 from warden.plan.options import Options
-from warden.policy.action import Action, Asker
+from warden.plan.plan import Plan, locate, make_plan
+from warden.policy.action import Asker, Waiver
+from warden.proxy.proxy import Services
 from warden.sandbox import running
-from warden.sandbox.description import STAGED, UNDER_POLICY, Mount, Sandbox
+from warden.sandbox.description import UNDER_POLICY, Mount, Sandbox
 from warden.secrets import notice
-from warden.session import warmup
-from warden.session.setting import Setting
-from warden.session.summary import introduce, summarise
-from warden.workspace import repositories
-from warden.workspace.login_guard import LoginGuard
-from warden.workspace.worktrees import Worktrees
-
-if TYPE_CHECKING:
-    from warden.fuse.view import View
+from warden.session import summary, warmup
+from warden.session.guards import build_guards, new_session_id
+from warden.workspace import choice
+from warden.workspace.workspace import ContractVerdict, Site
 
 
-class Session(Setting):
-    """Nothing is mounted or served until it is entered."""
+def plan_with_trust(options: Options) -> Plan:
+    """The plan for a run that the user starts. At a terminal they are first asked to trust a new folder."""
+    if os.isatty(0) and os.isatty(2):
+        profile, project, cwd = locate(options)
+        trust_offer.offer(project, cwd, profile, options.policy)
+    return make_plan(options)
 
-    view: "View"
-    folder: str  # Private to the session, and removed with it.
-    mirror: str  # Where the real path P is found as `mirror + P`, masked.
 
-    def __init__(self, options: Options, asker: Asker | None = None) -> None:
-        super().__init__(options)
-        self.id = time.strftime("%Y%m%d-%H%M%S-") + os.urandom(2).hex()
-        self.cleanup = contextlib.ExitStack()
+@contextlib.contextmanager
+def open_session(
+    plan: Plan, asker: Asker | None = None, waivers: Sequence[Waiver] = ()
+) -> Iterator["Session"]:
+    """Questions go to `asker`, or else to the terminal. `waivers` may settle the view's questions unasked."""
+    with contextlib.ExitStack() as cleanup:
+        yield Session(plan, asker, tuple(waivers), cleanup)
+
+
+class Session:
+    """Each part is built once, from those before it, and `cleanup` takes them down in the reverse order."""
+
+    def __init__(
+        self, plan: Plan, asker: Asker | None, waivers: tuple[Waiver, ...], cleanup: contextlib.ExitStack
+    ) -> None:
+        self.plan, self.id = plan, new_session_id()
         self.exit_code: int | None = None
-        self.audit = AuditLog(session=self.id, scrub=self.redactor.scrub)
-        self._prompts = None if asker else Prompts(self.id, project=self.project)
-        self.asker = asker or self._prompts
-        self.gate = Gate(self.context, self.policies, self.asker, self.audit.record, options.debug)
-        self.routes = list(self.plan.routes)
-        self.pinned = list(self.plan.pinned)
-        self.tools = Tools(self)
-        self.changed: set[str] = set()
-        self._most_changed = 1000
-        self._around: tuple[str, ...] = ()
+        prompts = Prompts(self.id, project=plan.project)
+        guards = build_guards(plan, self.id, asker or prompts)
+        gate, redactor, self._report = guards.gate, guards.redactor, guards.report
+        recover(plan.project)
+        self.mode = mode = choice.choose(plan)
 
-    def __enter__(self) -> Self:
-        try:
-            self._open()
-        except BaseException:
-            self.cleanup.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.cleanup.close()
-
-    def _open(self) -> None:
-        options = self.options
         descriptors.reserve()
-        scratch = Scratch()
-        self.cleanup.callback(scratch.close)
-        self.folder, self.mirror = scratch.folder, scratch.mountpoint
-        mounting = (
-            mount.Mounting(scratch.mountpoint) if options.backend != "copy" or mount.available() else None
-        )
-        self.cleanup.callback(self.audit.close)
-        self.audit.record(
+        scratch = cleanup.enter_context(contextlib.closing(Scratch()))
+        self.folder = scratch.folder  # Private to the session, and removed with it.
+        mounting = None
+        if mount.available():
+            mounting = cleanup.enter_context(contextlib.closing(mount.Mounting(scratch.mountpoint)))
+
+        cleanup.callback(guards.audit.close)
+        guards.audit.record(
             "session",
             phase="start",
-            command=options.command,
+            command=plan.options.command,
+            project=plan.project,
+            program=plan.context.program,
+            mode=mode.backend,
+        )
+        cleanup.callback(lambda: guards.audit.record("session", phase="end", exit_code=self.exit_code))
+        notice.write(folders.private(f"{self.folder}/notice/.warden"), redactor, guards.env, gate.is_visible)
+        summary.introduce(plan, redactor)
+        withheld = trust_offer.relevant(guards.trust.trust, plan.profile, plan.options.policy)
+        guards.trust.announce(withheld, aloud=not plan.options.transient)
+
+        proxy = credentials.make_proxy(
+            plan.profile, plan.policies.merged, plan.endpoints, plan.layout.environ, gate, redactor
+        )
+        self._network = cleanup.enter_context(contextlib.closing(Network(plan.endpoints, proxy)))
+        self.brokers = Brokers(
+            plan,
+            gate=gate,
+            trust=guards.trust.trust,
+            redactor=redactor,
+            network=self._network,
+            env=guards.env,
+            folder=self.folder,
+            view_root=scratch.mountpoint if mounting else None,
+        )
+        plan.layout.seed(self.brokers.env, self.brokers.adapt)
+
+        self.project = guards.project(self.brokers.filters)
+        site = Site(
             project=self.project,
-            program=self.context.program,
-            mode=options.backend,
+            session_id=self.id,
+            folder=self.folder,
+            mounting=mounting,
+            work_trees=guards.work_trees,
+            waivers=waivers,
         )
-        self.cleanup.callback(lambda: self.audit.record("session", phase="end", exit_code=self.exit_code))
-        notice.write(
-            folders.private(f"{self.folder}/notice/.warden"), self.redactor, self.env, self.is_visible
+        self.workspace = choice.open_workspace(site, mode, cleanup)
+        cleanup.callback(prompts.close)  # A request that waits for an answer would hold up the view's end.
+        cleanup.callback(self.brokers.close)
+        self._provision = provision = self.brokers.provide(
+            mounts=self.workspace.mounts(), mirror=self.workspace.mirror, refresh=self.workspace.refresh
         )
-        self.routes.append(Route(self.project, ".warden", f"{self.folder}/notice"))
-        introduce(self)
-        trust_offer.attach(self)
-        self.tools.attach()
-        self.plan.seed(self.env, self.tools.adapt)
-        if mounting is not None:
-            self._serve(mounting)
-        if self._prompts is not None:
-            self.cleanup.callback(self._prompts.close)
-        self.cleanup.callback(self.network.close)
-        self.network.open(self.gate)
-        self.tools.open()
+        self._services = Services(
+            handlers=provision.handlers,
+            channel=self.brokers.channel,
+            waivers=provision.waivers,
+            on_first_connection=provision.on_first_connection,
+        )
 
-    def is_visible(self, path: str) -> bool:
-        return self.gate.decide(Action("view", "read", (path,), look=True)).verdict == "allow"
-
-    def _serve(self, mounting: mount.Mounting) -> None:
-        from warden.fuse.view import View  # Only Linux can import it.
-
-        gate: Gate | Worktrees = self.gate
-        if self.repository and self.options.backend == "live" and not self.policies.closed:
-            gate, self._around = Worktrees(self.gate, self.repository), self.plan.surroundings
-        view = self.view = View(mounting, self.context, gate, self.vault)
-        view.observers.append(self._note_change)
-        for route in self.routes:
-            view.add_route(route)
-            view.pin(route.folder)
-        for path in (*self.pinned, *self._around, *self._trees()):
-            if not os.path.isfile(path):
-                view.pin(path)
-        view.frozen = self.plan.frozen
-        options = self.options
-        if options.backend != "live":
-            view.frozen += (self.project, *self.git_folders)
-            view.served = {}
-        elif not options.transient:
-            keeper = Keeper(
-                self.project,
-                self.id,
-                options.command,
-                self.gate.note,
-                options.policy or "",
-                self.profile.name,
-            )
-            view.keeper = keeper
-            self.cleanup.callback(lambda: keeper.close(self.exit_code))
-        view.guards.append(LoginGuard(self.plan.login))
-        repositories.guard(self)
-        view.start()
-        self.cleanup.callback(view.close)
-
-    def _note_change(self, path: str) -> None:
-        self.changed.add(path)
-        if len(self.changed) > self._most_changed:  # Most of a long session's files are temporary.
-            self.changed = set(filter(os.path.lexists, self.changed))
-            self._most_changed = 1000 + 4 * len(self.changed)
-
-    def _trees(self) -> list[str]:
-        """The project, and all else that is offered at its real path."""
-        granted = self.policies.merged.filesystem
-        trees = (*granted.read, *granted.write, *self.context.writable)
-        outside = [tree for tree in trees if not folders.within(tree, self.project) and os.path.exists(tree)]
-        return [*outside, self.project]
-
-    def describe(self, command: list[str]) -> Sandbox:
-        mounts = self.plan.mounts(self.mirror)
-        # The view decides what may be written. Inside the home it is there already.
-        apart = [
-            tree for tree in self._trees() if tree == self.project or not folders.within(tree, self.home)
-        ]
-        mounts += [Mount("write", self.mirror + tree, tree) for tree in (*self._around, *apart)]
-        mounts += [Mount("read", real, inside) for inside, real in self.network.files.items()]
-        if self.policies.has_rules:
-            from warden.brokers import tool_hook
-
-            mounts += tool_hook.mounts(self)
-        if self.options.backend != "live":
-            mounts.append(Mount("file", "", STAGED))
-        if self.options.policy:
-            mounts.append(Mount("link", os.path.abspath(self.options.policy), UNDER_POLICY))
-        resident = bool(self.policies.merged.network.publish)
-        sandbox = Sandbox(command, self.cwd, dict(self.env), mounts, list(self.network.ports), resident)
-        return self.tools.equip(sandbox)
+    def describe(self, command: list[str], workspace: Sequence[Mount] = ()) -> Sandbox:
+        """A sandbox for the command. `workspace` takes the place of the workspace's usual mounts."""
+        options, provision = self.plan.options, self._provision
+        mounts = [*(workspace or self.workspace.mounts()), *provision.mounts]
+        if options.policy:
+            mounts.append(Mount("link", os.path.abspath(options.policy), UNDER_POLICY))
+        given = {**self.brokers.env, **provision.env}
+        env = {name: value for name, value in given.items() if value is not None}
+        env |= as_variable((*self.workspace.git_settings, *provision.git_settings), env)
+        return Sandbox(
+            command, self.plan.cwd, env, mounts, self._network.ports, self._network.needs_resident_sandbox
+        )
 
     def start(self, sandbox: Sandbox, stdin: int = 0, stdout: int = 1, stderr: int = 2) -> running.Running:
+        plan = self.plan
         if sys.platform == "darwin":
             from warden.sandbox.seatbelt import Running
 
-            denied = [self.home, self.project, *self.git_folders, *self.context.own_data]
+            denied = [plan.home, plan.project, *plan.context.git_folders, *plan.context.own_data]
             started = Running(sandbox, (stdin, stdout, stderr), denied, self.folder)
         else:
             started = running.prepare(sandbox, stdin, stdout, stderr)
         try:
-            self.network.serve(started)
+            self._network.serve(started, self._services)
             started.release()
         except BaseException:
             started.close()
             raise
         limit = descriptors.raise_limit()
-        if hasattr(self, "view"):
-            self.view.keep_open(limit // 4)
-        warmup.begin(self)
+        if self.workspace.view:
+            self.workspace.view.keep_open(limit // 4)
+            if plan.profile.hosts:
+                warmup.begin(self.project.vault.redactor, self._network)
         return started
 
-    def attend(self, sandbox: Sandbox) -> int:
-        """Run a sandbox on Warden's own streams, to its end."""
-        with self.start(sandbox) as started:
+    def attend(self, sandbox: Sandbox | None = None) -> int:
+        """Run a sandbox on Warden's own streams, to its end. By default it runs the plan's command."""
+        with self.start(sandbox or self.describe(self.plan.options.command)) as started:
             self.exit_code = started.attend()
-        if hasattr(self, "view"):
-            self.view.settle()
+        self.workspace.wait_for_writes()
         return self.exit_code
 
-    def summarise(self) -> None:
-        left = []
-        if self.changed:
-            from warden.secrets.leftovers import holding_placeholders
-
-            trees = (self.project, *self.gate.context.writable, *self.policies.merged.filesystem.write)
-            left = holding_placeholders(tuple(self.changed), trees)
-        for message, hint in summarise(self, left):
+    def finish(self, exit_code: int | None, verdict: ContractVerdict | None = None) -> int:
+        """Print the summary, and land or keep the work. Returns Warden's exit code."""
+        self.exit_code = exit_code
+        self.workspace.wind_up()
+        left = self.workspace.left_with_placeholders()
+        for message, hint in summary.summarise(
+            self.plan, self.project.vault, self._report.summary(), left, exit_code
+        ):
             say(message, hint)
+        return self.workspace.conclude(exit_code, verdict)
 
-    def run(self) -> int:
-        code = self.attend(self.describe(self.options.command))
-        self.summarise()
-        return code
+
+def run(options: Options) -> int:
+    """`warden PROGRAM`."""
+    with open_session(plan_with_trust(options)) as session:
+        return session.finish(session.attend())

@@ -3,24 +3,21 @@
 import contextlib
 import threading
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from warden.base.errors import WardenError
-
-if TYPE_CHECKING:
-    from warden.session.session import Session
+from warden.brokers.network import Network
+from warden.redact.redactor import Redactor
 
 # In the order in which agents need them.
 _MODULES = ("warden.fuse.git.checkout", "warden.proxy.connection", "warden.proxy.dial", "encodings.idna")
 
 
-def begin(session: "Session") -> None:
+def begin(redactor: Redactor, network: Network) -> None:
     def load() -> None:
         with contextlib.suppress(OSError, WardenError):  # Whoever needs it will fail too, and say why.
-            session.redactor.prepare()
+            redactor.prepare()
             for name in _MODULES:
                 import_module(name)
-            session.network.prepare()
+            network.warm_up()
 
-    if session.profile.hosts and hasattr(session, "view"):
-        threading.Thread(target=load, name="warm-up", daemon=True).start()
+    threading.Thread(target=load, name="warm-up", daemon=True).start()

@@ -4,6 +4,7 @@ Trust is read once, at the start. Only a change that the person approves adds to
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -33,15 +34,24 @@ class Off(Struct, frozen=True):
 
 
 class Trust:
-    def __init__(self, project: str, home: str, cwd: str = "", profile: str = "") -> None:
+    """`is_users_setting` names more files that are the user's own, and so need no trust."""
+
+    def __init__(
+        self,
+        project: str,
+        home: str,
+        cwd: str = "",
+        profile: str = "",
+        is_users_setting: Callable[[str], bool] = lambda path: False,
+    ) -> None:
         self.project, self.home = project, home
         self.checkout, self.folder = store.places(project)
         record = store.read(self.folder)
         self.digests = frozenset(record.trusted)
         self.declined = frozenset(record.declined)
         self.links: protected.Links = ()
-        self.exempt: Callable[[str], bool] = lambda path: False  # The user's own settings.
-        self.on_filter: Callable[[str, list[Off]], None] = lambda path, off: None
+        self._is_users_setting = is_users_setting
+        self._lock = threading.Lock()  # For each change of `digests` or `links`.
         self._followed: set[str] = set()  # Links whose targets are in `links`.
         self._consented: set[str] = set()  # Links that the person let the program make.
         self._planted: dict[str, Off] = {}
@@ -60,28 +70,24 @@ class Trust:
         kind = self._kind(path)
         return (kind is not None and kind.filtered) or (bool(self._planted) and bool(self._plant(path)))
 
-    def show(self, path: str, data: bytes) -> bytes | None:
-        """The file without what is off. None if nothing is."""
+    def filter(self, path: str, data: bytes) -> tuple[bytes, list[Off]]:
+        """The file without what is off, and what that is."""
         from warden.policy import settings
 
         if plant := self._plant(path):
-            self.on_filter(path, [plant])
-            return b""
+            return b"", [plant]
         kind = self._kind(path)
         off = list(self._off(path, kind, data)) if kind and kind.filtered else []
         if not kind or not off:
-            return None
-        self.on_filter(path, [item for item, _ in off])
-        return settings.reduced(kind, self._name(path), data, [entry for _, entry in off])
+            return data, []
+        reduced = settings.reduced(kind, self._name(path), data, [entry for _, entry in off])
+        return reduced, [item for item, _ in off]
 
-    def hides(self, path: str) -> bool:
-        """Whether this is a link by a filtered name that could lead an agent to an unfiltered file."""
+    def hidden_link(self, path: str) -> Off | None:
+        """What keeps this path absent, if it is a link that could lead an agent to an unfiltered file."""
         if not self.links and projectfiles.filtered_names().isdisjoint(path.lower().split("/")):
-            return False
-        off = self._link(path)
-        if off:
-            self.on_filter(path, [off])
-        return off is not None
+            return None
+        return self._link(path)
 
     def withheld(self, everywhere: bool = False) -> list[Off]:
         """What is off around the starting folder, or in the whole project."""
@@ -122,8 +128,8 @@ class Trust:
         """Trust what the person was shown, and nothing that has come since."""
         wanted = {digest for off in shown for digest in off.digests}
         wanted |= {f"shown {digest}" for digest in wanted}
-        self.digests |= wanted
-        self._add(wanted | self.contents() | {store.GRANTED})
+        self._add(wanted)  # First, since `contents` counts only files in which nothing is off.
+        self._add(self.contents() | {store.GRANTED})
 
     def was_shown(self, path: str, data: bytes, key: tuple[str, ...], scripts: Mapping[str, bytes]) -> bool:
         """Whether the person trusted this entry, and these scripts, with its values before their eyes."""
@@ -153,7 +159,8 @@ class Trust:
             self._add({settings.content_digest(name, after)})
 
     def _add(self, digests: set[str]) -> None:
-        self.digests |= digests
+        with self._lock:
+            self.digests |= digests
         store.add(self.folder, digests)
 
     def _top(self, path: str) -> str:
@@ -176,7 +183,9 @@ class Trust:
         return None if kind is None or self._users_own(name) else kind
 
     def _users_own(self, path: str) -> bool:
-        return not within(path, self.project) and (path.startswith(f"{self.home}/.") or self.exempt(path))
+        return not within(path, self.project) and (
+            path.startswith(f"{self.home}/.") or self._is_users_setting(path)
+        )
 
     def _off(self, path: str, kind: Kind, data: bytes) -> Iterator[tuple[Off, "Entry"]]:
         from warden.policy import settings
@@ -231,8 +240,9 @@ class Trust:
                 continue
             target = os.path.realpath(path)
             if path not in self._followed and within(target, self.project) and not within(path, target):
-                self._followed.add(path)
-                self.links += tuple((target, name) for name in names)
+                with self._lock:
+                    self.links += tuple((target, name) for name in names)
+                    self._followed.add(path)
                 found += survey.below(target) if os.path.isdir(target) else [target]
         return found
 

@@ -25,7 +25,7 @@ SETTLING_SECONDS = 2.0  # For HEAD to move, once it has.
 WAIVED = Decision("allow", "git is replacing trusted content", Basis.PROTECTED_PATHS)
 
 
-class Checkouts:
+class BranchSwitches:
     def __init__(self, gate: Gate, repository: git.Repository, real: Callable[[str], str]) -> None:
         """`real` gives the place from which the view serves a path."""
         self._gate, self._repository, self._real = gate, repository, real

@@ -14,43 +14,34 @@ from warden.changes.tree import Tree
 from warden.fuse.routes import Route
 from warden.policy.action import Action
 from warden.sandbox.description import Mount
-from warden.session.session import Session
-from warden.workspace import repositories
 from warden.workspace.login_guard import LoginGuard, require_no_placeholder
+from warden.workspace.project import GuardedProject
 
 _TOO_LARGE = ("/opt",)  # The program's own installation is bound wherever it is.
 
 
-def holds_secret_history(session: Session, path: str) -> bool:
-    """Whether the path is a repository's objects, with a secret compressed where no mask can reach it."""
-    folder, name = os.path.split(path)
-    if name != "objects" or not os.path.exists(f"{folder}/HEAD"):
-        return False
-    from warden.history.staging import holds_secret
+class HomeCopy:
+    """The copies are made below `root`. Each of `mount_points` gets a folder there."""
 
-    return holds_secret(folder, repositories.sight(session))
-
-
-class Mirror:
-    def __init__(self, session: Session, mount_points: list[str]) -> None:
-        self._session = session
-        self._routes = [route for route in session.routes if route.folder != session.project]
+    def __init__(self, project: GuardedProject, root: str, mount_points: list[str]) -> None:
+        plan = project.plan
+        self._project, self._plan, self.root = project, plan, root
+        self._routes = [route for route in plan.layout.routes if route.folder != plan.project]
         self._copies: list[tuple[Route, Copy]] = []
         self.withheld: list[str] = []
-        self.root = session.mirror = f"{session.folder}/mirror"
-        mounts = session.plan.mounts(self.root)
-        self._apart = [session.project, *(m.target for m in mounts if not within(m.source, self.root))]
-        granted = session.policies.merged.filesystem
-        self._grants = [path for path in (*granted.read, *granted.write) if not within(path, session.project)]
-        folders.private(self.root + session.home)
+        mounts = plan.layout.mounts(self.root)
+        self._apart = [plan.project, *(m.target for m in mounts if not within(m.source, self.root))]
+        granted = plan.policies.merged.filesystem
+        self._grants = [path for path in (*granted.read, *granted.write) if not within(path, plan.project)]
+        folders.private(self.root + plan.home)
         for route in self._routes:
             self._copy_route(route)
-        context = session.context
+        context = plan.context
         for path in dict.fromkeys((*context.readable, *context.listed, *context.settings, *self._grants)):
             self._copy_offered(path)
-        for path in (*session.pinned, *mount_points, *self._apart):
+        for path in (*plan.layout.pinned, *mount_points, *self._apart):
             parent = os.path.dirname(self.root + path)
-            if os.path.realpath(parent) == parent and (path in session.pinned or os.path.isdir(path)):
+            if os.path.realpath(parent) == parent and (path in plan.layout.pinned or os.path.isdir(path)):
                 with contextlib.suppress(OSError):
                     os.makedirs(self.root + path, 0o700)
 
@@ -62,12 +53,12 @@ class Mirror:
         return None
 
     def _copy(self, source: str, seen_as: str, names: list[str], route: Route | None) -> Copy:
-        session, target = self._session, self.root + seen_as.rstrip("/")
-        copy = Copy(source, seen_as, target, session.gate, session.redactor, session.vault.show)
+        project, target = self._project, self.root + seen_as.rstrip("/")
+        copy = Copy(source, seen_as, target, project.gate, project.vault.redactor, project.vault.show)
 
         def wanted(path: str) -> bool:
             ours = path not in self._apart and self._route_of(path) is route
-            return ours and not holds_secret_history(session, path)
+            return ours and not project.holds_secret_history(path)
 
         if os.path.realpath(target) == target:  # Never through a link that was copied earlier.
             folders.private(target)
@@ -113,12 +104,12 @@ class Mirror:
                         self._save(route, tree, change)
 
     def _save(self, route: Route, staged: Tree, change: Change) -> None:
-        session, path = self._session, f"{route.folder}/{change.path}"
+        project, path = self._project, f"{route.folder}/{change.path}"
         effect = Action("view", "write" if change.after else "delete", (path,))
         if change.folder or is_a(change.after, "link") or is_a(change.after, "special"):
             return
         try:
-            if change.refusal or session.gate.decide(effect).verdict != "allow":
+            if change.refusal or project.gate.decide(effect).verdict != "allow":
                 raise WardenError(change.refusal or "it is protected")
             parent, name = os.path.split(change.path)
             with files.folder_beneath(route.source, parent, create=True) as folder:
@@ -126,9 +117,9 @@ class Mirror:
                     os.unlink(name, dir_fd=folder)
                     return
                 real = files.read_at(folder, name, change.before.size) if change.before else None
-                data = session.vault.restore(path, real, staged.read(change.path))
-                if LoginGuard(session.plan.login).is_real_login(path, route.source):
+                data = project.vault.restore(path, real, staged.read(change.path))
+                if LoginGuard(self._plan.layout.login).is_real_login(path, route.source):
                     require_no_placeholder(path, data)
                 files.replace_at(folder, name, data, change.after.mode)
         except (OSError, WardenError) as error:
-            session.gate.note("unsaved", path=path, message=f"did not save {folders.tilde(path)}: {error}")
+            project.gate.note("unsaved", path=path, message=f"did not save {folders.tilde(path)}: {error}")

@@ -1,11 +1,6 @@
 """Where an ended session is shown to the person, and applied if they say so."""
 
-import contextlib
-import os
-
-from warden.audit.log import AuditLog
 from warden.base import folders
-from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.changes import commits, live_log, store, undo_recorder
 from warden.changes.apply import Applied, apply, listed, pick, without
@@ -15,29 +10,17 @@ from warden.changes.review import PLAIN, Review, plural, tally
 from warden.changes.screen import Screen, terminal
 from warden.changes.sides import with_renames_joined
 from warden.changes.store import ChangeSet, Record, Rejected
-from warden.changes.tree import Tree
-from warden.changes.workspace import Workspace
-from warden.consent.gate import Gate
-from warden.plan.options import Options
-from warden.policy.action import Action, Answer, Question
+from warden.policy.action import Action
+from warden.policy.wording import name_leftovers
 from warden.secrets.leftovers import holding_placeholders
-from warden.session.session import Session
-from warden.session.summary import name_leftovers
-from warden.workspace import repositories
+from warden.workspace.project import GuardedProject
 
 
-class _Yes:
-    """The person has read the review, and typed `apply`."""
-
-    def ask(self, question: Question) -> Answer:
-        return "once"
-
-
-class Desk:
-    def __init__(self, record: Record, session: Session) -> None:
-        self.record, self.show = record, session.vault.show
-        self._session, self._gate = session, session.gate
-        self._examiner = Examiner(record, session.vault, session.gate)
+class SessionReview:
+    def __init__(self, record: Record, project: GuardedProject) -> None:
+        self.record, self.show = record, project.vault.show
+        self._project, self._gate = project, project.gate
+        self._examiner = Examiner(record, project.vault, project.gate)
         if record.state != "open":
             self.changes = store.load(record)
         else:
@@ -145,14 +128,18 @@ class Desk:
         self, chosen: list[Change], with_commits: bool, *, consented: bool, installing: bool = False
     ) -> Applied:
         def admit() -> None:
-            commits.admit(self.record, self.changes.commits, repositories.sight(self._session))
+            commits.admit(self.record, self.changes.commits, self._project.visibility())
 
         held = {}
-        for path in self.changes.unseen if with_commits and not consented else ():
+        unreviewed = self.changes.unseen if with_commits and not consented else []
+        for path in unreviewed:
             if self._gate.decide(Action("view", "write", (f"{self.record.root}/{path}",))).verdict != "allow":
                 held[path] = "the commits change it, so they wait"
         result = apply(
-            *(self.record, self.changes, chosen, self._examiner),
+            self.record,
+            self.changes,
+            chosen,
+            self._examiner,
             consent=self._consent if consented else None,
             admit=admit if with_commits and not held else None,
             installing=installing,
@@ -163,20 +150,14 @@ class Desk:
         written = (c.path for c in result.changes if is_a(c.after, "file") and not vendored(c.path))
         root = self.record.root
         if left := holding_placeholders((f"{root}/{path}" for path in written), (root,)):
-            say(*name_leftovers(left, self._session.context))
+            say(*name_leftovers(left, self._gate.context))
         return result
 
     def _consent(self, action: Action) -> None:
-        """Through the gate, which logs the answer. What the person has approved is then trusted."""
-        asker, self._gate.asker = self._gate.asker, _Yes()
-        try:
-            decision = self._gate.settle(action)
-        finally:
-            self._gate.asker = asker
+        """Through the gate, which logs the answer and trusts what the user has approved."""
+        decision = self._gate.settle_reviewed(action)
         if decision.verdict != "allow":
             raise Rejected("nothing was applied", f"{folders.tilde(action.paths[0])}: {decision.reason}")
-        if action.effect == "write":
-            self._session.trust.approve(action.paths[0], action.before, action.after)
 
     def _report(self, result: Applied) -> None:
         record = result.record
@@ -191,36 +172,3 @@ class Desk:
         if result.set_aside:
             hint = f"to review and apply them at a terminal: warden apply {result.record.id}"
             say("protected paths were not applied", *listed(result.set_aside), hint)
-
-
-def _guards(record: Record) -> Session:
-    """An ended session's guards, made again from its policy and profile. It is never entered."""
-    root = record.root
-    if not os.path.isdir(root):
-        raise Rejected(f"{folders.tilde(root)} is gone", f"to drop the session: warden discard {record.id}")
-    session = Session(
-        Options(policy=record.policy or None, profile=record.profile or None, project=root, cwd=root)
-    )
-    if session.project != root:
-        raise Rejected(f"the policy's workspace is no longer {folders.tilde(root)}")
-    with Tree("/") as tree:
-        for path in record.hidden:
-            with contextlib.suppress(OSError, WardenError):  # Apply refuses any file whose mask then differs.
-                session.vault.show(path, tree.read(path[1:]))
-    audit = AuditLog(session=record.id, scrub=session.redactor.scrub)
-    session.gate = Gate(session.context, session.policies, None, audit.record)
-    return session
-
-
-def reopen(record: Record) -> Desk:
-    """A session that was killed gets its change set now."""
-    session = _guards(record)
-    if record.mode != "live" and record.state == "open":
-        if store.is_running(record):
-            raise Rejected(f"session {record.id} is still running", "its edits can be seen once it has ended")
-        with store.locked(record.project):
-            if (record := store.reread(record)).state == "open":
-                Workspace(record, commits.own_names(record.root), session.vault.show).conclude(
-                    None, killed=True
-                )
-    return Desk(record, session)

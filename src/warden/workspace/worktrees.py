@@ -5,6 +5,7 @@ A second checkout of the project's own protected files turns on nothing new, so 
 
 import contextlib
 import os
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from warden.base import files, folders, state
 from warden.base.errors import WardenError
 from warden.base.folders import within
 from warden.consent.gate import Gate
-from warden.policy.action import Action, Basis, Decision
+from warden.policy.action import Action, Basis, Decision, Waiver
 from warden.policy.consent_key import ConsentKey
 from warden.policy.globs import under
 from warden.policy.wording import allow_hint, short
@@ -37,23 +38,23 @@ class Made(Struct):
 class Worktrees:
     """The view's gate. After a yes, a worktree's folder is offered like the project, with the same guards."""
 
-    def __init__(self, gate: Gate, repository: git.Repository) -> None:
-        self._gate, self._repository = gate, repository
+    def __init__(self, gate: Gate, repository: git.Repository, waivers: Sequence[Waiver]) -> None:
+        self._gate, self._repository, self._waivers = gate, repository, waivers
         self._refused: set[str] = set()
         self._begun: set[str] = set()  # Folders that were empty when the program gave them a `.git`.
         self._made: set[str] = set()
         self.note = gate.note
         top = repository.top
         self._hooks = [path[len(top) :] for path in gate.context.steering if path.startswith(f"{top}/")]
-        for folder in git.worktrees(repository).values() if self._hooks else ():
-            if folder:
+        if self._hooks:
+            for folder in filter(None, git.worktrees(repository).values()):
                 self._protect_hooks(folder)
 
     def decide(self, action: Action) -> Decision:
         decision = self._gate.decide(action)
         if decision.verdict == "allow":
             if action.effect == "delete" and action.paths[0].endswith("/.git"):
-                self._made_around(os.path.dirname(action.paths[0]))  # The last chance to tell.
+                self._made_around(os.path.dirname(action.paths[0]))  # It cannot be told once `.git` is gone.
             return decision
         if decision.basis is Basis.PROTECTED_PATHS:
             return self._protected(action, decision)
@@ -64,7 +65,7 @@ class Worktrees:
     def settle(self, action: Action) -> Decision:
         gate = self._gate
         if not (folder := self._wanted(action, gate.decide(action))):
-            return gate.settle(action)
+            return gate.settle(action, self._waivers)
         name = short(folder, gate.context)
         key = ConsentKey("worktree", (name,))
         if os.path.lexists(folder):
@@ -72,8 +73,8 @@ class Worktrees:
         else:
             deed, reason = "make and work in", "git is adding a worktree, outside the project"
         if gate.confirm(f"{gate.context.program} wants to {deed} the folder {name}", reason, key):
-            gate.context = replace(gate.context, writable=(*gate.context.writable, folder))
-            return gate.settle(action)
+            gate.offer_for_writing(folder)
+            return gate.settle(action, self._waivers)
         if os.path.lexists(folder):  # A search of the home would ask again at each file.
             self._refused.add(folder)
         message, hint = f"blocked the worktree {name}: it is outside the project", allow_hint(key)
@@ -139,9 +140,7 @@ class Worktrees:
 
     def _protect_hooks(self, worktree: str) -> None:
         """A relative `core.hooksPath` names a folder in each worktree."""
-        context = self._gate.context
-        if new := [path for name in self._hooks if (path := worktree + name) not in context.steering]:
-            self._gate.context = replace(context, steering=(*context.steering, *new))
+        self._gate.protect_hooks([worktree + name for name in self._hooks])
 
     def _made_around(self, folder: str) -> str:
         """The worktree, made inside, that holds a folder."""

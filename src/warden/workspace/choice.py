@@ -1,56 +1,49 @@
-"""Chooses how a run's edits reach the project: live, from an overlay, or from a copy."""
+"""The one place that chooses how a run's edits reach the project: live, from an overlay, or from a copy."""
 
+import contextlib
 import os
 import sys
-
-from msgspec.structs import replace
 
 from warden.base import folders
 from warden.base.messages import say
 from warden.base.programs import spawn
-from warden.changes.recovery import recover
 from warden.fuse import mount
-from warden.plan.options import Backend, Options
+from warden.plan.plan import Plan
 from warden.sandbox import bubblewrap
 from warden.sandbox.system import system_program
-from warden.session.session import Session
+from warden.workspace.live import Live
+from warden.workspace.workspace import Mode, Site, Workspace
 
 
-def run(options: Options) -> int:
-    """`warden PROGRAM`: live, unless the policy, the kind of program or the machine calls for staging."""
-    session = Session(options)
-    recover(session.project)
-    review = session.policies.merged.agent.redaction.apply == "review"
-    install = _is_install(session)
-    if mount.available() and not review and not (install and has_overlay()):
-        with session:
-            return session.run()
-    from warden.workspace.staged import Staging
-
-    if not mount.available() and not review and not install:
+def choose(plan: Plan) -> Mode:
+    """Live, unless the user, the policy, the kind of program or the machine calls for staging."""
+    options, has_fuse = plan.options, mount.available()
+    review = options.review or plan.policies.merged.agent.redaction.apply == "review"
+    install = not review and _is_install(plan)
+    if has_fuse and not review and not (install and has_overlay()):
+        return Mode(backend="live", reviewed=False)
+    if not (has_fuse or review or install or options.transient):
         from warden.sandbox.diagnosis import fuse_fault
 
         fault = fuse_fault() if sys.platform == "linux" else None
         why = [fault.message, fault.hint] if fault else []
         say("FUSE is not available here, so the edits are staged: they wait for your review", *why)
-    staging = Staging(options, session=session)
-    staging.reviewed = review or not install
-    with staging:
-        code = staging.attend()
-        return staging.finish(code) if staging.reviewed else staging.finish_install(code)
+    overlay = has_fuse and not options.copy and has_overlay()
+    return Mode(backend="overlay" if overlay else "copy", reviewed=not install)
 
 
-def _is_install(session: Session) -> bool:
+def open_workspace(site: Site, mode: Mode, cleanup: contextlib.ExitStack) -> Workspace:
+    if mode.backend == "live":
+        return Live(site, cleanup)
+    from warden.workspace.staged import Staged
+
+    return Staged(site, mode, cleanup)
+
+
+def _is_install(plan: Plan) -> bool:
     """A tool that is fetched and then run, as by npx, may be a server that must see the user's edits."""
-    runs = {"exec", "x", "dlx", "tool"}.intersection(session.options.command[1:2])
-    return session.context.installing and "*" not in session.profile.installs and not runs
-
-
-def staged(options: Options) -> Options:
-    backend: Backend = (
-        "overlay" if options.backend != "copy" and mount.available() and has_overlay() else "copy"
-    )
-    return replace(options, backend=backend)
+    runs = plan.options.editor or any(word in plan.profile.runs for word in plan.options.command[1:2])
+    return plan.context.installing and "*" not in plan.profile.installs and not runs
 
 
 def has_overlay() -> bool:
