@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.frames import Frame, Opcode
 
+from tests.redact.samples import Forgetful
 from warden.base.errors import WardenError
 from warden.brokers import service_ports
 from warden.proxy import gpgagent, postgres, sshagent, websocket
@@ -108,7 +109,7 @@ FILES = {
 @settings(max_examples=100)
 @given(data=st.data())
 def test_no_edit_of_a_masked_file_shows_its_value_or_crashes(name, data):
-    redactor, path = Redactor(b"key", "/home/project", "/home"), f"/home/{name}"
+    redactor, path = Redactor(b"key", "/home/project", "/home", memory=Forgetful()), f"/home/{name}"
     shown = redactor.mask(path, FILES[name]).text
     assert b"hunter2" not in shown
     try:
@@ -116,7 +117,10 @@ def test_no_edit_of_a_masked_file_shows_its_value_or_crashes(name, data):
     except WardenError as error:
         assert "hunter2" not in error.message
     else:
-        assert b"hunter2" not in Redactor(b"key", "/home/project", "/home").mask(path, saved).text
+        assert (
+            b"hunter2"
+            not in Redactor(b"key", "/home/project", "/home", memory=Forgetful()).mask(path, saved).text
+        )
 
 
 def message(kind, body):

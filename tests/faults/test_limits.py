@@ -8,6 +8,7 @@ import tracemalloc
 import pytest
 
 from tests.changes.work import SECRET
+from tests.redact.samples import Forgetful
 from tests.user import WARDEN
 from warden.config.documents import load
 from warden.policy.shell import analyse
@@ -85,7 +86,7 @@ def json_file(size, folder):
 
 
 def edit(path, real):
-    redactor = Redactor(bytes(32), "/p", "/h")
+    redactor = Redactor(bytes(32), "/p", "/h", memory=Forgetful())
     shown = redactor.mask(path, real).text
     assert SECRET.encode() not in shown and redactor.restore(path, real, shown + b"\n").data == real + b"\n"
 

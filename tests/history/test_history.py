@@ -3,9 +3,12 @@
 import pytest
 
 from tests.history.shop import EVERY_OBJECT, GONE, NEW, OLD, SECRETS, SHAPE, WEAK, leaked
+from tests.redact.samples import Forgetful
 from warden import git
 from warden.history import search
+from warden.history.work_trees import WorkTrees
 from warden.redact.redactor import Redactor
+from warden.secrets.vault import Vault
 
 READERS = f"""git show HEAD:.env; git show HEAD~:deploy/prod.env; git log -p --all; git diff HEAD~
 git grep = HEAD~ HEAD; git archive HEAD~ | tar -xO; git --no-replace-objects cat-file -p HEAD:.env
@@ -205,15 +208,17 @@ def test_a_broken_search_closes_the_objects_and_says_why(shop):
 def test_a_secret_at_head_is_found_past_the_budget_for_old_versions(shop, monkeypatch):
     monkeypatch.setenv("HOME", str(shop.home))
     monkeypatch.setattr(search, "SEARCHED_BYTES", 0)
-    redactor = Redactor(b"key", str(shop.project), str(shop.home))
+    redactor = Redactor(b"key", str(shop.project), str(shop.home), memory=Forgetful())
     redactor.learn(NEW.encode(), "$KEY")
     shop.write("app.py", f"key = '{NEW}'\n")
     shop.commit()
     shop.outside("git branch old; echo one >app.py; git commit -qam clean")
     repository = git.at(str(shop.project))
-    assert search.places(repository, redactor) == []
+    assert search.places(repository, Vault(redactor, filters=(), git=WorkTrees())) == []
     shop.git("switch", "-q", "old")
-    assert [path for path, _ in search.places(repository, redactor)] == ["app.py"]
+    assert [path for path, _ in search.places(repository, Vault(redactor, filters=(), git=WorkTrees()))] == [
+        "app.py"
+    ]
 
 
 def test_a_stashed_key_cannot_be_made_a_fixture(shop):

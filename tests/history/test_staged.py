@@ -3,9 +3,11 @@
 import pytest
 
 from tests.history.shop import EVERY_OBJECT, leaked
+from tests.redact.samples import Forgetful
 from warden import git
 from warden.history import landing, staging
 from warden.history.visibility import Sight
+from warden.history.work_trees import WorkTrees
 from warden.redact.redactor import Redactor
 from warden.secrets.vault import Vault
 
@@ -112,7 +114,13 @@ def test_landing_twice_is_landing_once(shop, monkeypatch):
     """Recovery after a crash runs it again."""
     monkeypatch.setenv("HOME", str(shop.home))
     shop.with_history()
-    sight = Sight(Vault(Redactor(b"key", str(shop.project), str(shop.home)), str(shop.project)))
+    sight = Sight(
+        Vault(
+            Redactor(b"key", str(shop.project), str(shop.home), memory=Forgetful()),
+            filters=(),
+            git=WorkTrees(),
+        )
+    )
     folder = str(shop.root / "staged")
     (own, _, _), (lent, _, _) = staging.stage(git.at(str(shop.project)), folder, sight)
     shop.outside(f"rmdir {own}/warden; ln -s {lent} {own}/warden")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.consent.gates import ObservedGate
 from tests.proxy.servers import KEY, SECRET, Internet
+from tests.redact.samples import Forgetful
 from warden import profiles
 from warden.brokers import credentials
 from warden.brokers.network import Network, proxy_environment
@@ -31,7 +32,7 @@ class Door:
         project, home = str(folder / "project"), str(folder)
         (folder / "policy.yaml").write_text(policy)
         policies, profile = load(project, home, str(folder / "policy.yaml")), profiles.load("claude")
-        redactor = Redactor(bytes(32), project, home)
+        redactor = Redactor(bytes(32), project, home, memory=Forgetful())
         document, places = policies.merged, endpoints(profile, policies.merged, environ, registries)
         self.env = redactor.mask_environment(environ, credentials.bound_variables(profile, document))
         self.proxy_env = proxy_environment(places, document, environ, redactor)

@@ -11,6 +11,22 @@ PROJECT, HOME = "/home/pat/shop", "/home/pat"
 ALNUM = string.ascii_letters + string.digits
 
 
+class Forgetful:
+    """The memory of a redactor that lasts for one test."""
+
+    def planted(self):
+        return set()
+
+    def note_planted(self, digests):
+        pass
+
+    def note_alias(self, real, link):
+        pass
+
+    def note_leaving(self, secrets):
+        pass
+
+
 def token(seed, length=32, alphabet=ALNUM):
     return "".join(random.Random(seed).choices(alphabet, k=length))
 
@@ -32,7 +48,7 @@ def github(seed=0):
 
 
 def redactor(**options):
-    return Redactor(b"key", PROJECT, HOME, **options)
+    return Redactor(b"key", PROJECT, HOME, memory=Forgetful(), **options)
 
 
 def at(name):

@@ -1,11 +1,10 @@
 """A session's own folder, with the view's mount point in it. It goes however Warden ends."""
 
 import contextlib
-import fcntl
 import os
 import stat
 
-from warden.base import files
+from warden.base import files, locks
 from warden.base.errors import WardenError
 from warden.base.programs import SYSTEM_FOLDERS, spawn
 
@@ -36,12 +35,12 @@ class Scratch:
             )
         self.folder = os.path.join(above, os.urandom(8).hex())
         self.mountpoint = os.path.join(self.folder, "view")
-        turn = _lock(above, 0)  # So that no folder is seen between its making and its locking.
+        turn = locks.acquire(above)  # So that no folder is seen between its making and its locking.
         try:
             _clear_abandoned(above)
             os.mkdir(self.folder, 0o700)
             os.mkdir(self.mountpoint, 0o700)
-            self._in_use = _lock(self.folder, 0)
+            self._in_use = locks.acquire(self.folder)
             theirs, self._alive = os.pipe()
             self._janitor = _janitor(self.folder, {0: theirs, 3: self._in_use})
         except BaseException:
@@ -67,20 +66,10 @@ def _janitor(folder: str, descriptors: dict[int, int]) -> int:
     return spawn(command, {"PATH": ":".join(SYSTEM_FOLDERS)}, descriptors)
 
 
-def _lock(folder: str, flags: int) -> int:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-    except BaseException:
-        os.close(descriptor)
-        raise
-    return descriptor
-
-
 def _clear_abandoned(above: str) -> None:
     """The folders of sessions whose janitor was killed with them."""
     for name in os.listdir(above):
         with contextlib.suppress(OSError):
             if len(name) == 16 and not name.strip("0123456789abcdef"):
-                os.close(_lock(f"{above}/{name}", fcntl.LOCK_NB))
+                os.close(locks.acquire(f"{above}/{name}", wait=False))
                 os.waitpid(_janitor(f"{above}/{name}", {}), 0)

@@ -19,7 +19,6 @@ from warden.base.errors import WardenError
 R = TypeVar("R", bound=msgspec.Struct)
 T = TypeVar("T")
 Format = Literal["json", "msgpack"]
-VERSION = 1
 _ASKS_AGAIN = "delete it; Warden will ask again"
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from warden import git
 from warden.base import folders
 from warden.base.errors import WardenError
+from warden.base.small_files import read_or_empty
 from warden.brokers.host_commands import Outside
 from warden.brokers.network import Network
 from warden.consent.gate import LASTING, Gate
@@ -171,7 +172,9 @@ class GitHosts:
         env = self._outside.env
         config = env.get("XDG_CONFIG_HOME") or f"{self._plan.home}/.config"
         path = self._outside.real(f"{env.get('GH_CONFIG_DIR') or f'{config}/gh'}/hosts.yml")
-        listed = re.findall(r"(?m)^([\w.-]+):", git.read(path).decode("utf-8-sig", "replace") if path else "")
+        listed = re.findall(
+            r"(?m)^([\w.-]+):", read_or_empty(path).decode("utf-8-sig", "replace") if path else ""
+        )
         if env.get("GH_TOKEN") or env.get("GITHUB_TOKEN"):
             listed.append(GITHUB)
         return [host.lower() for host in (*filter(None, [env.get("GH_HOST")]), *listed)]

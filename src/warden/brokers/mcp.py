@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden import git
 from warden.base import folders
 from warden.base.errors import WardenError
+from warden.base.small_files import read_or_empty
 from warden.brokers import mcp_settings
 from warden.brokers.mcp_server import Server
 from warden.brokers.mcp_settings import Entry
@@ -115,7 +115,7 @@ class Servers:
         real = os.path.realpath(path)
         if own and any(folders.within(real, tree) for tree in self._plan.writable):
             return b"", {}
-        data = git.read(real, LARGEST)
+        data = read_or_empty(real, LARGEST)
         if word.encode() not in data or not (own or self._gate.is_visible(path)):
             return data, {}
         try:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from warden import git
 from warden.base import folders
 from warden.base.errors import WardenError
+from warden.base.small_files import read_or_empty
 from warden.brokers.broker import Provision
 from warden.proxy.proxy import Proxy
 from warden.sandbox import installation
@@ -41,6 +41,6 @@ def provide(search: str, existing: Sequence[Mount], proxy: Proxy) -> Provision:
     ]
     if not any(folders.within(_SSH_FILE, mount.target) for mount in existing):
         mounts.append(Mount("file", "", _SSH_FILE, data=_SSH_SETTINGS.encode()))
-    if known := git.read("/etc/ssh/ssh_known_hosts"):
+    if known := read_or_empty("/etc/ssh/ssh_known_hosts"):
         mounts.append(Mount("file", "", f"{RUN}/known_hosts", data=known))
     return Provision(mounts=tuple(mounts), handlers={"/docker": refuse_docker})

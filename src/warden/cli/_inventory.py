@@ -96,7 +96,7 @@ class Inventory:
     def _with_history(self, items: list[Item]) -> list[Item]:
         if self._plan.repository is None:
             return items
-        places = search.places(self._plan.repository, self._redactor)
+        places = search.places(self._plan.repository, self._vault)
         committed = set(places)
         # A committed copy gives its original away too.
         originals = {field for _, field in places}

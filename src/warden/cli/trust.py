@@ -72,13 +72,13 @@ def command(
 
 
 def _trust(project: str, cwd: str, yes: bool) -> None:
-    from warden.config import documents
+    from warden.config import documents, yaml_files
     from warden.consent import trust_offer
-    from warden.policy import schema, yamlfile
+    from warden.policy import schema
     from warden.trust.folder import Trust
 
     if policy := documents.project_file(project):
-        yamlfile.load(policy, schema.Document)
+        yaml_files.load(policy, schema.Document)
     trust = Trust(project, folders.home(), cwd, profile="*")
     withheld = trust.withheld(everywhere=True)
     offered = [off for off in withheld if off.digests]

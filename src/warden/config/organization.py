@@ -19,7 +19,7 @@ TIMEOUT_SECONDS = 10
 
 
 class Copy(Struct):
-    version: int = state.VERSION
+    version: int = 1
     fetched: float = 0.0
     text: str = ""  # The bytes, as Latin-1.
 

@@ -6,8 +6,7 @@ from hashlib import blake2s
 
 import msgspec
 
-from warden.base import files, folders
-from warden.policy import schema
+from warden.base import files, folders, source
 from warden.policy.schema import Document
 
 _PLACES = 64  # A document that finds its place taken is parsed again.
@@ -16,8 +15,7 @@ _LARGEST = 1 << 16
 
 def parse(data: bytes, origin: str) -> Document:
     # An entry counts only for the installation that wrote it, so its format needs no version.
-    parsers = (schema.__file__, os.path.join(os.path.dirname(schema.__file__), "yamlfile.py"))
-    key = blake2s(ascii([files.signature(os.stat(path)) for path in parsers]).encode() + data).digest()
+    key = blake2s(source.fingerprint("policy/schema.py", "policy/yamlfile.py") + data).digest()
     folder, name = f"{folders.state()}/parsed", str(key[0] % _PLACES)
     with contextlib.suppress(OSError, msgspec.DecodeError):
         if (entry := files.read_beneath(folder, name, 8 * _LARGEST)).startswith(key):

@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from warden.base import folders, state
 from warden.base.errors import WardenError
+from warden.config import yaml_files
 from warden.contract import engine, report
 from warden.contract.agent import Reply
 from warden.contract.commit import Commit, NoCommit
 from warden.contract.load import parse
 from warden.contract.target import Place, checked_folder
-from warden.policy import yamlfile
 from warden.sandbox.description import is_inside
 
 LARGEST_EVENT = 16 << 20
@@ -93,7 +93,7 @@ def _record(session: str, contract: str) -> str:
 
 
 def _pin(path: str, workdir: str) -> Pinned:
-    data = yamlfile.read(path)
+    data = yaml_files.read(path)
     parse(data, path)
     try:
         return Pinned(contract=data, commit=Commit(workdir, "HEAD").id)

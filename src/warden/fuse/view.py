@@ -99,14 +99,9 @@ class View:
         for path in pinned:
             self.pin(path)
 
-    @property
-    def frozen(self) -> tuple[str, ...]:
-        """Trees that lie under an overlay, and so must not change."""
-        return self._guards.frozen
-
-    @frozen.setter
-    def frozen(self, trees: tuple[str, ...]) -> None:
-        self._guards.frozen = trees
+    def freeze(self, tree: str) -> None:
+        """Make one more tree read-only."""
+        self._guards.frozen += (tree,)
 
     @property
     def opened(self) -> set[str]:

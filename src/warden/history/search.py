@@ -15,7 +15,6 @@ from warden.git import Repository, names, objects
 from warden.git.objects import Header
 from warden.history import scan_cache, tracked
 from warden.history.visibility import Sight
-from warden.redact.redactor import Redactor
 from warden.secrets.vault import Vault
 
 LARGEST_BLOB = 64 << 20  # A larger one is hidden whole if its name is protected, and otherwise not searched.
@@ -63,9 +62,9 @@ def is_uncommitted(id: str) -> bool:
     return any(id in scan_cache.load(path, _Keys).uncommitted for path in scan_cache.everywhere("history"))
 
 
-def places(repository: Repository, redactor: Redactor) -> list[tuple[str, str]]:
+def places(repository: Repository, vault: Vault) -> list[tuple[str, str]]:
     """The path and field of each secret in the repository's objects."""
-    history = History(repository, Sight(Vault(redactor, repository.top), purpose="report"))
+    history = History(repository, Sight(vault, purpose="report"))
     history.update()
     return sorted({place for hidden in history.hidden.values() for place in hidden.places})
 

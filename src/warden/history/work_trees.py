@@ -3,37 +3,59 @@
 import functools
 from typing import TYPE_CHECKING, Protocol
 
+from warden.base import folders
+from warden.git import Repository
+from warden.git.paths import is_below_git_folder
+
 if TYPE_CHECKING:
     from warden.history.committed import Committed
 
 
-class Watcher(Protocol):
+class WorkTree(Protocol):
+    """A checkout in which the program has run git."""
+
+    @property
+    def repository(self) -> Repository: ...
+
+    @property
+    def history_top(self) -> str:
+        """The checkout by whose paths the repository's history is masked."""
+
     def suspect(self, path: str) -> None: ...
 
     def versions(self, path: str, text: bytes) -> list[bytes]: ...
 
-    def relocated(self, path: str, text: bytes) -> bytes | None: ...
-
 
 class WorkTrees:
-    def __init__(self) -> None:
-        self._watchers: tuple[Watcher, ...] = ()
+    """The vault's `GitVersions`. The view adds each checkout when the program first runs git in it."""
 
-    def add(self, watcher: Watcher) -> None:
-        self._watchers += (watcher,)
+    def __init__(self) -> None:
+        self._trees: tuple[WorkTree, ...] = ()
+
+    def add(self, tree: WorkTree) -> None:
+        self._trees += (tree,)
 
     def is_committed(self, path: str, data: bytes) -> bool:
         return self._committed.holds(path, data)
 
     def suspect(self, path: str) -> None:
-        for watcher in self._watchers:
-            watcher.suspect(path)
+        if self._trees and not is_below_git_folder(path):
+            for tree in self._holding(path):
+                tree.suspect(path)
 
     def versions(self, path: str, text: bytes) -> list[bytes]:
-        return [version for watcher in self._watchers for version in watcher.versions(path, text)]
+        return [version for tree in self._holding(path) for version in tree.versions(path, text)]
 
-    def relocated(self, path: str, text: bytes) -> bytes | None:
-        return self._watchers[0].relocated(path, text) if self._watchers else None
+    def versions_elsewhere(self, path: str, text: bytes) -> list[tuple[str, bytes]]:
+        found = []
+        for tree in self._holding(path):
+            if tree.repository.top != tree.history_top:
+                masked_as = tree.history_top + path[len(tree.repository.top) :]
+                found += [(masked_as, version) for version in tree.versions(path, text)]
+        return found
+
+    def _holding(self, path: str) -> list[WorkTree]:
+        return [tree for tree in self._trees if folders.within(path, tree.repository.top)]
 
     @functools.cached_property
     def _committed(self) -> "Committed":

@@ -105,14 +105,8 @@ def _whole(name: str, data: bytes) -> Entry:
     return Entry((), data.decode(errors="replace"), "guards", content_digest(name, data))
 
 
-def _cached_policy(data: bytes, origin: str) -> Document:
-    from warden.config import parse_cache
-
-    return parse_cache.parse(data, origin)
-
-
 def entries(
-    kind: Kind, name: str, data: bytes | None, policy_parser: formats.PolicyParser = _cached_policy
+    kind: Kind, name: str, data: bytes | None, policy_parser: formats.PolicyParser = formats.parse_policy
 ) -> list[Entry]:
     """The file's entries. `name` is its path below the trusted folder."""
     if not data:
@@ -169,7 +163,7 @@ def loosenings(
     """Each way in which the change loosens the file, in words. They quote no value: it may be a secret."""
     if before == after or (after is not None and content_digest(name, after) in trusted):
         return
-    old, new = (entries(kind, name, data, formats.parse_policy) for data in (before, after))
+    old, new = entries(kind, name, before), entries(kind, name, after)
     if any(not entry.key for entry in old + new):
         yield "it is deleted" if after is None else "its content is new"
         return

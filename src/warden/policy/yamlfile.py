@@ -1,8 +1,6 @@
 """YAML into typed structs, with the file and line in every error. No error quotes a value."""
 
 import contextlib
-import os
-import stat
 import types
 from collections.abc import Iterable
 from datetime import datetime
@@ -13,7 +11,6 @@ import yaml
 from yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from warden.base.errors import WardenError
-from warden.base.folders import tilde
 
 T = TypeVar("T")
 MAX_BYTES = 1 << 20
@@ -225,17 +222,3 @@ def compose(data: bytes, origin: str) -> YamlNode:
 
 def parse(data: bytes, kind: type[T], origin: str) -> T:
     return compose(data, origin).build(kind)
-
-
-def read(path: str) -> bytes:
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise WardenError(f"{tilde(path)} is not a file")
-        with open(path, "rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise WardenError(f"cannot read {tilde(path)}: {error.strerror}") from None
-
-
-def load(path: str, kind: type[T]) -> T:
-    return parse(read(path), kind, tilde(path))

@@ -117,19 +117,3 @@ class Memory(Protocol):
 
     def note_leaving(self, secrets: Iterable[Secret]) -> None:
         """These values are about to leave their file. Their copies elsewhere must stay hidden."""
-
-
-class Forgetful:
-    """The memory of a redactor that serves no session."""
-
-    def planted(self) -> set[bytes]:
-        return set()
-
-    def note_planted(self, digests: set[bytes]) -> None:
-        pass
-
-    def note_alias(self, real: str, link: str) -> None:
-        pass
-
-    def note_leaving(self, secrets: Iterable[Secret]) -> None:
-        pass

@@ -14,7 +14,6 @@ from warden.redact.finder import Finder
 from warden.redact.model import (
     Declared,
     Field,
-    Forgetful,
     Masked,
     Memory,
     Refused,
@@ -41,7 +40,7 @@ class Redactor:
         reveal: Iterable[str] = (),
         own_login: Iterable[str] = (),
         *,
-        memory: Memory = Forgetful(),  # noqa: B008
+        memory: Memory,
     ) -> None:
         self.project = project
         self.home = home

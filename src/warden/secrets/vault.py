@@ -47,39 +47,24 @@ class GitVersions(Protocol):
     def versions(self, path: str, text: bytes) -> list[bytes]:
         """The real bytes of each version of the file that git shows as `text`."""
 
-    def relocated(self, path: str, text: bytes) -> bytes | None:
-        """The real bytes of a version that git shows as `text`, for its place in another worktree."""
-
-
-class _NoGit:
-    def is_committed(self, path: str, data: bytes) -> bool:
-        return False
-
-    def suspect(self, path: str) -> None:
-        pass
-
-    def versions(self, path: str, text: bytes) -> list[bytes]:
-        return []
-
-    def relocated(self, path: str, text: bytes) -> bytes | None:
-        return None
+    def versions_elsewhere(self, path: str, text: bytes) -> list[tuple[str, bytes]]:
+        """`versions` for a file in a linked worktree, each with the path whose placeholders `text` has."""
 
 
 class Vault:
     def __init__(
         self,
         redactor: Redactor,
-        project: str,
         *,
-        filters: Sequence[Filter] = (),
-        git: GitVersions = _NoGit(),  # noqa: B008
+        filters: Sequence[Filter],
+        git: GitVersions,
     ) -> None:
         self.redactor = redactor
         self.filters = tuple(filters)
         self.git = git
         self.hidden: dict[str, list[str]] = {}
         self.saved: list[tuple[str, str]] = []
-        self._project = project
+        self._project = redactor.project
         # A place outlives its file, since editors delete and recreate. Newest version first.
         self._earlier: dict[str, list[bytes]] = {}
 
@@ -156,8 +141,10 @@ class Vault:
         """
         current = real or b""
         masked = holds_placeholder(edited)
-        if masked and not source and (version := self.git.relocated(path, edited)) is not None:
-            return self._in_place_of(path, current, version)
+        if masked and not source:  # Git may be checking the file out in another worktree.
+            for masked_as, version in self.git.versions_elsewhere(path, edited):
+                if self.redactor.stays_hidden(masked_as, path, version):
+                    return self._in_place_of(path, current, version)
         original = self._made_from(path, current, edited) if masked else current
         if source:
             result = self.redactor.move(source, edited, path, original, self._shapes(source, edited))

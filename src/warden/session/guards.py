@@ -40,9 +40,7 @@ class Guards(Struct, frozen=True, kw_only=True):
         filters: list[Filter] = [self.trust]
         if self.plan.options.shown:
             filters.append(FixedContent(self.plan.options.shown))
-        vault = Vault(
-            self.redactor, self.plan.project, filters=(*filters, *more_filters), git=self.work_trees
-        )
+        vault = Vault(self.redactor, filters=(*filters, *more_filters), git=self.work_trees)
         return GuardedProject(plan=self.plan, gate=self.gate, trust=self.trust.trust, vault=vault)
 
 

@@ -19,7 +19,7 @@ from warden.secrets.vault import Vault
 class Told(Struct):
     """What was said in earlier runs in one project."""
 
-    version: int = state.VERSION
+    version: int = 1
     introduced: set[str] = set()  # Profiles.
     hidden: dict[str, set[str]] = {}  # The names of the fields, by path.
 
@@ -35,11 +35,12 @@ def introduce(plan: Plan, redactor: Redactor) -> None:
     found.sort(key=lambda path: not folders.within(path, plan.project))
     places = [*(short(path, plan.context) for path in found), *sorted(redactor.variables)]
     hosts = (*plan.policies.merged.network.allow, *plan.endpoints.hosts, *profile.hosts)
+    downloads = "" if plan.policies.registries_closed_by else ", package downloads"
     edits = "reading" if plan.policies.read_only else "editing"
     say(
         f"hidden from {profile.title}: secrets{f' ({some(places)})' if places else ''}"
         " and most of your home folder",
-        f"allowed: {edits} {folders.tilde(plan.project)}, package downloads"
+        f"allowed: {edits} {folders.tilde(plan.project)}{downloads}"
         + (f", and reaching {some(dict.fromkeys(hosts), 2)}" if hosts else ""),
         "to change it: answer its questions, see `warden --help`, or edit "
         + folders.tilde(os.path.join(folders.config(), documents.NAME)),

@@ -188,11 +188,12 @@ class Trust:
         )
 
     def _off(self, path: str, kind: Kind, data: bytes) -> Iterator[tuple[Off, "Entry"]]:
+        from warden.config import parse_cache
         from warden.policy import settings
         from warden.trust import scripts
 
         name = self._name(path)
-        for entry in settings.entries(kind, name, data):
+        for entry in settings.entries(kind, name, data, parse_cache.parse):
             if not entry.needs_trust or self._harmless(kind, entry):
                 continue
             named: dict[str, bytes] = {}

@@ -12,7 +12,7 @@ GRANTED = "folder"  # Among the digests once the folder itself is trusted, not j
 
 
 class Record(Struct):
-    version: int = state.VERSION
+    version: int = 1
     folder: str = ""
     trusted: list[str] = []
     declined: list[str] = []  # What the person was offered at a start, and turned down.

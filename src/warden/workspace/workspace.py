@@ -140,8 +140,7 @@ def serve_view(
 
     def all_guards(view: View) -> list[Guard]:
         visibility = functools.cache(project.visibility)
-        git_guard = GitGuard(view, visibility, f"{site.folder}/git", plan.project, tell)
-        site.work_trees.add(git_guard)
+        git_guard = GitGuard(view, visibility, f"{site.folder}/git", plan.project, tell, site.work_trees)
         cleanup.callback(git_guard.close)
         return [LoginGuard(plan.layout.login), git_guard, *guards]
 

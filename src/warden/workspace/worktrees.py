@@ -15,6 +15,7 @@ from warden.base import files, folders, state
 from warden.base.errors import WardenError
 from warden.base.folders import within
 from warden.consent.gate import Gate
+from warden.git.paths import git_folder_of
 from warden.policy.action import Action, Basis, Decision, Waiver
 from warden.policy.consent_key import ConsentKey
 from warden.policy.globs import under
@@ -31,7 +32,7 @@ _NOTHING_NEW = Decision(
 class Made(Struct):
     """The worktrees that were made inside, each with the ctime of its `.git`, which no program can set."""
 
-    version: int = state.VERSION
+    version: int = 1
     folders: dict[str, int] = {}
 
 
@@ -110,7 +111,7 @@ class Worktrees:
         folder, name = os.path.split(path)
         if name == ".git" and action.effect == "write":
             self._begin(folder)
-        if question.verdict != "ask" or action.folder or action.attributes or "/.git/" in f"{path}/":
+        if question.verdict != "ask" or action.folder or action.attributes or git_folder_of(path):
             return question
         if not (top := self._made_around(folder)):
             return question

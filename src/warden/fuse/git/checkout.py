@@ -61,6 +61,10 @@ class Checkout:
         self._switch: tuple[int, int] | None = None  # A command that may check files out, and when it began.
         self._notice: bytes | None = None
 
+    @property
+    def history_top(self) -> str:
+        return self.store.history.repository.top
+
     def follow(self, repository: Repository) -> None:
         """A worktree may have been moved, or removed and another given its name."""
         if repository != self.repository:

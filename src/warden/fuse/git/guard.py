@@ -16,6 +16,7 @@ from warden.base.errors import WardenError
 from warden.fuse.hooks import Use
 from warden.git import Repository
 from warden.git.paths import is_below_git_folder
+from warden.history.work_trees import WorkTrees
 
 if TYPE_CHECKING:
     from warden.fuse.git.checkout import Checkout
@@ -40,7 +41,9 @@ class GitGuard:
         folder: str,
         project: str,
         tell: Callable[[str], None],
+        work_trees: WorkTrees,
     ) -> None:
+        self._work_trees = work_trees
         self._view = view
         self._sight = sight
         self._folder = folder
@@ -49,34 +52,8 @@ class GitGuard:
         self._lock = allocate_lock()
         self._stores: dict[str, ObjectStore] = {}  # By the real git folder, and by the private one.
         self._checkouts: dict[str, Checkout] = {}  # By git folder, and by private index.
-        self._trees: tuple[Checkout, ...] = ()
         self._met: dict[str, int] = {}  # For each git folder, the last process that was prepared for.
         self._unfinished: set[str] = set()  # Temporary files that the program made.
-
-    def suspect(self, path: str) -> None:
-        """A file was written, or shown masked."""
-        if not is_below_git_folder(path):
-            for checkout in self._trees:
-                if folders.within(path, checkout.repository.top):
-                    checkout.suspect(path)
-
-    def versions(self, path: str, text: bytes) -> list[bytes]:
-        """What `text` stands for, if it is a version of the file as git shows it."""
-        trees = (each for each in self._trees if folders.within(path, each.repository.top))
-        return [version for checkout in trees for version in checkout.versions(path, text)]
-
-    def relocated(self, path: str, text: bytes) -> bytes | None:
-        """The real bytes for a file that git checks out in another worktree, if they stay hidden there.
-
-        History's placeholders are those of the project's own paths, so they fit no file of that worktree.
-        """
-        for checkout in self._trees:
-            top, named = checkout.repository.top, checkout.store.history.repository.top
-            if top != named and folders.within(path, top):
-                for version in checkout.versions(path, text):
-                    if self._sight().redactor.stays_hidden(named + path[len(top) :], path, version):
-                        return version
-        return None
 
     def claims(self, use: Use) -> bool:
         real = use.real
@@ -181,7 +158,8 @@ class GitGuard:
             try:
                 store.receive(use.source, name, private=common != store.common)
             except WardenError:
-                for checkout in self._trees:  # The file may be one that a fresh survey would leave out.
+                # The file may be one that a fresh survey would leave out.
+                for checkout in tuple(self._checkouts.values()):
                     checkout.surveyed = False
                 raise
 
@@ -228,7 +206,7 @@ class GitGuard:
         )
         with self._lock:
             self._checkouts[repository.folder] = self._checkouts[checkout.index] = checkout
-            self._trees += (checkout,)
+            self._work_trees.add(checkout)
         return checkout
 
     def _spare_worktree(self, real: str) -> None:

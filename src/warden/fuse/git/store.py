@@ -93,7 +93,7 @@ class ObjectStore:
     def _go_private(self) -> None:
         view, common, private = self._view, self.common, f"{self.folder}/warden"
         view.pin(common)
-        view.frozen += (f"{common}/warden",)
+        view.freeze(f"{common}/warden")
         atomic.write(f"{self.folder}/objects/info/alternates", ALTERNATES)
         folders.private(f"{self.folder}/objects/pack")
         self.route(common, "objects", self.folder)
