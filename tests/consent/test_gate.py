@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
+from msgspec.structs import replace
 
 from tests.consent.gates import ObservedGate
 from tests.policy.world import CONTEXT, PROJECT, policies, rules
@@ -119,6 +120,35 @@ def test_a_standing_yes_does_not_cover_the_next_change_to_the_policy():
     )
     assert gate.settle(first).verdict == "allow"
     assert gate_for(None)[0].settle(second).verdict == "deny"
+
+
+def test_a_yes_in_a_review_answers_no_other_question():
+    """On macOS a process can outlive the program, and use the proxy while the user reviews."""
+    gate, log = gate_for(None)
+    change = Action("view", "write", (f"{PROJECT}/.envrc",), after=b"reviewed")
+    with ThreadPoolExecutor(1) as pool:
+        connections = pool.submit(lambda: {gate.settle(HOST).verdict for _ in range(2000)})
+        assert {gate.settle_reviewed(change).verdict for _ in range(2000)} == {"allow"}
+        assert connections.result() == {"deny"}
+    assert gate.settle(change).verdict == "deny"
+    assert {entry["answer"] for entry in log if entry["verdict"] == "allow"} == {"once"}
+
+
+def test_no_protection_is_lost_when_threads_change_the_context_at_once(monkeypatch):
+    def slow_replace(*arguments, **changes):
+        time.sleep(0.001)  # Lets another thread in between reading the context and storing the new one.
+        return replace(*arguments, **changes)
+
+    gate, _ = gate_for(None)
+    monkeypatch.setattr("warden.consent.gate.replace", slow_replace)
+    worktrees = [f"/work/{number}" for number in range(20)]
+    with ThreadPoolExecutor(8) as pool:
+        for folder in worktrees:
+            pool.submit(gate.offer_for_writing, folder)
+            pool.submit(gate.protect_hooks, [f"{folder}/hooks"])
+    for folder in worktrees:
+        assert gate.decide(Action("view", "write", (f"{folder}/a.py",))).verdict == "allow"
+        assert gate.decide(Action("view", "write", (f"{folder}/hooks/check",))).verdict == "ask"
 
 
 def test_a_soft_limit_asks_once_and_a_written_hard_one_names_the_setting():

@@ -7,8 +7,8 @@ import shlex
 
 from msgspec import Struct
 
-from warden.contract.context import Ran
 from warden.contract.model import ContractError
+from warden.contract.process import Ran
 from warden.contract.report import GIVE_UP
 
 PROMPT = "{prompt}"

@@ -12,8 +12,8 @@ from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.base.programs import require_platform
 from warden.contract.commit import Commit, prefix_of
-from warden.contract.context import Placed, Process, Site
-from warden.contract.process import capture
+from warden.contract.context import Placed, Site
+from warden.contract.process import Process, capture
 from warden.contract.tree import LARGEST_FILE, Folders, Kind
 from warden.plan.options import Options
 from warden.policy.action import Action

@@ -11,8 +11,6 @@ from warden.base.folders import within
 from warden.contract.process import Process, Ran, capture, shell
 from warden.contract.tree import Folders, Tree, decoded
 
-__all__ = ["MOST_OUTPUT", "Context", "Placed", "Process", "Ran", "Site", "Workshop", "shell"]
-
 MOST_OUTPUT = 64 << 10
 
 # A file's path, with its bytes and its mode; None for a file that is to be gone.

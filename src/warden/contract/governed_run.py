@@ -11,10 +11,10 @@ from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.base.programs import require_platform
 from warden.contract import agent, engine, loop
-from warden.contract.context import Process, Site
+from warden.contract.context import Site
 from warden.contract.engine import Start
 from warden.contract.model import ContractError, Verdict
-from warden.contract.process import Unguarded, capture
+from warden.contract.process import Process, Unguarded, capture
 from warden.contract.target import Place, for_review
 from warden.contract.tree import Folders
 from warden.contract.work import Snapshot, diff

@@ -146,3 +146,12 @@ def clip(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+class OnPath(Check, kw_only=True):
+    """A check about the files that `path` matches."""
+
+    path: Texts
+
+    def validate(self) -> None:
+        require_inside("path", self.path)

@@ -116,3 +116,8 @@ def capture(spawn: Callable[[int, int, int], Process], input: bytes, timeout: fl
         process.signal(KILL, group=True)
         process.wait(_GRACE)
     return Ran(code, drains[0].kept(), drains[1].kept())
+
+
+def ending(ran: Ran, timeout: float) -> str:
+    """How a command ended, as evidence."""
+    return f"timed out after {timeout:g} s" if ran.exit_code is None else f"exit code {ran.exit_code}"

@@ -10,9 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from warden.contract.context import Context
-from warden.contract.model import Seconds, clip
-from warden.contract.types.command import ending
-from warden.contract.types.files import OnPath
+from warden.contract.model import OnPath, Seconds, clip
+from warden.contract.process import ending
 
 MOST_REPORT = 64 << 20
 REPEATS = 2

@@ -1,5 +1,6 @@
-from warden.contract.context import Context, Ran
+from warden.contract.context import Context
 from warden.contract.model import Check, Seconds, Texts
+from warden.contract.process import ending
 from warden.contract.registry import register
 
 
@@ -7,10 +8,6 @@ class Command(Check, kw_only=True):
     run: Texts
     exit_code: int = 0
     timeout: Seconds = 600
-
-
-def ending(ran: Ran, timeout: float) -> str:
-    return f"timed out after {timeout:g} s" if ran.exit_code is None else f"exit code {ran.exit_code}"
 
 
 @register("command", keys=Command, runs_code=True)

@@ -2,10 +2,10 @@ import ast
 from collections.abc import Iterator
 
 from warden.contract.context import Context
-from warden.contract.model import Texts, listed, some
+from warden.contract.model import OnPath, Texts, listed, some
 from warden.contract.python.source import Unparsable, parse
 from warden.contract.registry import register
-from warden.contract.types.files import OnPath, missing
+from warden.contract.types.files import missing
 
 
 class Defines(OnPath, kw_only=True):

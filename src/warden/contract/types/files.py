@@ -7,15 +7,16 @@ from collections.abc import Iterator
 
 from warden.base.errors import WardenError
 from warden.contract.context import Context
-from warden.contract.model import Check, Invalid, Seconds, Text, Texts, count, listed, require_inside, some
+from warden.contract.model import (
+    Invalid,
+    OnPath,
+    Seconds,
+    Text,
+    count,
+    listed,
+    some,
+)
 from warden.contract.registry import register
-
-
-class OnPath(Check, kw_only=True):
-    path: Texts
-
-    def validate(self) -> None:
-        require_inside("path", self.path)
 
 
 class Regex(OnPath, kw_only=True):

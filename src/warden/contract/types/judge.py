@@ -10,8 +10,9 @@ from msgspec import Struct
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.config import yaml_files
-from warden.contract.context import Context, shell
+from warden.contract.context import Context
 from warden.contract.model import Check, Seconds, Text, Texts, clip, listed, require_inside
+from warden.contract.process import shell
 from warden.contract.registry import register
 
 MOST_TEXT = 400_000
@@ -75,8 +76,7 @@ def _question(check: Judge, context: Context) -> str:
 def _ask_command(line: str, question: str, timeout: float) -> str:
     from tempfile import TemporaryDirectory
 
-    from warden.contract.process import Unguarded, capture
-    from warden.contract.types.command import ending
+    from warden.contract.process import Unguarded, capture, ending
 
     # Not in the project, where an agent's command would load the hooks and settings of the one it judges.
     with TemporaryDirectory() as empty:

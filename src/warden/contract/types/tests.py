@@ -8,12 +8,12 @@ from fnmatch import fnmatchcase
 from msgspec import field
 
 from warden.contract import junit
-from warden.contract.context import Context, Ran
+from warden.contract.context import Context
 from warden.contract.engine import SAME
 from warden.contract.model import Check, Seconds, Text, Texts, clip, count, listed, require_inside, some
+from warden.contract.process import Ran, ending
 from warden.contract.registry import register
 from warden.contract.tree import Folders
-from warden.contract.types.command import ending
 
 
 class Tests(Check, kw_only=True):

@@ -7,10 +7,9 @@ from msgspec import Struct
 from warden.base.errors import WardenError
 from warden.contract.commit import Commit, ignored
 from warden.contract.context import Context
-from warden.contract.model import count, listed, some
+from warden.contract.model import OnPath, count, listed, some
 from warden.contract.registry import register
 from warden.contract.tree import Tree
-from warden.contract.types.files import OnPath
 
 _LFS_POINTER = re.compile(rb"\Aversion https://git-lfs\S+\noid sha256:(\w{64})\n")
 
