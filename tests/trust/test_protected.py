@@ -82,8 +82,7 @@ def test_a_change_that_loosens_nothing_passes(user):
     result = user.inside(
         f"set -e; echo '{tighter}' > {NAME}.tmp.1; chmod 600 {NAME}.tmp.1; mv {NAME}.tmp.1 {NAME};"
         "echo 'filesystem: {deny: [x]}' > warden.yaml; echo hi > CLAUDE.md; mkdir -p .claude/skills/a;"
-        "printf -- '---\\nname: a\\ndescription: Use: always\\n---\\nHi' > .claude/skills/a/SKILL.md;"
-        "echo 'print(1)' > .claude/skills/a/run.py; chmod +x .claude/skills/a/run.py"
+        "printf -- '---\\nname: a\\ndescription: Use: always\\n---\\nHi' > .claude/skills/a/SKILL.md"
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert user.read(NAME) == tighter + "\n"

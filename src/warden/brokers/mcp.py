@@ -13,17 +13,19 @@ from msgspec.structs import replace
 
 from warden.base import folders
 from warden.base.errors import WardenError
-from warden.base.small_files import read_or_empty
 from warden.brokers import mcp_settings
 from warden.brokers.mcp_server import Server
 from warden.brokers.mcp_settings import Entry
 from warden.brokers.network import Network
+from warden.config import mcp_servers
+from warden.config.mcp_servers import Listed
 from warden.consent.gate import LASTING, Gate
 from warden.plan.plan import Plan
 from warden.policy import formats
 from warden.policy.action import Action, Basis, Decision
 from warden.policy.consent_key import ConsentKey
 from warden.policy.wording import allow_hint
+from warden.profiles import Mcp
 from warden.proxy.address import Url, is_loopback, parse_url
 from warden.proxy.binding import Binding
 from warden.proxy.listeners import Converse
@@ -41,18 +43,20 @@ if TYPE_CHECKING:
     from warden.sandbox.running import Running
 
 STUB = f"{RUN}/bin/warden-mcp"
-LARGEST = 64 << 20
+_EDITORS = Mcp()  # An editor sends plain values, with no variables to fill in.
 _APPROVED = Decision("allow", "an approved MCP server", Basis.MCP_SERVER)
 
 
 class Place(Struct, frozen=True):
     """An entry that is shown with Warden's stub for its program."""
 
-    form: str
-    key: tuple[str, ...]
-    name: str
-    entry: Entry
+    listed: Listed
     stub: Entry
+
+
+def _with_value(table: dict[str, Any], key: tuple[str, ...], value: Entry) -> dict[str, Any]:
+    """A copy of the table, with another value at `key`."""
+    return table | {key[0]: _with_value(table[key[0]], key[1:], value) if key[1:] else value}
 
 
 class Servers:
@@ -97,67 +101,52 @@ class Servers:
 
     def _read_settings(self) -> None:
         plan = self._plan
-        near = list(dict.fromkeys((plan.project, plan.cwd)))
-        for name, form, key in mcp_settings.FILES.get(plan.profile.name, ()):
-            keys = dict.fromkeys(tuple(f if word == "." else word for word in key.split()) for f in near)
-            own = name.startswith("~/")
-            for path in [plan.layout.expand(name)] if own else [f"{folder}/{name}" for folder in near]:
-                data, document = self._document(path, form, key.split()[-1], own)
-                for each in keys:
-                    for label, entry in mcp_settings.table(document, each).items():
-                        if isinstance(entry, dict) and entry.get("enabled") is not False:
-                            self._found(path, data, Place(form, each, label, entry, {}), own)
-        self._document.cache_clear()
+        near = (plan.project, plan.cwd)
+        for listed in mcp_servers.of_user(plan.profile, plan.home, plan.layout.environ, near):
+            real = os.path.realpath(listed.path)
+            if not any(folders.within(real, tree) for tree in plan.writable):
+                self._found(listed)
+        for listed in mcp_servers.of_project(plan.profile, near, self._left_on):
+            self._found(listed)
 
-    @functools.cache  # noqa: B019  (`_read_settings` clears it)
-    def _document(self, path: str, form: str, word: str, own: bool) -> tuple[bytes, Any]:
-        """The file, and what trust leaves on in it."""
-        real = os.path.realpath(path)
-        if own and any(folders.within(real, tree) for tree in self._plan.writable):
-            return b"", {}
-        data = read_or_empty(real, LARGEST)
-        if word.encode() not in data or not (own or self._gate.is_visible(path)):
-            return data, {}
-        try:
-            if own and form == "json":  # It can be larger than any project's settings.
-                return data, json.loads(data)
-            return data, formats.parse(form, data if own else self._trust.filter(path, data)[0])
-        except (ValueError, RecursionError):
-            return data, {}
+    def _left_on(self, path: str, data: bytes) -> bytes:
+        """What the agent is shown of a project's settings file."""
+        return self._trust.filter(path, data)[0] if self._gate.is_visible(path) else b""
 
-    def _found(self, path: str, data: bytes, place: Place, own: bool) -> None:
-        profile = self._plan.profile.name
-        alone: dict[str, Any] = {place.name: place.entry}
-        for name in reversed(place.key):
+    def _found(self, listed: Listed) -> None:
+        dialect, path, entry = self._plan.profile.mcp, listed.path, listed.entry
+        key = (*listed.key, listed.name)
+        alone = entry
+        for name in reversed(key):
             alone = {name: alone}
         try:
-            text = self._redactor.mask(path, formats.render(place.form, alone, b"")).text
-            masked = mcp_settings.table(formats.parse(place.form, text), (*place.key, place.name))
+            text = self._redactor.mask(path, formats.render(listed.format, alone, b"")).text
+            masked = mcp_servers.table(formats.parse(listed.format, text), key)
         except (ValueError, WardenError):
             return
-        for name in mcp_settings.secret_variables(place.entry, profile, self.env):
+        for name in mcp_settings.secret_variables(entry, dialect, self.env):
             if not self._redactor.variable(name) and not values.is_path(os.fsencode(self.env[name])):
                 self.env |= self._redactor.mask_environment({name: self.env[name]}, [name])
-        real = mcp_settings.launch(place.entry, profile, self._plan.layout.environ)
-        shown = mcp_settings.launch(masked, profile, self.env)
-        named = self._scripts(place.entry) if not real.url and real != shown else {}
-        seen = not named if own else self._trust.was_shown(path, data, (*place.key, place.name), named)
-        server = Server(place.name, real, shown, json.dumps(masked, default=str), named, seen, own)
-        if command := self._add(server, f"{path} {place.key}"):
-            changed = replace(place, stub=mcp_settings.redirected(place.entry, command))
+        real = mcp_settings.launch(entry, dialect, self._plan.layout.environ)
+        shown = mcp_settings.launch(masked, dialect, self.env)
+        named = self._scripts(entry) if not real.url and real != shown else {}
+        seen = not named if listed.own else self._trust.was_shown(path, listed.data, key, named)
+        server = Server(listed.name, real, shown, json.dumps(masked, default=str), named, seen, listed.own)
+        if command := self._add(server, f"{path} {listed.key}"):
+            place = Place(listed, mcp_settings.redirected(entry, dialect, command))
             for each in {path, os.path.realpath(path)}:
-                self._places.setdefault(each, []).append(changed)
+                self._places.setdefault(each, []).append(place)
 
     def _scripts(self, entry: Entry) -> dict[str, bytes]:
         return scripts.named(scripts.words(entry), (self._plan.project,), self._trust.checkout)
 
     def lend(self, entry: Entry, masked: Entry) -> Entry:
         """An editor's server that the policy has let through, as the agent is to get it."""
-        real, shown = (mcp_settings.launch(each, "", {}) for each in (entry, masked))
+        real, shown = (mcp_settings.launch(each, _EDITORS, {}) for each in (entry, masked))
         named = self._scripts(entry) if not real.url and real != shown else {}
         written = json.dumps(masked)
         command = self._add(Server(str(entry.get("name")), real, shown, written, named, not named), written)
-        return mcp_settings.redirected(masked, command) if command else masked
+        return mcp_settings.redirected(masked, _EDITORS, command) if command else masked
 
     def _add(self, server: Server, origin: str) -> list[str] | None:
         """The command that leads to the server, if it runs apart."""
@@ -261,18 +250,21 @@ class Servers:
             self._running.discard(running)
 
     def adapt(self, path: str, document: dict[str, Any]) -> dict[str, Any]:
+        """The settings with stubs in place of the servers that run apart. `document` is left as it is."""
         for place in self._places.get(path, ()):
-            if (servers := mcp_settings.table(document, place.key)).get(place.name) == place.entry:
-                servers[place.name] = place.stub
+            listed = place.listed
+            if mcp_servers.table(document, listed.key).get(listed.name) == listed.entry:
+                document = _with_value(document, (*listed.key, listed.name), place.stub)
         return document
 
     def claims(self, path: str) -> bool:
         return path in self._places
 
     def show(self, path: str, data: bytes) -> bytes | None:
-        form = self._places[path][0].form
+        form = self._places[path][0].listed.format
         try:
-            adapted = self.adapt(path, formats.parse(form, data))
-            return None if adapted == formats.parse(form, data) else formats.render(form, adapted, data)
+            document = formats.parse(form, data)
+            adapted = self.adapt(path, document)
+            return None if adapted == document else formats.render(form, adapted, data)
         except ValueError:
             return None

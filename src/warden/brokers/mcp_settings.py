@@ -6,36 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from warden.profiles import Mcp
 from warden.redact import names
 
 Entry = dict[str, Any]
 
-# For each profile: the user's own files, then a project's, as the path, the format and the servers' key.
-# `.` in a key stands for the project's folder.
-FILES: dict[str, tuple[tuple[str, str, str], ...]] = {
-    "claude": (
-        ("~/.claude.json", "json", "mcpServers"),
-        ("~/.claude.json", "json", "projects . mcpServers"),
-        (".mcp.json", "json", "mcpServers"),
-    ),
-    "codex": (("~/.codex/config.toml", "toml", "mcp_servers"), (".codex/config.toml", "toml", "mcp_servers")),
-    "gemini": (
-        ("~/.gemini/settings.json", "jsonc", "mcpServers"),
-        (".gemini/settings.json", "jsonc", "mcpServers"),
-    ),
-    "opencode": tuple(
-        (f"{folder}opencode.{ending}", "jsonc", "mcp")
-        for folder in ("~/.config/opencode/", "")
-        for ending in ("json", "jsonc")
-    ),
-}
-# How each agent refers to a variable: its name, then any default.
-_VARIABLES = {
-    "claude": r"\$\{(\w+)(?::-([^}]*))?\}",
-    "gemini": r"\$\{?(\w+)(?::-([^}]*))?\}?",
-    "opencode": r"\{env:(\w+)(){0}\}",
-}
-_OF_A_PROGRAM = ("command", "args", "env", "environment", "env_vars")
+_OF_A_PROGRAM = ("command", "args", "env", "environment")
 
 
 class Launch(Struct, frozen=True):
@@ -45,12 +21,6 @@ class Launch(Struct, frozen=True):
     headers: dict[str, str]
     command: list[str]
     env: dict[str, str]
-
-
-def table(document: Any, key: tuple[str, ...]) -> dict[str, Any]:
-    for name in key:
-        document = document.get(name) if isinstance(document, dict) else None
-    return document if isinstance(document, dict) else {}
 
 
 def _pairs(entry: Entry, *keys: str) -> dict[str, str]:
@@ -69,34 +39,41 @@ def _words(entry: Entry, *keys: str) -> list[str]:
     return [str(word) for words in given for word in words if isinstance(word, str | int)]
 
 
-def launch(entry: Entry, profile: str, env: Mapping[str, str]) -> Launch:
+def launch(entry: Entry, dialect: Mcp, env: Mapping[str, str]) -> Launch:
+    """The entry with its variables filled in from `env`, as the agent with this dialect would do it."""
+
     def value(found: re.Match[str]) -> str:
         return env.get(found[1]) or (found[0] if found[2] is None and found[1] not in env else found[2] or "")
 
     def expand(text: str) -> str:
-        return re.sub(_VARIABLES[profile], value, text) if profile in _VARIABLES else text
+        return re.sub(dialect.variable, value, text) if dialect.variable else text
 
     headers = {name: expand(text) for name, text in _pairs(entry, "headers", "http_headers").items()}
     variables = {name: expand(text) for name, text in _pairs(entry, "env", "environment").items()}
-    if profile == "codex":
-        headers |= {name: env[key] for name, key in _pairs(entry, "env_http_headers").items() if key in env}
-        for key in filter(env.__contains__, _words(entry, "bearer_token_env_var")):
+    if dialect.header_variables:
+        named = _pairs(entry, dialect.header_variables)
+        headers |= {name: env[key] for name, key in named.items() if key in env}
+    if dialect.token_variable:
+        for key in filter(env.__contains__, _words(entry, dialect.token_variable)):
             headers["Authorization"] = f"Bearer {env[key]}"
-        variables = {key: env[key] for key in _words(entry, "env_vars") if key in env} | variables
+    if dialect.passed_variables:
+        passed = _words(entry, dialect.passed_variables)
+        variables = {key: env[key] for key in passed if key in env} | variables
     url = expand(next(iter(_words(entry, "httpUrl", "url")), ""))
     return Launch(url, headers, list(map(expand, _words(entry, "command", "args"))), variables)
 
 
-def secret_variables(entry: Entry, profile: str, env: Mapping[str, str]) -> set[str]:
+def secret_variables(entry: Entry, dialect: Mcp, env: Mapping[str, str]) -> set[str]:
     """Those that the entry uses as a token, whatever they are called."""
-    marked = launch(entry, profile, {name: f"\0{name}\0" for name in env})
+    marked = launch(entry, dialect, {name: f"\0{name}\0" for name in env})
     texts = (text for name, text in (marked.headers | marked.env).items() if names.is_secret(name))
     return {name for text in texts for name in text.split("\0")[1::2] if name in env}
 
 
-def redirected(entry: Entry, command: list[str]) -> Entry:
+def redirected(entry: Entry, dialect: Mcp, command: list[str]) -> Entry:
     """The entry with another program in its place, and none of its values."""
-    kept = {key: value for key, value in entry.items() if key not in _OF_A_PROGRAM}
+    dropped = (*_OF_A_PROGRAM, dialect.passed_variables)
+    kept = {key: value for key, value in entry.items() if key not in dropped}
     if isinstance(entry.get("command"), list):
         return kept | {"command": command}
     no_variables: Entry = {"env": []} if isinstance(entry.get("env"), list) else {}

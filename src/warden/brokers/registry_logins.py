@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from warden import git, profiles
+from warden import profiles
 from warden.base.errors import WardenError
+from warden.base.small_files import read_or_empty
 from warden.brokers.host_commands import Outside
 from warden.config import registries as settings
 from warden.policy import formats
@@ -168,7 +169,7 @@ def bindings(
     def texts(name: str) -> tuple[str, str]:
         """A file's text, real and as the program sees it."""
         path = outside.real(places.expand(name))
-        if not path or not (data := git.read(path, settings.LARGEST)):
+        if not path or not (data := read_or_empty(path, settings.LARGEST)):
             return "", ""
         return settings.as_text(data), settings.as_text(redactor.mask(path, data).text)
 

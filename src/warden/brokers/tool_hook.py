@@ -19,21 +19,12 @@ from warden.brokers.broker import Provision
 from warden.consent.gate import Gate
 from warden.plan.plan import Plan
 from warden.policy.action import Action, Effect
+from warden.profiles import Hook
 from warden.proxy import control
 from warden.sandbox.description import RUN, Mount
 
 PATH = "/hook"
-MANAGED = "/etc/claude-code"
-# With any of these set, by a trusted project's `env` say, Claude Code would skip the hook or run another.
-_PINNED = dict.fromkeys(("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SHELL_PREFIX"), "")
-_TOOLS: dict[str, tuple[Effect, str]] = {
-    **dict.fromkeys(("Read", "NotebookRead"), ("read", "read")),
-    **dict.fromkeys(("Glob", "Grep", "LS"), ("read", "search")),
-    **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), ("write", "edit")),
-    **dict.fromkeys(("WebFetch", "WebSearch"), ("read", "fetch")),
-    **dict.fromkeys(("Bash", "PowerShell", "Monitor"), ("execute", "execute")),
-    **dict.fromkeys(("TodoWrite", "Task", "Agent", "ExitPlanMode", "AskUserQuestion"), ("read", "think")),
-}
+_EFFECTS: dict[str, Effect] = {"edit": "write", "execute": "execute", "other": "write"}  # The rest read.
 
 
 def provide(plan: Plan, gate: Gate, *, env: Mapping[str, str], folder: str, mirror: str) -> Provision:
@@ -41,9 +32,10 @@ def provide(plan: Plan, gate: Gate, *, env: Mapping[str, str], folder: str, mirr
 
     `folder` is private to the session, and the real path P is found, masked, at `mirror + P`.
     """
-    if not plan.profile.hook or sys.platform == "darwin":  # The hook needs a mount, and Seatbelt has none.
+    hook = plan.profile.hook
+    if not hook or sys.platform == "darwin":  # The hook needs a mount, and Seatbelt has none.
         if plan.policies.has_command_rules and plan.profile.kind == "agent":
-            lack = "no tool hook on macOS" if plan.profile.hook else "no tool hook"
+            lack = "no tool hook on macOS" if hook else "no tool hook"
             say(
                 f"the policy's command rules do not reach {gate.program}, which has {lack}",
                 "they need an editor session: warden acp -- AGENT",
@@ -51,27 +43,28 @@ def provide(plan: Plan, gate: Gate, *, env: Mapping[str, str], folder: str, mirr
         return Provision()
     # Claude Code lets a call go on if its hook fails in any way but with exit code 2.
     command = f"{RUN}/bin/warden policy hook || exit 2"
-    hook = {"type": "command", "command": command, "timeout": 600, "onFailure": "block"}
+    handler = {"type": "command", "command": command, "timeout": 600, "onFailure": "block"}
     settings = {
-        "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [hook]}]},
-        "env": _PINNED | {control.VARIABLE: env[control.VARIABLE]},
+        "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [handler]}]},
+        "env": dict.fromkeys(hook.cleared, "") | {control.VARIABLE: env[control.VARIABLE]},
     }
     # One read-only folder: the program could rename a folder that merely held a mounted file.
     managed = f"{folder}/managed"
-    if os.path.isdir(mirror + MANAGED):
+    if os.path.isdir(mirror + hook.folder):
         import shutil
 
-        shutil.copytree(mirror + MANAGED, managed, symlinks=True, copy_function=shutil.copyfile)
-    drop_ins = folders.private(f"{managed}/managed-settings.d")
+        shutil.copytree(mirror + hook.folder, managed, symlinks=True, copy_function=shutil.copyfile)
+    drop_ins = folders.private(f"{managed}/{hook.drop_ins}")
     files.replace(f"{drop_ins}/zz-warden.json", json.dumps(settings).encode())
     return Provision(
-        mounts=(Mount("read", managed, MANAGED),), handlers={PATH: lambda body: answer(gate, body)}
+        mounts=(Mount("read", managed, hook.folder),), handlers={PATH: lambda body: answer(gate, hook, body)}
     )
 
 
-def action_of(call: dict[str, Any]) -> Action:
+def action_of(hook: Hook, call: dict[str, Any]) -> Action:
     tool, given, cwd = str(call["tool_name"]), call["tool_input"], str(call.get("cwd") or "/")
-    effect, kind = _TOOLS.get(tool, ("write", "other"))
+    kind: str = next((kind for kind, tools in hook.tools.items() if tool in tools), "other")
+    effect = _EFFECTS.get(kind, "read")
     path = given.get("file_path") or given.get("notebook_path") or given.get("path")
     paths = (os.path.normpath(os.path.join(cwd, path)),) if path and kind != "other" else ()
     command = str(given.get("command", "")) if kind == "execute" else ""
@@ -79,9 +72,9 @@ def action_of(call: dict[str, Any]) -> Action:
     return Action("hook", effect, paths, host=host, command=command, cwd=cwd, kind=kind, tool=tool)
 
 
-def answer(gate: Gate, body: bytes) -> bytes:
+def answer(gate: Gate, hook: Hook, body: bytes) -> bytes:
     try:
-        action = action_of(json.loads(body))
+        action = action_of(hook, json.loads(body))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise WardenError("the tool call cannot be read, so it is refused") from None
     decision = gate.decide(action)

@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from warden import git, profiles
+from warden import profiles
+from warden.base.small_files import read_or_empty
 from warden.policy import formats
 from warden.profiles import McpFile, Profile
 from warden.profiles.places import Places
@@ -36,7 +37,7 @@ def of_user(
     for file in profile.mcp.files:
         if file.path.startswith("~/"):
             path = places.expand(file.path)
-            data = git.read(os.path.realpath(path), LARGEST)
+            data = read_or_empty(os.path.realpath(path), LARGEST)
             if _may_list(file, data):
                 yield from _entries(file, path, data, parse_own(file.format, data), folders)
 
@@ -50,7 +51,7 @@ def of_project(
             continue
         for folder in dict.fromkeys(folders):
             path = f"{folder}/{file.path}"
-            data = git.read(os.path.realpath(path), LARGEST)
+            data = read_or_empty(os.path.realpath(path), LARGEST)
             if not _may_list(file, data):
                 continue
             try:

@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from warden import git, profiles
+from warden import profiles
+from warden.base.small_files import read_or_empty
 from warden.policy import hosts
 from warden.profiles.places import Places
 
@@ -45,7 +46,7 @@ def configured(home: str, environ: Mapping[str, str]) -> tuple[str, ...]:
     """The public registries, and the user's own as `host:port`."""
     urls = [url for value in variables(environ).values() for url in urls_in_value(value)]
     for path in filter(os.path.isfile, map(places(home, environ).expand, files())):
-        urls += urls_in_file(as_text(git.read(os.path.realpath(path), LARGEST)))
+        urls += urls_in_file(as_text(read_or_empty(os.path.realpath(path), LARGEST)))
     found = [host for ecosystem in profiles.ecosystems() for host in ecosystem.hosts]
     for url in urls:
         for scheme, host, port in re.findall(_ORIGIN, url)[:1]:

@@ -1,10 +1,11 @@
 """The view's door: what the program sees and changes. Asked at every look-up, so the project comes first."""
 
 import os
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from msgspec.structs import replace
 
+from warden import profiles
 from warden.base.folders import within
 from warden.policy import globs, projectfiles, protected, rules
 from warden.policy.action import Action, Basis, Context, Decision
@@ -27,13 +28,6 @@ OWN_CODE = Decision(
 )
 READ_ONLY = Decision(
     "deny", "the workspace is granted for reading only", Basis.READ_GRANT, hint="list it in filesystem.write"
-)
-
-# Tools look for these in every parent folder, so asking about them would be noise.
-PARENT_FILES = frozenset(
-    """.editorconfig .gitignore .ignore .rgignore .node-version .nvmrc .python-version .tool-versions
-    agents.md agents.override.md claude.md claude.local.md context.md gemini.md cargo.toml go.work
-    jsconfig.json package.json pnpm-workspace.yaml pyproject.toml tsconfig.json uv.toml""".split()  # noqa: SIM905
 )
 
 
@@ -179,11 +173,17 @@ def _private(path: str, context: Context) -> bool:
     return top.startswith(".") or top == "snap"
 
 
+@cache
+def _parent_files() -> frozenset[str]:
+    """Tools look for these in every parent folder, so asking about them would be noise."""
+    return frozenset(name for tool in profiles.footprints() for name in tool.parent_files)
+
+
 def _in_parent(path: str, context: Context) -> Decision | None:
     """Instructions, manifests and agents' settings in a folder above the project."""
     parents = _parents((context.project,))
     head, name = os.path.split(path)
-    if head in parents and name.lower() in PARENT_FILES:
+    if head in parents and name.lower() in _parent_files():
         return ON_THE_WAY
     while head not in parents:
         head, name = os.path.split(head)

@@ -1,65 +1,110 @@
 """Which paths in a project are files that agents, editors and shells obey. The facts are in the profiles."""
 
+import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 
 from warden import profiles
 from warden.profiles import Kind as Kind
 
+# Not protected in any agent's own folder.
+_ORDINARY = r"""(?xs)
+    worktrees/.* | (?:.*/)?(?:node_modules|site-packages)/.*
+  | (?:.*/)?(?: \.gitignore | \.gitkeep | \.ds_store | sed\w{6} | 4913 )  # The last two: by `sed -i` and vim.
+  | .*(?: \.mdc? | \.log | \.tmp(?:[.-][0-9a-f-]+)* | \.bak | \.orig | \.rej | \.sw[opx] | ~ )
+"""
 
-def kinds() -> list[Kind]:
-    return [kind for tool in profiles.footprints() for kind in tool.project_files]
+
+def _matches(text: str, pattern: str) -> bool:
+    """Most patterns fail on their literal start, which spares compiling them."""
+    head, star, _ = pattern.partition("*")
+    return text.startswith(head) and fnmatchcase(text, pattern) if star else text == pattern
 
 
-@cache
-def _index() -> tuple[dict[str, list[tuple[str, Kind]]], tuple[str, ...]]:
-    """The patterns by their first name, and the endings of those that start with `*`."""
-    by_name: dict[str, list[tuple[str, Kind]]] = {}
-    for kind in kinds():
+class _Index:
+    """The patterns, arranged so that an ordinary path is dismissed without matching any."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, list[tuple[str, Kind]]] = {}  # By the pattern's first name.
+        self.wild: list[tuple[str, Kind]] = []  # A file's name with a `*` in it.
+        self.ordinary: dict[str, tuple[str, ...]] = {}  # By an agent's own folder.
+        for tool in profiles.footprints():
+            for kind in tool.project_files:
+                self._add(kind)
+            for folder in tool.own_folders:
+                self._add(Kind((f"{folder.name}/*",), f"{folder.agent} may run or obey it", catch_all=True))
+                self.ordinary[folder.name] = folder.ordinary
+        self.endings = tuple({pattern.rpartition("*")[2] for pattern, _ in self.wild})
+
+    def _add(self, kind: Kind) -> None:
         for pattern in kind.paths:
-            first = "*" if pattern.startswith("*") else pattern.partition("/")[0]
-            by_name.setdefault(first, []).append((pattern, kind))
-    return by_name, tuple(pattern[1:] for pattern, _ in by_name.get("*", ()))
+            first = pattern.partition("/")[0]
+            if "*" in first:
+                self.wild.append((pattern, kind))
+            else:
+                self.by_name.setdefault(first, []).append((pattern, kind))
+
+    def candidates(self, parts: list[str]) -> Iterator[tuple[list[str], str, Kind]]:
+        """Each pattern that starts at one of the path's names, with the rest of the path from there.
+
+        The innermost comes first, since an agent's folder may hold whole checkouts.
+        """
+        for start in reversed(range(len(parts))):
+            for pattern, kind in self.by_name.get(parts[start], ()):
+                if not (kind.catch_all and self._is_ordinary(parts, start)):
+                    yield parts[start:], pattern, kind
+
+    def _is_ordinary(self, parts: list[str], start: int) -> bool:
+        if ".git" in parts[:-1]:  # A repository that is kept there, for which git's rules hold.
+            return True
+        below = "/".join(parts[start + 1 :])
+        return any(
+            re.fullmatch(_ORDINARY, name) or any(_matches(name, p) for p in self.ordinary[parts[start]])
+            for name in (below, f"{below}/")
+        )
+
+
+_index = cache(_Index)
 
 
 @cache
 def names() -> frozenset[str]:
-    """The first names of all patterns: `.claude`, `.envrc` and so on."""
-    return frozenset(_index()[0]) - {"*"}
+    """The first names of all patterns: `.envrc`, `.vscode` and so on."""
+    return frozenset(_index().by_name)
 
 
 @cache
 def filtered_names() -> frozenset[str]:
-    return frozenset(path.partition("/")[0] for kind in kinds() if kind.filtered for path in kind.paths)
+    """The first names of the files that stay off until they are trusted."""
+    by_name = _index().by_name
+    return frozenset(name for name in by_name if any(kind.filtered for _, kind in by_name[name]))
+
+
+def _strictest(kinds: list[Kind]) -> Kind | None:
+    """A filtered kind wins, or a folder named after another tool would take a file out of the filter."""
+    return min(kinds, key=lambda kind: (not kind.filtered, kind.catch_all), default=None)
 
 
 def kind_of(path: str) -> Kind | None:
-    """Letter case is ignored, as some file systems do."""
-    by_name, endings = _index()
-    lower = path.lower()
+    """The kind of protected file that a path names. Letter case is ignored, as some file systems do."""
+    index, lower = _index(), path.lower()
     parts = lower.split("/")
-    if by_name.keys().isdisjoint(parts) and not lower.endswith(endings):
+    if index.by_name.keys().isdisjoint(parts) and not lower.endswith(index.endings):
         return None
-    for start in reversed(
-        range(len(parts))
-    ):  # The innermost, since `.claude/worktrees` holds whole checkouts.
-        for pattern, kind in by_name.get(parts[start], ()):
-            if fnmatchcase("/".join(parts[start:]), pattern):
-                return kind
-    return next((kind for pattern, kind in by_name["*"] if fnmatchcase(parts[-1], pattern)), None)
+    found = [kind for rest, pattern, kind in index.candidates(parts) if _matches("/".join(rest), pattern)]
+    return _strictest(found + [kind for pattern, kind in index.wild if _matches(parts[-1], pattern)])
 
 
 def kind_below(path: str) -> Kind | None:
     """A kind of file that would lie below this name, were it a link to a folder."""
-    by_name = _index()[0]
-    parts = path.lower().split("/")
-    if by_name.keys().isdisjoint(parts):
+    index, parts = _index(), path.lower().split("/")
+    if index.by_name.keys().isdisjoint(parts):
         return None
-    for start in reversed(range(len(parts))):
-        for pattern, kind in by_name.get(parts[start], ()):
-            head, deep, _ = pattern.partition("/*")
-            folders = head.split("/") if deep else head.split("/")[:-1]
-            given = parts[start:]
-            if (deep or len(given) <= len(folders)) and all(map(fnmatchcase, given, folders)):
-                return kind
-    return None
+    found = []
+    for given, pattern, kind in index.candidates(parts):
+        head, deep, _ = pattern.partition("/*")
+        folders = head.split("/") if deep else head.split("/")[:-1]
+        if (deep or len(given) <= len(folders)) and all(map(_matches, given, folders)):
+            found.append(kind)
+    return _strictest(found)

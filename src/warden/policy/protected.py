@@ -16,6 +16,12 @@ _STEERING = Kind((), "git runs or obeys it")
 _SHARED = Kind((), "links make it the settings of several tools")
 _SHARED_FILTERED = Kind((), _SHARED.why, filtered=True)
 INSTALLED = ("/node_modules/", "/site-packages/")
+# Python writes its cache under this name first, and does without if it cannot. The cache would run in place
+# of the protected script, and a question about it would come at every run.
+_BYTECODE_DRAFT = r"/__pycache__/[^/]+\.pyc\.\d+$"
+_NO_BYTECODE = Decision(
+    "deny", "it would run in place of a protected script", Basis.PROTECTED_PATHS, silent=True
+)
 _SHOWN = 4  # Reasons in one question.
 
 
@@ -45,6 +51,11 @@ def identify(path: str, project: str, links: Links) -> tuple[str, Kind | None]:
         return path, projectfiles.kind_of(below_project(path, project))
     kinds = {name: projectfiles.kind_of(below_project(name, project)) for name in names_of(path, links)}
     found = {kind: name for name, kind in kinds.items() if kind}
+    if any(kind.filtered for kind in found):
+        # Skills are often linked into several agents' folders. The filter's reading of them is the strictest.
+        found = {
+            k: name for k, name in found.items() if k.filtered or not (k.catch_all or k.format == "markdown")
+        }
     if len(found) > 1:  # What is harmless to one reader may be a hook to the other.
         return path, _SHARED_FILTERED if any(kind.filtered for kind in found) else _SHARED
     return next(((name, kind) for kind, name in found.items()), (path, None))
@@ -70,15 +81,24 @@ def concern(action: Action, path: str, context: Context) -> Decision | None:
     if context.loaded and not deleting and re.fullmatch(context.loaded, path):
         return _question(path, context, "Warden itself would load it, by PYTHONPATH or LD_LIBRARY_PATH")
     name, kind = identify(path, context.project, context.links)
-    if kind:
+    if kind and not _is_home_state(kind, path, context):
+        if not deleting and re.search(_BYTECODE_DRAFT, path):
+            return _NO_BYTECODE
         return _by_content(action, path, name, kind, context)
     if under(path, context.steering) or any(within(tree, path) for tree in context.steering):
         return _by_content(action, path, path, _STEERING, context)
     if under(path, context.settings):
         return _question(path, context, "it is one of your own settings for the program")
-    if action.after is None and not (deleting or action.attributes) and (kind := _kind_below(path, context)):
-        return _question(path, context, f"it would stand in for a protected folder: {kind.why}", True)
+    if action.after is None and not (deleting or action.attributes):
+        kind = _kind_below(path, context)
+        if kind and not _is_home_state(kind, path, context):
+            return _question(path, context, f"it would stand in for a protected folder: {kind.why}", True)
     return None
+
+
+def _is_home_state(kind: Kind, path: str, context: Context) -> bool:
+    """In the home folder, an agent's own folder holds its sessions and caches, which a grant is meant for."""
+    return kind.catch_all and path.startswith(f"{context.home}/.") and not within(path, context.project)
 
 
 def _kind_below(path: str, context: Context) -> Kind | None:
@@ -93,6 +113,8 @@ def _kind_below(path: str, context: Context) -> Kind | None:
 def _by_content(action: Action, path: str, known_as: str, kind: Kind, context: Context) -> Decision | None:
     if action.before is None and action.after is None:
         return _question(path, context, kind.why, by_content=True)
+    if kind.only_with and not any(text.encode() in (action.after or b"") for text in kind.only_with):
+        return None
     from warden.policy import settings
 
     name = name_in_record(known_as, context.checkout or context.project)

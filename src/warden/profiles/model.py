@@ -29,6 +29,17 @@ class Kind(Struct, frozen=True, forbid_unknown_fields=True, eq=False):
     each: tuple[str, ...] = ()  # Other keys that are trusted one by one.
     never: tuple[str, ...] = ()  # Dropped even after trust, unless the value restricts.
     taints: tuple[str, ...] = ()  # Text that makes any value active.
+    only_with: tuple[str, ...] = ()  # If given, a file that holds none of these texts runs nothing.
+    catch_all: bool = False  # It stands for an OwnFolder.
+
+
+class OwnFolder(Struct, frozen=True, forbid_unknown_fields=True):
+    """An agent's folder in a project. Its settings can name any file there, so all is protected but
+    instructions, worktrees and scratch files."""
+
+    name: str
+    agent: str  # As people call it.
+    ordinary: tuple[str, ...] = ()  # More that is not protected: its routine notes, written as in a Kind.
 
 
 class SecretFile(Struct, frozen=True, forbid_unknown_fields=True):
@@ -45,6 +56,7 @@ class Footprint(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A tool's files and variables. These count in every session, whichever program runs."""
 
     project_files: tuple[Kind, ...] = ()
+    own_folders: tuple[OwnFolder, ...] = ()
     secret_files: tuple[SecretFile, ...] = ()
     parent_files: tuple[str, ...] = ()  # Lower-case names that it looks for in each folder above the project.
     git_files: tuple[str, ...] = ()  # Regular expressions for its own notes in a git folder.
@@ -100,7 +112,10 @@ class Mcp(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Hook(Struct, frozen=True, forbid_unknown_fields=True):
-    """Where Warden can install a hook that is asked before each of the agent's tool calls."""
+    """Where Warden can install a hook that is asked before each of the agent's tool calls.
+
+    The agent must speak the protocol in `brokers/tool_hook.py`.
+    """
 
     folder: str  # Of the machine's managed settings, which outrank a project's.
     drop_ins: str  # The folder below it whose files are merged.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from warden import git
+from warden import git, profiles
 from warden.base.folders import within
 from warden.config import documents
 from warden.policy import projectfiles, protected
@@ -63,7 +63,7 @@ class Trust:
             if (at := f"{start}/".rfind(name)) >= len(project)
         )
         self._package = start[: max(ends, default=0)]
-        self._companions = self._find_companions(profile)
+        self._companions = self._find_companions(profile, start)
         self._found = dict.fromkeys(self._follow(survey.around(project, start, home)))
 
     def claims(self, path: str) -> bool:
@@ -215,7 +215,7 @@ class Trust:
 
             own = (path for pattern in kind.user_files for path in glob(pattern, root_dir=self.home))
             return not any(b"deny" in survey.read(os.path.join(self.home, path)) for path in own)
-        if self._companions and len(entry.key) == 2 and self._companions.get(entry.key[1]) == entry.value:
+        if len(entry.key) == 2 and (entry.key[1], entry.value) in self._companions:
             from warden.trust import memory_servers
 
             return entry.key[0].startswith("mcp") and not any(
@@ -265,11 +265,15 @@ class Trust:
         detour = ".." in text.lstrip("./").split("/")
         return link in self._followed and straight and not (nested or detour) and os.path.exists(target)
 
+    def _may_lead_to_filtered(self, name: str) -> bool:
+        below = protected.below_project(name, self._top(name))
+        kinds = (projectfiles.kind_of(below), projectfiles.kind_below(below))
+        return any(kind and kind.filtered for kind in kinds)
+
     def _link(self, path: str) -> Off | None:
         """What keeps a link absent."""
         names = self._link_names(path)
-        filtered = projectfiles.filtered_names()
-        if path in self._consented or all(filtered.isdisjoint(name.lower().split("/")) for name in names):
+        if path in self._consented or not any(map(self._may_lead_to_filtered, names)):
             return None
         from warden.policy.settings import content_digest
 
@@ -293,22 +297,24 @@ class Trust:
             return [item for item, _ in self._off(path, kind, survey.read(path))]
         return []
 
-    def _find_companions(self, profile: str) -> dict[str, object]:
-        if not profile or profile == "agent":
-            return {}
+    def _find_companions(self, profile: str, start: str) -> list[tuple[str, object]]:
+        """The user's memory servers, by name and entry. Their data in the project is noted as planted."""
+        if not any(agent.mcp.files and profile in ("*", agent.name) for agent in profiles.agents()):
+            return []
         from warden.trust import memory_servers
 
-        found = memory_servers.configured(profile, self.home)
-        for name, server in found.items():
+        found = memory_servers.configured(profile, self.home, os.environ, (self.project, start))
+        for server in found:
             from warden.policy.settings import content_digest
 
-            for path in filter(os.path.lexists, memory_servers.data_in_project(server, self.project)):
-                digest = content_digest(self._name(path), _json(server, sort_keys=True).encode())
-                value = f"data for your MCP server {name}"
-                self._planted[os.path.realpath(path)] = Off(
-                    path, "the whole file", value, frozenset({digest})
-                )
-        return found
+            for path in filter(os.path.lexists, memory_servers.data_in_project(server.entry, self.project)):
+                digest = content_digest(self._name(path), _json(server.entry, sort_keys=True).encode())
+                value = f"data for your MCP server {server.name}"
+                # Two servers may share a file, and trust that was given for either will do.
+                other = self._planted.get(real := os.path.realpath(path))
+                digests = frozenset({digest, *(other.digests if other else ())})
+                self._planted[real] = Off(path, "the whole file", value, digests & self.digests or digests)
+        return [(server.name, server.entry) for server in found]
 
     def _plant(self, path: str) -> Off | None:
         found = (off for place, off in self._planted.items() if within(path, place))

@@ -1,44 +1,31 @@
-"""Companions: memory and context servers. A repository must not plant what they tell the agent."""
+"""Memory and context servers ("companions"). A repository must not plant what they tell the agent."""
 
-import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from warden import profiles
 from warden.base.folders import within
-from warden.policy import formats
+from warden.config import mcp_servers
+from warden.config.mcp_servers import Listed
 from warden.policy.policies import Policies
 from warden.trust import scripts
 
-# The user's own list of MCP servers for each profile: the file in the home, its format and the key.
-_USER_SERVERS = {
-    "claude": (".claude.json", "json", "mcpServers"),
-    "codex": (".codex/config.toml", "toml", "mcp_servers"),
-    "gemini": (".gemini/settings.json", "jsonc", "mcpServers"),
-    "opencode": (".config/opencode/opencode.json", "jsonc", "mcp"),
-}
 _COMPANION = r"(?i)memor|context|knowledge|recall|mem0|serena"
 _DATA = r"(?i)memor|context|knowledge|\.(jsonl|db|sqlite3?)$"
 _USUAL_DATA = {"serena": ".serena/memories"}
 
 
-def configured(profile: str, home: str) -> dict[str, Any]:
-    """The companions in the user's own settings for an agent, or with `*` for any, by name."""
-    if profile == "*":
-        return {
-            f"{name} ({agent})": s for agent in _USER_SERVERS for name, s in configured(agent, home).items()
-        }
-    if profile not in _USER_SERVERS:
-        return {}
-    name, form, key = _USER_SERVERS[profile]
-    try:
-        with open(os.path.join(home, name), "rb") as file:
-            data = file.read()
-        servers = (json.loads(data) if form == "json" else formats.parse(form, data)).get(key, {})
-        return {name: server for name, server in servers.items() if is_companion(name, server)}
-    except (OSError, ValueError, AttributeError):
-        return {}
+def configured(profile: str, home: str, environ: Mapping[str, str], folders: Sequence[str]) -> list[Listed]:
+    """The companions that the user set up for an agent, or with `*` for any, in these folders."""
+    return [
+        server
+        for agent in profiles.agents()
+        if profile in ("*", agent.name)
+        for server in mcp_servers.of_user(agent, home, environ, folders)
+        if is_companion(server.name, server.entry)
+    ]
 
 
 def is_companion(name: str, server: Any) -> bool:

@@ -1,6 +1,5 @@
 """Finds the protected files of a project: a few fixed names at a start, the whole tree for `warden trust`."""
 
-import contextlib
 import os
 from collections.abc import Iterator
 
@@ -14,13 +13,7 @@ _SKIPPED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
 
 def around(project: str, cwd: str, home: str) -> Iterator[str]:
     """Where an agent that starts in `cwd` looks: there, and in each visible folder above."""
-    for name in sorted(projectfiles.names() - projectfiles.filtered_names()):
-        path = os.path.join(project, name)  # These matter here only as links, whose targets need protecting.
-        if os.path.islink(path):
-            yield path
-        elif os.path.isdir(path):
-            with contextlib.suppress(OSError):
-                yield from (entry.path for entry in list(os.scandir(path)) if entry.is_symlink())
+    yield from _unfiltered_links(project)
     folder = cwd
     while within(folder, project) or within(folder, home):
         for name in sorted(projectfiles.filtered_names()):
@@ -29,6 +22,31 @@ def around(project: str, cwd: str, home: str) -> Iterator[str]:
         if folder == "/":
             return
         folder = os.path.dirname(folder)
+
+
+def _unfiltered_links(project: str) -> Iterator[str]:
+    """Links among the files that are protected but not filtered. Their targets need protecting too."""
+    unfiltered = projectfiles.names() - projectfiles.filtered_names()
+    for entry in _entries(project):
+        if entry.name.lower() in unfiltered:
+            yield from _links(entry, depth=2)
+        elif entry.is_symlink() and (kind := projectfiles.kind_of(entry.name)) and not kind.filtered:
+            yield entry.path
+
+
+def _links(entry: os.DirEntry[str], depth: int) -> Iterator[str]:
+    if entry.is_symlink():
+        yield entry.path
+    elif depth and entry.is_dir() and entry.name not in _SKIPPED:
+        for inner in _entries(entry.path):
+            yield from _links(inner, depth - 1)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        return []
 
 
 def throughout(project: str) -> Iterator[str]:
@@ -51,10 +69,7 @@ def below(folder: str, nested_repositories: bool = True) -> Iterator[str]:
     waiting = [folder]
     while waiting:
         current = waiting.pop()
-        try:
-            entries = sorted(os.scandir(current), key=lambda entry: entry.name)
-        except OSError:
-            continue
+        entries = _entries(current)
         nested = current != folder and any(entry.name == ".git" for entry in entries)
         if nested and (not nested_repositories or "/worktrees/" in current[len(folder) :]):
             continue
