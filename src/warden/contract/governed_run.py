@@ -14,9 +14,10 @@ from warden.contract import agent, engine, loop
 from warden.contract.context import Site
 from warden.contract.engine import Start
 from warden.contract.model import ContractError, Verdict
-from warden.contract.process import Process, Unguarded, capture
+from warden.contract.process import Process, capture
 from warden.contract.target import Place, for_review
 from warden.contract.tree import Folders
+from warden.contract.unguarded import Unguarded
 from warden.contract.work import Snapshot, diff
 from warden.plan.options import Options
 

@@ -2,14 +2,11 @@
 
 import contextlib
 import os
-import subprocess
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Protocol
 
 from msgspec import Struct
-
-from warden.base.errors import WardenError
 
 KILL = 9
 _GRACE = 5  # Seconds for output to drain. A child that left its process group may hold the pipe for ever.
@@ -33,42 +30,6 @@ class Process(Protocol):
 
 def shell(line: str) -> list[str]:
     return [os.environ.get("COMSPEC", "cmd.exe"), "/c", line] if os.name == "nt" else ["/bin/sh", "-c", line]
-
-
-class Unguarded:
-    """A process outside any sandbox."""
-
-    def __init__(self, command: list[str], cwd: str, env: Mapping[str, str], *streams: int) -> None:
-        stdin, stdout, stderr = streams
-        # cmd.exe parses its line itself, and does not undo the quoting that a list would get.
-        as_line = os.name == "nt" and command[:2] == shell("")[:2]
-        try:
-            self._process = subprocess.Popen(
-                command[2] if as_line else command,
-                shell=as_line,
-                cwd=cwd,
-                env={**os.environ, **env},
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise WardenError(f"cannot run {command[0]}: {error.strerror}") from None
-
-    def wait(self, timeout: float | None = None) -> int | None:
-        try:
-            code = self._process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            return None
-        return code if code >= 0 else 128 - code
-
-    def signal(self, number: int, group: bool = False) -> None:
-        if os.name == "nt":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
-        else:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                (os.killpg if group else os.kill)(self._process.pid, number)
 
 
 class _Drain(threading.Thread):

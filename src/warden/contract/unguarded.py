@@ -3,14 +3,52 @@
 import contextlib
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 
 from warden import git
+from warden.base.errors import WardenError
 from warden.contract.commit import Commit
 from warden.contract.context import Placed
-from warden.contract.process import KILL, Unguarded
+from warden.contract.process import KILL, shell
 from warden.contract.tree import Folders
+
+
+class Unguarded:
+    """A process outside any sandbox."""
+
+    def __init__(self, command: list[str], cwd: str, env: Mapping[str, str], *streams: int) -> None:
+        stdin, stdout, stderr = streams
+        # cmd.exe parses its line itself, and does not undo the quoting that a list would get.
+        as_line = os.name == "nt" and command[:2] == shell("")[:2]
+        try:
+            self._process = subprocess.Popen(
+                command[2] if as_line else command,
+                shell=as_line,
+                cwd=cwd,
+                env={**os.environ, **env},
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise WardenError(f"cannot run {command[0]}: {error.strerror}") from None
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        try:
+            code = self._process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return None
+        return code if code >= 0 else 128 - code
+
+    def signal(self, number: int, group: bool = False) -> None:
+        if os.name == "nt":
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
+        else:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                (os.killpg if group else os.kill)(self._process.pid, number)
 
 
 class InPlace:

@@ -4,7 +4,6 @@ Finding a repository (`repository`) and running git (`process`) are used through
 modules each own one kind of git's data: `config`, `ignores`, `index`, `names`, `objects`, `paths`, `trees`.
 """
 
-from warden.base.small_files import read_or_empty as read
 from warden.git.process import GitError, program, run, start
 from warden.git.repository import (
     Repository,
@@ -23,7 +22,6 @@ __all__ = [
     "at",
     "find",
     "program",
-    "read",
     "repository_of",
     "run",
     "settings",

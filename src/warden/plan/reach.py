@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from warden import git
 from warden.base import folders
 from warden.base.folders import within
+from warden.profiles.places import Places
 from warden.sandbox import installation
 from warden.sandbox.environment import DEFAULT_PATH
 from warden.sandbox.system import is_system
@@ -25,21 +26,9 @@ class Reach:
         self.native: list[str] = []  # Bound read-only: fast, but not masked.
         self.viewed: list[str] = []
         self.aliases: list[tuple[str, str]] = []  # A link's target, and the name that it is masked by.
-        self._moved = {}
-        for path, place in moved.items():
-            variable, slash, rest = place.partition("/")
-            value = environ.get(variable, "")
-            if os.path.isabs(value) and ":" not in value:
-                self._moved[path] = os.path.normpath(value) + slash + rest
+        self.expand = Places(self.home, environ, moved).expand
         self.links: list[str] = []
         self.follow(environ.get("HOME", self.home))  # /home may be a link.
-
-    def expand(self, path: str) -> str:
-        """A profile's path on this machine."""
-        for usual, moved in self._moved.items():
-            if within(path.rstrip("*"), usual):
-                return moved + path[len(usual) :]
-        return self.home + path[1:] if path.startswith("~/") else path
 
     def existing(self, patterns: Iterable[str]) -> Iterator[str]:
         for pattern in patterns:

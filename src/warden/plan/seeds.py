@@ -10,6 +10,8 @@ from msgspec import Struct
 from warden.base import files, state
 from warden.base.errors import WardenError
 from warden.base.messages import say
+from warden.base.small_files import read_or_empty
+from warden.config import mcp_servers
 from warden.profiles import Seed, Stored
 
 LARGEST = 64 << 20
@@ -38,9 +40,8 @@ def plant(
     `private` is a trusted folder and a path below it. `keys` pairs each key with its placeholder.
     """
     root, relative = private
-    entries = list(
-        _entries(seed, adapt(real, _table(*os.path.split(os.path.realpath(real)))), projects, keys)
-    )
+    own = mcp_servers.parse_own("json", read_or_empty(os.path.realpath(real), LARGEST))
+    entries = list(_entries(seed, adapt(real, own if isinstance(own, dict) else {}), projects, keys))
     record = f"{root}.seeded"
     last = state.read_cache(record, _Seeded)
     document = _table(root, relative)
@@ -93,7 +94,8 @@ def _parse(format: str, data: bytes) -> object:
         import tomllib
 
         return tomllib.loads(text)
-    return json.loads(text)
+    # Parsed again only if it is damaged, to learn where.
+    return mcp_servers.parse_own("json", data) or json.loads(text)
 
 
 def _table(root: str, relative: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from warden import profiles
 from warden.base.folders import within
 from warden.git import config
+from warden.git.paths import name_in_git_folder
 
 
 class Concern(NamedTuple):
@@ -113,8 +114,7 @@ def _below(path: str, git_folders: tuple[str, ...]) -> str | None:
     for folder in git_folders:
         if within(path, folder):
             return path[len(folder) + 1 :].lower()
-    _, found, rest = f"{path}/".lower().partition("/.git/")
-    return rest[:-1] if found else None
+    return name_in_git_folder(path)
 
 
 def _in_bare_repository(path: str) -> str | _Check | None:

@@ -11,7 +11,7 @@ from hashlib import blake2s, sha1
 from typing import TYPE_CHECKING
 
 from warden import profiles
-from warden.base import files, folders
+from warden.base import files, folders, state
 from warden.base.errors import WardenError
 
 if TYPE_CHECKING:
@@ -117,9 +117,9 @@ class Authority:
             folders.private(self._folder)
             roots = list(dict.fromkeys(_certificates(given)))
             trusted = [*_certificates(self._own), *roots]
-            _publish(self._roots, _as_pem(roots))
-            _publish(self.java_store, _as_java_store(trusted))
-            _publish(self.bundle, _as_pem(trusted))
+            state.create_once(self._roots, _as_pem(roots))
+            state.create_once(self.java_store, _as_java_store(trusted))
+            state.create_once(self.bundle, _as_pem(trusted))
 
     def _load(self) -> bytes:
         path = os.path.join(folders.private(self._root), "authority.pem")
@@ -128,7 +128,7 @@ class Authority:
         if not os.path.exists(path):
             from warden.proxy.certificates import new_authority
 
-            _publish(path, new_authority(AUTHORITY_DAYS))
+            state.create_once(path, new_authority(AUTHORITY_DAYS))
         return _read(path)
 
     def posing_as(self, host: str) -> "ssl.SSLContext":
@@ -161,14 +161,3 @@ class Authority:
                     context.load_verify_locations(self._roots)
                 self._contexts[""] = context
             return self._contexts[""]
-
-
-def _publish(path: str, data: bytes) -> None:
-    """Of sessions that start at once the first one wins: the others may not replace a file that is in use."""
-    draft = f"{path}.{os.urandom(8).hex()}"
-    files.replace(draft, data)
-    try:
-        with contextlib.suppress(FileExistsError):
-            os.link(draft, path)
-    finally:
-        os.unlink(draft)

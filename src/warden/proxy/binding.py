@@ -11,7 +11,7 @@ from warden.proxy.address import Destination
 _NOT_FOR_CREDENTIALS = (b"host", b"content-length", b"transfer-encoding", b"connection", b"upgrade", b"te")
 
 
-class Binding(Struct, frozen=True):
+class Binding(Struct, frozen=True, kw_only=True):
     name: str  # Where the value came from, for messages.
     destination: Destination
     tls: bool

@@ -67,9 +67,11 @@ class BranchSwitches:
                 pass
             deadline = time.monotonic() + SETTLING_SECONDS
             while self._gate.decide(change := self._change(path, name, before)).verdict != "allow":
+                # Noted first: git may move HEAD, and the session end, while the commit is being looked at.
+                last_try = time.monotonic() > deadline or self._closing.is_set()
                 if change.after is None and self._older_commit_lacks(name):
                     return
-                if time.monotonic() > deadline or self._closing.is_set():
+                if last_try:
                     if self._gate.settle(change).verdict != "allow":
                         self._put_back(path, name, before, mode)
                     return

@@ -76,7 +76,8 @@ def _question(check: Judge, context: Context) -> str:
 def _ask_command(line: str, question: str, timeout: float) -> str:
     from tempfile import TemporaryDirectory
 
-    from warden.contract.process import Unguarded, capture, ending
+    from warden.contract.process import capture, ending
+    from warden.contract.unguarded import Unguarded
 
     # Not in the project, where an agent's command would load the hooks and settings of the one it judges.
     with TemporaryDirectory() as empty:
