@@ -6,23 +6,12 @@ from msgspec.structs import replace
 
 from warden.redact import keys, shapes
 from warden.redact.known import Known
-from warden.redact.model import Kind, Secret, Span
+from warden.redact.model import Kind, Secret
 from warden.redact.placeholders import Mint
 
 
 def _secret(data: bytes, start: int, end: int, kind: Kind, field: str, why: str, mint: Mint) -> Secret:
     return Secret(start, end, kind, field, why, mint.for_content(data[start:end]), data[start:end])
-
-
-def _key(data: bytes, runs: list[Span], mint: Mint) -> Secret:
-    start, end = runs[0][0], runs[-1][1]
-    # All lines take their placeholder from the whole key, since a first line is often the same in every key.
-    filler = mint.for_content(data[start:end])
-    masked = bytearray(data[start:end])
-    for first, last in runs:
-        line = mint.for_content((b"%d" % (first - start) + filler[9:]).ljust(last - first)[: last - first])
-        masked[first - start : last - start] = line
-    return Secret(start, end, "key", "private key", "private key", bytes(masked), data[start:end])
 
 
 def overlapping(secrets: list[Secret], start: int, end: int) -> list[Secret]:
@@ -45,8 +34,8 @@ def add(secrets: list[Secret], new: Secret, data: bytes, mint: Mint) -> None:
     insort(secrets, new, key=lambda secret: secret.start)
 
 
-def find(data: bytes, known: Known | None, with_shapes: bool, mint: Mint) -> list[Secret]:
-    secrets = [_key(data, runs, mint) for runs in keys.find(data)]
+def find(data: bytes, known: Known | None, with_shapes: bool, mint: Mint, path: str) -> list[Secret]:
+    secrets = [keys.secret(data, runs, mint, path) for runs in keys.find(data)]
     for start, end, name in shapes.find(data) if with_shapes else ():
         add(secrets, _secret(data, start, end, "shape", name, f"has the shape of a {name}", mint), data, mint)
     users: list[Secret] | None = None

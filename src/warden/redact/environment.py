@@ -24,7 +24,15 @@ def _spans(name: str, value: bytes) -> tuple[list[Span], str]:
 
 def _hide(finder: Finder, name: str, value: bytes, spans: list[Span], why: str) -> Secret:
     parts = [
-        Secret(start, end, "field", name, why, finder.mint.for_place("$", name, nth), value[start:end])
+        Secret(
+            start,
+            end,
+            "field",
+            name,
+            why,
+            finder.mint.stand_in(value[start:end], "$", name, nth, same_length=False),
+            value[start:end],
+        )
         for nth, (start, end) in enumerate(spans)
     ]
     for part in parts:

@@ -145,8 +145,7 @@ def find(path: str, data: bytes, rules: Rules, mint: Mint) -> tuple[list[Secret]
         start = max(start, secrets[-1].end) if secrets else start
         name = _spelled(field)
         value = field.value if (start, end) == (field.start, field.end) else data[start:end]
-        secrets.append(
-            Secret(start, end, "field", name, rule.why, mint.for_place(path, name, seen[name]), value, field)
-        )
+        placeholder = mint.stand_in(data[start:end], path, name, seen[name], same_length=False)
+        secrets.append(Secret(start, end, "field", name, rule.why, placeholder, value, field))
         seen[name] += 1
     return secrets, shown

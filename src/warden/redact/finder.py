@@ -20,10 +20,10 @@ class Finder:
         self.planted: set[bytes] = memory.planted()
         self._memory = memory
 
-    def scan(self, data: bytes, shapes: bool, memory: bool = True) -> list[Secret]:
+    def scan(self, data: bytes, shapes: bool, memory: bool = True, path: str = "") -> list[Secret]:
         if not self.known.file_sieve.may_match(data):
             return []
-        return content.find(data, self.known if memory else None, shapes, self.mint)
+        return content.find(data, self.known if memory else None, shapes, self.mint, path)
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""
@@ -45,7 +45,7 @@ class Finder:
                 self._learn_field(secret, path, data)
         if self.rules.exempt(path):
             return secrets
-        for found in self.scan(data, shapes, memory):
+        for found in self.scan(data, shapes, memory, path):
             if any(start <= found.start and found.end <= end for start, end in revealed):
                 continue
             if found.kind == "key" and learn:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from warden.redact.model import REACH, Span
-from warden.redact.placeholders import SHORTEST
+from warden.redact.model import REACH, Secret, Span
+from warden.redact.placeholders import SHORTEST, Mint
 
 ANCHOR = b"PRIVATE KEY"
 BEGIN = rb"-----BEGIN (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY(?: BLOCK)?-----"
@@ -54,3 +54,14 @@ def find(data: bytes) -> Iterator[list[Span]]:
         after = re.compile(rb"-----(?:(END)|BEGIN) ").search(data, begin.end(), limit)
         if body := _body(data, begin.end(), after.start() if after else limit, bool(after and after[1])):
             yield body
+
+
+def secret(data: bytes, runs: list[Span], mint: Mint, path: str) -> Secret:
+    start, end = runs[0][0], runs[-1][1]
+    # All lines take their placeholder from the whole key, since a first line is often the same in every key.
+    filler = mint.for_content(data[start:end])
+    masked = bytearray(data[start:end])
+    for first, last in runs:
+        line = mint.for_content((b"%d" % (first - start) + filler[9:]).ljust(last - first)[: last - first])
+        masked[first - start : last - start] = line
+    return Secret(start, end, "key", "private key", "private key", bytes(masked), data[start:end])

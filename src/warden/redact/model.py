@@ -12,7 +12,10 @@ REACH = 64 * 1024  # The most context that a find by content needs on each side.
 MAX_PARSED = 16 * 1024 * 1024  # The largest file that is read field by field.
 MAX_DEPTH = 200
 
-Kind = Literal["field", "key", "copy", "shape"]
+# How a secret was found.
+#   field: by the rule for its file's name      key:   a private key      copy: a known secret's copy
+#   shape: a vendor's key                       value: by what stands around it, in any text
+Kind = Literal["field", "key", "copy", "shape", "value"]
 Span = tuple[int, int]
 
 # Which fields of a file are hidden, beside those that its rule lists.
@@ -89,6 +92,7 @@ class Secret(Struct, frozen=True):
     placeholder: bytes
     value: bytes
     holder: Field | None = None  # The field that the span is, or is a part of.
+    example: bool = False  # It looks like a default, an example or an encrypted value.
 
     def __repr__(self) -> str:
         return f"<Secret {self.kind} {self.field} at {self.start}:{self.end}>"

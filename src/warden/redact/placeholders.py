@@ -25,6 +25,12 @@ class Mint:
         words = re.findall("[A-Za-z0-9]+", field.rpartition("/")[2][:40])
         return MARK + "_".join([*map(str.upper, words), tag]).encode()
 
+    def stand_in(self, value: bytes, path: str, field: str, nth: int = 0, *, same_length: bool) -> bytes:
+        """What is shown for `value` at this place. It tells nothing of the value but its shape."""
+        if not same_length:
+            return self.for_place(path, field, nth)
+        return self.for_content(self.for_place(path, field, nth)[::-1].ljust(len(value))[: len(value)])
+
     def for_content(self, content: bytes) -> bytes:
         """As long as `content`. Guessing is no risk here, since only long random text is found by content."""
         if len(content) < SHORTEST:

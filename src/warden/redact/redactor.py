@@ -102,9 +102,9 @@ class Redactor:
         """The paths that a link's name protects."""
         return self._rules.aliased()
 
-    def scan(self, window: bytes, shapes: bool = True, memory: bool = True) -> list[Secret]:
+    def scan(self, window: bytes, shapes: bool = True, memory: bool = True, path: str = "") -> list[Secret]:
         """What a part of a file hides by its content alone. Without `memory`, were no value known."""
-        return self._finder.scan(window, shapes, memory)
+        return self._finder.scan(window, shapes, memory, path)
 
     def mask(self, path: str, data: bytes, shapes: bool = True, learn: bool = True) -> Masked:
         """Raises Unreadable."""

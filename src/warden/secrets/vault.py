@@ -107,7 +107,7 @@ class Vault:
 
     def scan(self, path: str, window: bytes) -> list[Secret]:
         """What a part of a file hides by its content alone."""
-        secrets = self.redactor.scan(window)
+        secrets = self.redactor.scan(window, path=path)
         return [] if secrets and self.redactor.exempt(path) else secrets
 
     def disturbs(self, before: bytes, after: bytes, end: int) -> bool:
