@@ -92,7 +92,7 @@ def test_what_only_resembles_a_key_stays(text):
 def test_a_vendors_key_is_hidden_whatever_stands_beside_it(key):
     text = f"{key}, f({key}) ?x={key}&y <v>{key}</v> \\n{key} %3D{key}"
     assert hidden("a.py", text) == [key] * 6
-    assert redactor().mask(at("a.py"), text.encode(), shapes=False).secrets == []
+    assert redactor().mask(at("a.py"), text.encode(), origin="fixture").secrets == []
 
 
 def test_a_token_used_as_a_key_shows_in_no_name():

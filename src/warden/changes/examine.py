@@ -74,17 +74,16 @@ class Examiner:
                 redactor.note_planted(path, self._staged(after.source))  # It must still parse.
             return
         real, shown = tree.read(origin.path), self._staged(origin.shown)
-        masks = ((shapes, redactor.mask(old, real, shapes=shapes)) for shapes in (True, False))
-        shapes, masked = next((pair for pair in masks if pair[1].text == shown), (False, None))
-        if masked is None:
+        masked = redactor.mask(old, real)
+        if masked.text != shown:
             raise WardenError(
                 "what the program saw of it cannot be matched with the real file: it is read-only until "
                 "`warden trust`, or it hid a variable or a policy's field that is not known now"
             )
         if origin is not change:
-            restored = redactor.move(old, real, path, shapes=shapes)
+            restored = redactor.move(old, real, path)
         elif after:
-            restored = redactor.restore(path, real, self._staged(after.source), shapes=shapes)
+            restored = redactor.restore(path, real, self._staged(after.source))
         else:
             restored = Restored(b"", masked.secrets)
         if restored.dropped and not vendored(change.path):

@@ -187,7 +187,7 @@ class History:
                 if budget >= 0 or header.id in current:
                     wanted.append(header.id)
         contents = objects.contents(self.repository, dict.fromkeys(wanted))
-        found = {header.id for header, data in contents if self._sight.redactor.scan(data, shapes=False)}
+        found = {header.id for header, data in contents if self._sight.redactor.scan(data)}
         for id in found:
             record.suspects.setdefault(id, set())
         if found:

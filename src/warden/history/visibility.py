@@ -56,13 +56,13 @@ class Sight:
         redactor = self.redactor
         return redactor.rule(path) is not None or redactor.exempt(path) or self.conceals(path) is not None
 
-    def version(self, path: str, data: bytes, shapes: bool = False) -> tuple[bytes, list[str]]:
+    def version(self, path: str, data: bytes, uncommitted: bool = False) -> tuple[bytes, list[str]]:
         """What may be shown of a version of `path` that git holds, and the fields hidden in it."""
         concealed = self.conceals(path)
         if concealed is not None:
             return concealed, ["all of it"]
         try:
-            masked = self.redactor.mask(path, data, shapes)
+            masked = self.redactor.mask(path, data, origin="local" if uncommitted else "committed")
         except Unreadable:
             return b"", ["all of it"]
         return masked.text, [secret.field for secret in masked.secrets]

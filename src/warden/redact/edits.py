@@ -21,24 +21,24 @@ class Edits:
         # After `mv .env .env~`, each placeholder of the backup also stands for its value in the old place.
         self._carried: dict[bytes, tuple[str, bytes]] = {}
 
-    def write(self, path: str, original: bytes, edited: bytes, shapes: bool) -> Restored:
-        result, _, new_values = self._restore(path, original, edited, shapes)
+    def write(self, path: str, original: bytes, edited: bytes) -> Restored:
+        result, _, new_values = self._restore(path, original, edited)
         self._finder.typed.update(new_values)
         return result
 
-    def move(self, old_path: str, data: bytes, path: str, replaced: bytes, shapes: bool) -> Restored:
+    def move(self, old_path: str, data: bytes, path: str, replaced: bytes) -> Restored:
         try:
-            before = self._find(old_path, data, shapes)
+            before = self._find(old_path, data)
         except Unreadable:
             if self._finder.rules.of(old_path) != self._finder.rules.of(path):
                 reason = "it cannot be masked, so it must keep a name of its kind"
                 raise refusal(self._label(old_path), reason) from None
-            return self._restore(path, replaced, data, shapes)[0]
-        result, kept, _ = self._restore(path, replaced, data, shapes)
+            return self._restore(path, replaced, data)[0]
+        result, kept, _ = self._restore(path, replaced, data)
         if not before:
             return result
         try:
-            after = self._check_hidden(old_path, data, path, result.data, kept, shapes)
+            after = self._check_hidden(old_path, data, path, result.data, kept)
         except Unreadable:
             reason = f"the secrets of {self._label(old_path)} cannot be masked under that name"
             raise refusal(self._label(path), reason) from None
@@ -47,13 +47,11 @@ class Edits:
                 self._carried[new.placeholder] = old_path, old.placeholder
         return result
 
-    def _restore(
-        self, path: str, original: bytes, edited: bytes, shapes: bool
-    ) -> tuple[Restored, list[Move], set[bytes]]:
+    def _restore(self, path: str, original: bytes, edited: bytes) -> tuple[Restored, list[Move], set[bytes]]:
         """The result, where the bytes of `edited` are in it, and the values that are new in it."""
         label, rules, as_is = self._label(path), self._finder.rules.of(path), [Move(0, len(edited), 0)]
         try:
-            before = self._find(path, original, shapes)
+            before = self._find(path, original)
         except Unreadable:
             if holds_placeholder(edited):
                 raise refusal(label, "placeholders would replace content that cannot be read") from None
@@ -65,21 +63,21 @@ class Edits:
             return (
                 Restored(edited, lost),
                 as_is,
-                {secret.value for secret in self._find(path, edited, shapes)},
+                {secret.value for secret in self._find(path, edited)},
             )
         if self._carried:
             edited = re.sub(FORM, lambda found: self._original_placeholder(path, found[0]), edited)
         try:
             parsed = [field for rule in rules for field in fields.read_edited(label, rule, edited)]
             result, restored, kept = splicing.put_back(label, original, before, edited, parsed)
-            after = self._find(path, result, shapes) if before or rules else []
+            after = self._find(path, result) if before or rules else []
         except Unreadable as error:
             if before:
                 raise refusal(label, f"the result cannot be masked: {error.cause}") from None
             return Restored(edited, []), as_is, set()
         splicing.check_places(label, restored, after)
         if restored:
-            self._check_hidden(path, original, path, result, [move for _, move in restored], shapes)
+            self._check_hidden(path, original, path, result, [move for _, move in restored])
         present = {secret.placeholder for secret, _ in restored}
         dropped = [secret for secret in before if secret.placeholder not in present]
         # A disclosed value was edited in the clear, so it needs no placeholder to stay.
@@ -108,12 +106,12 @@ class Edits:
         return original if origin == path else placeholder
 
     def _check_hidden(
-        self, old_path: str, old: bytes, path: str, new: bytes, moves: list[Move], shapes: bool
+        self, old_path: str, old: bytes, path: str, new: bytes, moves: list[Move]
     ) -> list[Secret]:
         """The secrets of `new`, which must cover all that `moves` bring from the secrets of `old`."""
         for memory in (False, True):  # The next session may not know the values that this one does.
-            after = self._find(path, new, shapes, memory=memory)
-            if secret := splicing.exposed(self._find(old_path, old, shapes, memory=memory), moves, after):
+            after = self._find(path, new, memory=memory)
+            if secret := splicing.exposed(self._find(old_path, old, memory=memory), moves, after):
                 raise _exposure(self._label(path), secret)
         return after
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from warden.redact import content, fields, names, values
 from warden.redact.known import Known
 from warden.redact.model import Memory, Secret, Span
+from warden.redact.origins import Origin, shows
 from warden.redact.placeholders import SHORTEST, Mint, holds_placeholder
 from warden.redact.rules import Rules
 
@@ -20,10 +21,10 @@ class Finder:
         self.planted: set[bytes] = memory.planted()
         self._memory = memory
 
-    def scan(self, data: bytes, shapes: bool, memory: bool = True, path: str = "") -> list[Secret]:
+    def scan(self, data: bytes, *, memory: bool = True, path: str = "") -> list[Secret]:
         if not self.known.file_sieve.may_match(data):
             return []
-        return content.find(data, self.known if memory else None, shapes, self.mint, path)
+        return content.find(data, self.known if memory else None, True, self.mint, path)
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""
@@ -34,9 +35,18 @@ class Finder:
             self.planted |= digests
 
     def find(
-        self, path: str, data: bytes, shapes: bool, learn: bool = False, memory: bool = True
+        self,
+        path: str,
+        data: bytes,
+        *,
+        origin: Origin | None = None,
+        learn: bool = False,
+        memory: bool = True,
     ) -> list[Secret]:
-        """In order. Without `memory`, what a session that knows no value would find. Raises Unreadable."""
+        """In order. Without `memory`, what a session that knows no value would find. Raises Unreadable.
+
+        `origin` is for bytes that are not those of the file at `path`, such as a version in git.
+        """
         secrets: list[Secret] = []
         revealed: list[Span] = []
         if self.rules.of(path):
@@ -45,7 +55,7 @@ class Finder:
                 self._learn_field(secret, path, data)
         if self.rules.exempt(path):
             return secrets
-        for found in self.scan(data, shapes, memory, path):
+        for found in self.scan(data, memory=memory, path=path):
             if any(start <= found.start and found.end <= end for start, end in revealed):
                 continue
             if found.kind == "key" and learn:
@@ -54,14 +64,18 @@ class Finder:
             # A copy that reaches into a field is not hidden, or it would confirm a guess at the field.
             if not (in_field and found.kind == "copy"):
                 content.add(secrets, found, data, self.mint)
-        return secrets
+        if origin is None:
+            return secrets
+        return [s for s in secrets if s.kind in ("field", "copy") or not shows(origin, s)]
 
     def is_disclosed(self, path: str, secret: Secret) -> bool:
         return (path, secret.field, secret.value) in self.disclosed
 
-    def hidden(self, path: str, data: bytes, shapes: bool, learn: bool = False) -> list[Secret]:
+    def hidden(
+        self, path: str, data: bytes, *, origin: Origin | None = None, learn: bool = False
+    ) -> list[Secret]:
         """What `find` gives, less what the user has disclosed."""
-        secrets = self.find(path, data, shapes, learn)
+        secrets = self.find(path, data, origin=origin, learn=learn)
         return [s for s in secrets if not self.is_disclosed(path, s)] if self.disclosed else secrets
 
     def learn(self, value: bytes, name: str, placeholder: bytes = b"", force: bool = False) -> None:

@@ -22,6 +22,7 @@ from warden.redact.model import (
     Secret,
     Unreadable,
 )
+from warden.redact.origins import Origin
 from warden.redact.placeholders import Mint, splice
 from warden.redact.rules import Rules, declared_rule
 
@@ -92,7 +93,7 @@ class Redactor:
 
     def note_planted(self, path: str, data: bytes) -> None:
         """The program may have chosen the values in this file. Raises Unreadable."""
-        self._finder.note_planted(self._finder.find(path, data, shapes=False), data)
+        self._finder.note_planted(self._finder.find(path, data), data)
 
     def disclose(self, path: str, secret: Secret) -> None:
         """Show this one value in this one field. Its copies stay hidden, and it is still scrubbed."""
@@ -102,34 +103,32 @@ class Redactor:
         """The paths that a link's name protects."""
         return self._rules.aliased()
 
-    def scan(self, window: bytes, shapes: bool = True, memory: bool = True, path: str = "") -> list[Secret]:
+    def scan(self, window: bytes, *, memory: bool = True, path: str = "") -> list[Secret]:
         """What a part of a file hides by its content alone. Without `memory`, were no value known."""
-        return self._finder.scan(window, shapes, memory, path)
+        return self._finder.scan(window, memory=memory, path=path)
 
-    def mask(self, path: str, data: bytes, shapes: bool = True, learn: bool = True) -> Masked:
-        """Raises Unreadable."""
-        secrets = self._finder.hidden(path, data, shapes, learn)
+    def mask(self, path: str, data: bytes, *, origin: Origin | None = None, learn: bool = True) -> Masked:
+        """`origin` is for bytes that are not the file's own, such as a version in git. Raises Unreadable."""
+        secrets = self._finder.hidden(path, data, origin=origin, learn=learn)
         if secrets and not self._known.running:
             self.first_found[path] = secrets
         return Masked(splice(data, secrets), secrets)
 
-    def restore(self, path: str, original_real: bytes, edited: bytes, shapes: bool = True) -> Restored:
+    def restore(self, path: str, original_real: bytes, edited: bytes) -> Restored:
         """The real content for `edited`, which was made from the masked `original_real`. Raises Refused."""
-        return self._edits.write(path, original_real, edited, shapes)
+        return self._edits.write(path, original_real, edited)
 
-    def move(
-        self, old_path: str, data: bytes, new_path: str, replaced: bytes = b"", shapes: bool = True
-    ) -> Restored:
+    def move(self, old_path: str, data: bytes, new_path: str, replaced: bytes = b"") -> Restored:
         """The real content for `new_path`, which holds `replaced`, when `old_path` takes its name."""
-        result = self._edits.move(old_path, data, new_path, replaced, shapes)
+        result = self._edits.move(old_path, data, new_path, replaced)
         if self._rules.of(old_path):
             with contextlib.suppress(Unreadable):
-                self.memory.note_leaving(self._finder.find(old_path, data, shapes))
+                self.memory.note_leaving(self._finder.find(old_path, data))
         return result
 
     def stays_hidden(self, old_path: str, new_path: str, data: bytes) -> bool:
         try:
-            self._edits.move(old_path, data, new_path, b"", True)
+            self._edits.move(old_path, data, new_path, b"")
         except Refused:
             return False
         return True

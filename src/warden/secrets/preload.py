@@ -82,7 +82,7 @@ def _learn(redactor: Redactor, real: str, name: str, project: str, *, planted: b
         data = _read(real)
         if planted:
             redactor.note_planted(real, data)
-        redactor.mask(real, data, shapes=False)
+        redactor.mask(real, data)
     except PermissionError:
         _refuse_locked(real, project)
     except (OSError, Unreadable):

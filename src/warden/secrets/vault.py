@@ -92,10 +92,7 @@ class Vault:
         return shown
 
     def mask(self, path: str, real: bytes) -> Masked:
-        masked = self.redactor.mask(path, real)
-        if any(secret.kind == "shape" for secret in masked.secrets) and self.git.is_committed(path, real):
-            return self.redactor.mask(path, real, shapes=False)
-        return masked
+        return self.redactor.mask(path, real)
 
     def show(self, path: str, real: bytes) -> bytes:
         """The file as the program sees it."""
@@ -147,9 +144,9 @@ class Vault:
                     return self._in_place_of(path, current, version)
         original = self._made_from(path, current, edited) if masked else current
         if source:
-            result = self.redactor.move(source, edited, path, original, self._shapes(source, edited))
+            result = self.redactor.move(source, edited, path, original)
         else:
-            result = self.redactor.restore(path, original, edited, self._shapes(path, original))
+            result = self.redactor.restore(path, original, edited)
         return result if original is current else self._in_place_of(path, current, result.data)
 
     def _in_place_of(self, path: str, current: bytes, data: bytes) -> Restored:
@@ -165,11 +162,6 @@ class Vault:
 
         others = [*self._earlier.get(path, ()), *self.git.versions(path, edited)]
         return max([current, *others], key=fit) if others else current
-
-    def _shapes(self, path: str, real: bytes) -> bool:
-        return not any(s.kind == "shape" for s in self.redactor.scan(real)) or not self.git.is_committed(
-            path, real
-        )
 
     def restore(self, path: str, real: bytes | None, edited: bytes) -> bytes:
         result = self.restored(path, real, edited)
