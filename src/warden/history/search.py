@@ -97,6 +97,10 @@ class History:
         """Every path at which a secret has been."""
         return {path for hidden in self.hidden.values() for path, _ in hidden.places if path}
 
+    def expect(self, id: str, path: bytes) -> None:
+        """Warden is about to store this blob, whose placeholders are to be those of `path`."""
+        self._record.suspects.setdefault(id, set()).add(path)
+
     def update(self, harmless: Set[str] = frozenset()) -> None:
         """Search what is new. `harmless` are files of objects that the program made itself."""
         record, repository = self._record, self.repository
