@@ -94,7 +94,7 @@ def test_a_formatter_may_reflow_a_structured_file():
         ("id", pem(), "^REDACTED", "." * 300 + "\nREDACTED"),
         ("id", pem(), "^REDACTED", "Comment: REDACTED"),
         ("id", pem(), "^REDACTED", "-----END \nREDACTED"),
-        ("a.py", f"k = '{github()}'", "'R", "'xR"),
+        ("a.py", f"k = '{github()}'", "'ghp", "'xghp"),
         ("a.py", f"k = '{github()}'", "'$", "example'"),
         (".env", f"K={A}\n# as in ({A})\n", "^K.*\n", ""),
     ],
@@ -110,7 +110,7 @@ def test_a_known_value_does_not_excuse_breaking_the_shape_that_the_next_session_
     using = redactor()
     using.mask(at("deep/.env"), f"K={github()}".encode())
     with pytest.raises(Refused):
-        edited("a.py", f"k = '{github()}'", "'R", "'xR", using)
+        edited("a.py", f"k = '{github()}'", "'ghp", "'xghp", using)
 
 
 def test_another_files_placeholder_never_takes_a_values_place():

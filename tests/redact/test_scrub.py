@@ -79,7 +79,7 @@ def test_a_word_is_scrubbed_only_by_force(using):
 )
 def test_a_secret_variable_becomes_a_placeholder(using, name, value):
     masked = using.mask_environment({name: value}, ["DECLARED"])[name]
-    assert masked.startswith("REDACTED_") and masked.isidentifier()
+    assert "REDACTED" in masked and value not in masked
     assert (using.variable(name).value, using.variable(name).placeholder) == (value.encode(), masked.encode())
 
 

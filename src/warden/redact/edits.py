@@ -4,12 +4,10 @@ What was hidden before is hidden after, in the next session too, or the change i
 from the kind of edit: the result is masked afresh and compared.
 """
 
-import re
-
 from warden.redact import fields, splicing
 from warden.redact.finder import Finder
 from warden.redact.model import Refused, Restored, Secret, Unreadable
-from warden.redact.placeholders import FORM, holds_placeholder, placeholders_in
+from warden.redact.placeholders import Index, holds_placeholder, placeholders_in
 from warden.redact.splicing import Move, refusal
 
 
@@ -65,8 +63,8 @@ class Edits:
                 as_is,
                 {secret.value for secret in self._find(path, edited)},
             )
-        if self._carried:
-            edited = re.sub(FORM, lambda found: self._original_placeholder(path, found[0]), edited)
+        if carried := {new: old for new, (origin, old) in self._carried.copy().items() if origin == path}:
+            edited = Index(carried).replace(edited, carried)
         try:
             parsed = [field for rule in rules for field in fields.read_edited(label, rule, edited)]
             result, restored, kept = splicing.put_back(label, original, before, edited, parsed)
@@ -100,10 +98,6 @@ class Edits:
             kept,
             {secret.value for secret in new},
         )
-
-    def _original_placeholder(self, path: str, placeholder: bytes) -> bytes:
-        origin, original = self._carried.get(placeholder, ("", b""))
-        return original if origin == path else placeholder
 
     def _check_hidden(
         self, old_path: str, old: bytes, path: str, new: bytes, moves: list[Move]

@@ -62,6 +62,6 @@ def secret(data: bytes, runs: list[Span], mint: Mint, path: str) -> Secret:
     filler = mint.for_content(data[start:end])
     masked = bytearray(data[start:end])
     for first, last in runs:
-        line = mint.for_content((b"%d" % (first - start) + filler[9:]).ljust(last - first)[: last - first])
+        line = mint.for_content((b"%d " % (first - start) + filler[9:]).ljust(last - first)[: last - first])
         masked[first - start : last - start] = line
     return Secret(start, end, "key", "private key", "private key", bytes(masked), data[start:end])

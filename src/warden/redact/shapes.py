@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from warden.redact import marks
+
 ALNUM = "[A-Za-z0-9]"
 URLSAFE = "[A-Za-z0-9_-]"
 HEX = "[0-9a-f]"
@@ -98,5 +100,6 @@ def find(data: bytes) -> Iterator[tuple[int, int, str]]:
                 _starts_word(data, found.start())
                 and not re.search(EXAMPLE, found[0])
                 and not _is_words(found[1])
+                and not any(marks.find(found[0]))
             ):
                 yield found.start(), found.end(), name

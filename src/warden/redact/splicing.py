@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from warden.base.messages import printable
+from warden.redact import marks
 from warden.redact.content import overlapping
 from warden.redact.model import BLOCK, Field, Refused, Secret
-from warden.redact.placeholders import FORM, MARK
+from warden.redact.placeholders import SHORTEST, Index, placeholders_in
 
 READINGS = 8  # More than the rules that one file can have, each of which may read a field its own way.
 HINT = "leave each placeholder whole and where it is, or replace it with a new value; see .warden/NOTICE.md"
@@ -28,24 +29,19 @@ def refusal(label: str, reason: str) -> Refused:
     return Refused(f"refused a change to {printable(label)}: {printable(reason)}", HINT)
 
 
-def _uses(edited: bytes, secrets: list[Secret]) -> Iterator[tuple[int, Secret]]:
+def _uses(label: str, edited: bytes, secrets: list[Secret]) -> Iterator[tuple[int, Secret]]:
     """Each whole placeholder in the edited text, with its secret."""
-    by_start: dict[bytes, dict[bytes, Secret]] = {}
+    by_text: dict[bytes, Secret] = {}
+    ambiguous = set()
     for secret in secrets:
-        lead = max(secret.placeholder.find(MARK), 0)
-        by_start.setdefault(secret.placeholder[lead : lead + 16], {}).setdefault(secret.placeholder, secret)
-    position = 0
-    while (mark := edited.find(MARK, position)) >= 0:
-        candidates = by_start.get(edited[mark : mark + 16], {})
-        token = re.compile(FORM).match(edited, mark)
-        exact = candidates.get(token[0]) if token else None
-        floor, position = position, mark + len(MARK)
-        for secret in [exact] if exact else candidates.values():
-            start = mark - secret.placeholder.find(MARK)
-            if start >= floor and edited.startswith(secret.placeholder, start):
-                yield start, secret
-                position = start + len(secret.placeholder)
-                break
+        first = by_text.setdefault(secret.placeholder, secret)
+        # Short values are not compared, since one of them may be the program's guess at another.
+        if first is not secret and (len(secret.value) < SHORTEST or secret.value != first.value):
+            ambiguous.add(secret.placeholder)
+    for start, text in Index(by_text).whole(edited):
+        if text in ambiguous:
+            raise refusal(label, f"the placeholder of {by_text[text].field} stands for more than one value")
+        yield start, by_text[text]
 
 
 def _outer(field: Field) -> tuple[int, int]:
@@ -68,22 +64,29 @@ def _holder(label: str, secret: Secret, start: int, fields: list[Field], old: Fi
     return around[0]
 
 
+def _real_key(key: str, index: Index, values: dict[bytes, bytes]) -> str:
+    shown = key.encode(errors="replace")
+    real = index.replace(shown, values)
+    return key if real == shown else os.fsdecode(real)
+
+
 def put_back(
     label: str, original: bytes, secrets: list[Secret], edited: bytes, fields: list[Field]
 ) -> tuple[bytes, list[tuple[Secret, Move]], list[Move]]:
     """The real text; where each secret of `original` went; and where the rest of `edited` went."""
     by_path: dict[tuple[str, ...], list[Field]] = {}
-    in_keys = {os.fsdecode(s.placeholder): os.fsdecode(s.value) for s in secrets if not s.holder}
+    in_keys = {secret.placeholder: secret.value for secret in secrets if not secret.holder}
+    index = Index(in_keys)
     for field in sorted(fields, key=lambda field: field.start):
         path = field.path
         if in_keys:
-            path = tuple(re.sub(FORM.decode(), lambda m: in_keys.get(m[0], m[0]), part) for part in path)
+            path = tuple(_real_key(part, index, in_keys) for part in path)
         by_path.setdefault(path, []).append(field)
     result = bytearray()
     restored: list[tuple[Secret, Move]] = []
     kept: list[Move] = []
     position = 0
-    for start, secret in _uses(edited, secrets):
+    for start, secret in _uses(label, edited, secrets):
         end, source = start + len(secret.placeholder), (secret.start, secret.end)
         if old := secret.holder:
             new = _holder(label, secret, start, by_path.get(old.path, []), old)
@@ -124,11 +127,26 @@ def exposed(before: list[Secret], moves: list[Move], after: list[Secret]) -> Sec
     return None
 
 
+def _squeezed(text: bytes) -> bytes:
+    """What is left of a stand-in however its case, its dashes or its lines are changed."""
+    return re.sub(rb"\\[nrt]", b"", text.lower().replace(b"%7e", b"~")).translate(None, b" \t\r\n-\\\"'+,")
+
+
 def check_leftovers(label: str, original: bytes, result: bytes, dropped: list[Secret]) -> None:
     """No placeholder, nor the remains of one, may stand where a real value stood."""
-    lowered = result.lower()
-    more_marks = lowered.count(b"redacted") > original.lower().count(b"redacted")
-    tags = {run[-12:] for run in re.findall(rb"[0-9a-f]{7,}", lowered)} if dropped else set()
+    if not dropped:
+        return
+    before, after = _squeezed(original), _squeezed(result)
+    words = {word.lower() for word in marks.WORDS}
+    more_marks = any(after.count(word) > before.count(word) for word in words)
     for secret in dropped:
-        if more_marks or secret.placeholder.rpartition(b"_")[2][-12:] in tags:
+        if more_marks or any(part in after and part not in before for part in _parts(secret.placeholder)):
             raise refusal(label, f"a placeholder would take the place of the real value of {secret.field}")
+
+
+def _parts(placeholder: bytes) -> Iterator[bytes]:
+    """Pieces of a stand-in that no new value holds by chance."""
+    for mark in placeholders_in(placeholder):
+        tag = _squeezed(mark.rpartition(b"_")[2]).removeprefix(b"redacted")
+        if len(tag) >= 7:
+            yield from (tag[:12], tag.rstrip(b"0")[-12:].ljust(7, b"0"))
