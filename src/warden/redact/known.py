@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from warden.redact import keys, shapes, spellings
+from warden.redact import context, keys, shapes, spellings
 from warden.redact.placeholders import SHORTEST
 from warden.redact.sieve import Sieve, literals
 
@@ -33,7 +33,7 @@ class Known:
         self._distinctive: dict[bytes, Value] = {}
         self._copies: dict[bytes, Value] | None = None
         self._replacements: list[tuple[bytes, bytes, str]] | None = None
-        self.file_sieve = Sieve(self._file_patterns)
+        self._renew_file_sieves()
         self._request_sieve = Sieve(self._request_patterns)
 
     def add(
@@ -48,8 +48,13 @@ class Known:
             if in_files and value in self._values and value not in self._distinctive:
                 self._distinctive[value] = known
                 self._copies = None
-                self.file_sieve = Sieve(self._file_patterns)
+                self._renew_file_sieves()
                 self.generation += 1
+
+    def _renew_file_sieves(self) -> None:
+        """One for all that a file can hide, and one for the part that needs no context."""
+        self.file_sieve = Sieve(lambda: [*self._file_patterns(), *context.hints()])
+        self.content_sieve = Sieve(self._file_patterns)
 
     def is_from_the_start(self, value: bytes) -> bool:
         return value in self._values and not self._values[value].late

@@ -1,6 +1,7 @@
 """What a variable's or field's name says about its value."""
 
 import re
+from enum import IntEnum
 from functools import lru_cache
 
 
@@ -93,3 +94,57 @@ def is_public(name: str) -> bool:
     if name.startswith(PUBLIC_PREFIXES):
         return not any(word.endswith(("secret", "password", "private")) for word in words)
     return (words[-1] in IDENTIFIERS or words[-1] == "version" or "public" in words) and not is_secret(name)
+
+
+class Strength(IntEnum):
+    """How little a value must look like a secret to be taken for one under a name, in any text."""
+
+    NONE = 0
+    WEAK = 1  # `key`, `auth`: only what a machine made up.
+    TOKEN = 2  # `token`: also letters mixed with digits.
+    PASSWORD = 3  # `password`, `api_key`: also words.
+
+
+PASSWORD_ENDINGS = (
+    *("password", "passwords", "passwd", "passphrase", "passcode", "pwd", "secret", "apikey", "secretkey"),
+    *("sshpass", "requirepass", "storepass", "keypass", "dbpass", "masterauth", "bindpw", "rootpw"),
+    *("accesskey", "authkey", "masterkey", "authtoken", "mnemonic"),
+)
+# Before `key` or `token`, these say that it is neither a mapping's key nor a lexer's token.
+OWNERS = _set("""
+    access account admin api app application auth bearer bot client consumer crypto deploy encryption hmac jwt
+    licence license master private refresh secret service shared signing subscription webhook
+""")
+# Last words that only say which secret it is, or how it is spelled: PASSWORD_PROD, SECRET_KEY_BASE.
+QUALIFIERS = _set("""
+    admin b base confirmation data db dev development hex live local new old plain plaintext prod production
+    root secondary staging str string test v value
+""")
+# With one of these, a name is a message's, a switch's or a public value's: forgot_password, PublicKeyToken.
+LABELS = SWITCHES | _set("""
+    ask btn button change choose confirm edit empty enter err error expired forgot forgotten hide icon
+    incorrect invalid label missing msg repeat reset retype toggle update weak wrong
+""")
+PUBLIC = _set("anon cache gpg idempotency page pgp pub public publickey publishable site sitekey")
+
+
+@lru_cache(maxsize=4096)
+def strength(name: str) -> Strength:
+    words = _words(name)
+    while len(words) > 1 and words[-1] in QUALIFIERS:
+        words = words[:-1]
+    before, last = ("", *words)[-2:]
+    if last.endswith(PASSWORD_ENDINGS) or last in ("pass", "pw", "psk"):
+        found = Strength.PASSWORD
+    elif is_public(name) or not PUBLIC.isdisjoint(words[-3:]):
+        return Strength.NONE
+    elif last in ("key", "keys", "token", "tokens") and before in OWNERS:
+        found = Strength.PASSWORD
+    elif last.endswith("token") or last in ("credential", "credentials", "secrets", "authorization"):
+        found = Strength.TOKEN
+    elif is_secret(name) or is_secret("_".join(words)) or last in ("tokens", "sessionid", "sig"):
+        is_about_it = last in IDENTIFIERS | SETTINGS | {"address", "chars", "pattern", "re", "regex"}
+        return Strength.NONE if is_about_it and before not in ("secret", "webhook") else Strength.WEAK
+    else:
+        return Strength.NONE
+    return found if LABELS.isdisjoint(words[-3:]) else Strength.WEAK

@@ -18,12 +18,21 @@ class Sieve:
         self._compiled: Any = None
 
     def may_match(self, data: bytes) -> bool:
+        return not self._is_ready(data) or self._compiled.search(data) is not None
+
+    def spans(self, data: bytes) -> list[tuple[int, int]]:
+        """Parts of `data` outside which no match starts."""
+        if not self._is_ready(data):
+            return [(0, len(data))]
+        return [found.span() for found in self._compiled.finditer(data)]
+
+    def _is_ready(self, data: bytes) -> bool:
         if self._compiled is None:
             self._searched += len(data) + SLOW_CALL
             if self._searched < WORTH_COMPILING:
-                return True
+                return False
             self.compile()
-        return self._compiled.search(data) is not None
+        return True
 
     def compile(self) -> None:
         import re2

@@ -1,0 +1,174 @@
+"""A literal that is given a secret's name, in whatever syntax.
+
+No file is parsed. Each word that a secret's name can hold is a place to look, and what follows it is read as
+an assignment, a mapping, an attribute, an element, an argument, or the first half of a name and value pair.
+"""
+
+import re
+from collections.abc import Iterator
+
+from warden.redact import literals, names
+from warden.redact.finding import Finding
+from warden.redact.names import Strength
+
+STRONG = rb"pass|pwd|pw|psk|secret|token|masterauth|mnemonic|credential|authorization"
+OWNED = rb"(?:%s)[_.-]?key" % "|".join(sorted(names.OWNERS)).encode()
+WEAK = rb"key|auth|salt|pepper|cred|cookie|jwt|bearer|dsn|sessionid|webhook|pat\b|sig\b"
+
+QUOTE = rb"""(?:\\{0,3}["'`]|&quot;)"""
+REST = rb"[\w.-]{0,60}"
+BLANKS = rb"[ \t]{0,80}"
+BREAK = rb"[ \t\r\n]{0,120}"
+TYPE = rb"(?::[ ]?[&A-Za-z][\w.\[\]|&?' ]{0,40}|[ ]string|\[\d{0,4}\])"
+SIGN = rb"(?:=>|:=|[?|]{1,2}=|<-|:-|[:=])"
+# From the end of a name to the `value` that goes with it.
+PAIR = (
+    rb"(?:</\w{1,20}>|%s)?[,;]?%s(?:\{[^{}]{0,200})?(?:(?:type|description)[\"']?[:=][^\n]{0,80}%s)?"
+    rb"(?:<(?:value|string)>|%s?(?:parameter)?(?:value|default)%s?%s[:=])"
+) % (QUOTE, BREAK, BREAK, QUOTE, QUOTE, BLANKS)
+LINK = (
+    rb"(?:(?P<pair>%(pair)s)|(?P<element>(?:%(q)s|[ ][\w:]{1,20}=\"[^\"<>]{0,60}\")?>)"
+    rb"|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
+    rb"|%(q)s?[\])]?%(b)s(?P<fallback>\|\||\?\?|\?:|or[ ]|\{[ ]|\.unwrap_or\()|(?P<call>\()|(?P<blank>[ \t]))"
+) % {b"pair": PAIR, b"q": QUOTE, b"type": TYPE, b"b": BLANKS, b"sign": SIGN}
+# What may stand before a string without changing it: a list's bracket, a conversion, a prefix.
+WRAPPER = (
+    rb"(?:(?:\[\]byte|new[ ]\w{1,30}|[\w.:]{0,30}(?:str|string|from|secret|some|of|bytes|encode|decode))\("
+    rb"|default[ ]?=[ ]?|[\[(]%s)?(?:[bruN@]|r#)?" % BREAK
+)
+NEXT_LINE = rb"(?:[|>][+-]?)?\r?\n[ \t]{1,80}(?:-[ ])?"
+SCHEME = rb"(?:(?:bearer|basic|token|bot|apikey|key)[ ])?"
+LEAD = rb"%s(?P<below>%s)?(?:%s(?P<quote>%s)|<!\[CDATA\[)?%s" % (BLANKS, NEXT_LINE, WRAPPER, QUOTE, SCHEME)
+
+# The least that a value must start with, so that most code is passed over without a closer look.
+_LONG = rb"[\w+/.:~-]{0,40}[a-z0-9+/]{3}(?:[0-9][a-z+/]|[a-z+/][0-9])|[a-z0-9+/]{20}"
+_SHORT = rb"""[a-z0-9_.-]{0,40}[0-9!@#$%^&*+/~]|[a-z-]{6,60}(?:[\s"'`;&<\\}]|$)|[a-z]{3,9}[ ][a-z]{3,9}[ ]"""
+_SPACED = rb"""[ \t]{1,80}(?:["']|[\w.-]{0,40}[0-9!@#$%^&*+/~]|[a-z]{6,60}(?:[\r\n"';]|[ ]-|[ ]\\|$))"""
+_SIGNED = LINK.replace(rb"|(?P<blank>[ \t])", b"") + LEAD
+HINTS = [
+    rb"(?i:(?:%s|%s)%s(?:%s(?:%s|%s)|%s))" % (STRONG, OWNED, REST, _SIGNED, _SHORT, _LONG, _SPACED),
+    rb"(?i:(?:%s)%s%s%s(?:%s))" % (WEAK, REST, LINK, LEAD, _LONG),
+]
+
+NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+STATEMENT = rb"(?i)(?:\xef\xbb\xbf)?[ \t#;/*>-]*(?:(?:export|env|arg|set|setenv|define|local|readonly)(?: -\w+)* +)?[\"':]?"
+CODE = (
+    rb"(?m)^[ \t]*(?:def|return|func|fn|const|let|var|import|class|elif|raise|public|private|function)[ (]"
+    rb"|\w\(.*\)[:;]?\r?$|\b(?:self|this)\.\w|[(;]\r?$|^[ \t]*end\r?$"
+)
+INLINE = rb"[\w+/.~!@#%^*$:=-]{1,4096}"
+LONGEST = 4096
+
+
+def _string_end(data: bytes, start: int, quote: bytes) -> int:
+    """Where the string that `quote` opened ends on its line, or -1."""
+    body = rb"(?:(?!%s)(?:\\.|[^\r\n])){0,%d}" % (re.escape(quote), LONGEST)
+    found = re.compile(rb"(?>%s)(?=%s)" % (body, re.escape(quote))).match(data, start)
+    return found.end() if found else -1
+
+
+def _quoted(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> Iterator[Finding]:
+    start, quote = link.end(), link["quote"]
+    if link["comma"] or link["call"] or link["blank"] or link["fallback"]:
+        strength = min(strength, _strength_of_argument(data, link, name))
+    while (end := _string_end(data, start, quote)) >= 0:
+        after = data[end + len(quote) : end + len(quote) + 130]
+        # In `"password=" + x + "&"`, the quote closes a string. In `"password", "key": 1`, a name follows.
+        if re.match(rb"\w|:[ \"]| ?=>", after) and not link["sign"] or after[:1].isalnum():
+            return
+        if literals.is_secret(data[start:end], strength):
+            yield Finding(start, end, name)
+        elif not link["below"]:
+            return
+        following = re.match(rb"(?:,\s*|\s*\n\s*- )%s" % re.escape(quote), after)
+        if not (following and (b"[" in link[0] or link["below"]) and end - link.start() < LONGEST):
+            return
+        start = end + len(quote) + following.end()
+
+
+def _strength_of_argument(data: bytes, link: re.Match[bytes], name: str) -> Strength:
+    """With no sign between them, a string after a name is as often the next name of a list, or a key."""
+    before = data[max(link.start() - len(name) - 40, 0) : link.start() - len(name)]
+    if link["comma"]:
+        is_setter = re.search(rb"(?i)(?:env|define|set|put|add|fetch|config|propert|header)[\w.]*\( ?.$", before)
+        is_value = is_setter or (name.isupper() and before[-2:-1] == b"(") or name.startswith("--")
+        return Strength.PASSWORD if is_value else Strength.TOKEN if b"(" in before[-3:] else Strength.WEAK
+    if link["call"] and re.search(r"(?i)(?:get|is|has|check|read|find|parse|expect|eat|match)[^.]*$", name):
+        return Strength.WEAK
+    return Strength.PASSWORD
+
+
+def _in_code(data: bytes, at: int) -> bool:
+    return re.compile(CODE).search(data[max(at - 400, 0) : at + 400]) is not None
+
+
+def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> Iterator[Finding]:
+    """A value with no quotes, which in a programming language would be an expression."""
+    start, name_start = link.end(), link.start() - len(name)
+    before = data[max(name_start - 120, 0) : name_start].rpartition(b"\n")[2]
+    if link["element"] or link[0].rstrip().endswith((b">", b"CDATA[")) and not link["sign"]:
+        text = re.compile(rb"\s{0,200}([^<\r\n]{1,4096}?)\s{0,200}(?:</|\]\]>)").match(data, start)
+        if text and literals.is_secret(text[1], strength):
+            yield Finding(*text.span(1), name)
+        return
+    if link["comma"] or link["call"] or link["fallback"]:
+        return
+    line = re.compile(rb"(\S{1,4096}+)(?:[ \t]++(?:[#;][^\n]{0,200}|\\))?[ \t\r]*+(?:\n|\Z)").match(data, start)
+    is_statement = bool(link["pair"] or re.fullmatch(STATEMENT, before))
+    if line and is_statement and not re.search(rb"""[,;({\["'`]$|^[&*!]\w+$|;\w[\w ]*=""", line[1]):
+        end, is_whole = line.end(1), True
+    elif word := re.compile(INLINE).match(data, start):
+        end, is_whole = start + len(word[0].rstrip(b".:")), False
+    else:
+        return
+    value, after = data[start:end], data[end : end + 1]
+    is_tight = link[0] in (b"=", b":-") or (link[0] == b":" and before.endswith(b"${"))
+    is_option = name.startswith("-")
+    if after in (b"(", b"[", b"{") or _is_expression(value):
+        return
+    if link["blank"] and not (is_option or is_whole or re.search(rb"(?i)\b(?:login|user\w*) \S+ $", before)):
+        strength = min(strength, Strength.WEAK)
+    if link["below"] and not is_whole:
+        return
+    if not literals.is_secret(value, strength):
+        return
+    if not literals.is_generated(value) and not re.fullmatch(rb"[A-Za-z]+\d{3,}[!@#$%*]*|\w+[!@#]\S*", value):
+        # It could be the name of a variable, or a word of a sentence.
+        is_text = is_option or (is_tight and (name.isupper() or re.search(rb"""[;?&{"']$""", before)))
+        if is_text and after in b",)" and after:
+            return
+        is_prose = link["blank"] and re.search(rb"[#/*;]", before)
+        if not is_text and (not is_whole or is_prose or _in_code(data, start)):
+            return
+    yield Finding(start, end, name)
+    if link["below"]:
+        item = re.compile(rb"\r?\n[ \t]*+- (\S{1,500})(?=\r?\n|\Z)")
+        while (found := item.match(data, end)) and end - start < LONGEST:
+            if literals.is_secret(found[1], strength):
+                yield Finding(*found.span(1), name)
+            end = found.end()
+
+
+def _is_expression(value: bytes) -> bool:
+    if re.match(rb"[!&*@$:+-]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$#][\w$]*)+(?:$|[^\w.-])", value):
+        return not any(len(part) >= 16 and literals.is_generated(part) for part in re.split(rb"\W", value))
+    if re.match(rb"[!&*]*[A-Za-z_][\w.:!]*[(\[<{]|[(\[{=]|\$[A-Za-z_]|[!&*@:]+[A-Za-z_]+$|[\d_.*+-]+$", value):
+        return len(value) < 32 or not literals.is_generated(value) or bool(re.search(rb"""["'.,\[]""", value))
+    is_identifier = re.fullmatch(rb"[A-Za-z_]\w*", value) is not None
+    is_name = is_identifier and (b"_" in value or re.search(rb"\d\d", value) is None) and not value.isalpha()
+    is_name = is_name or (value.isalpha() and not value.islower())
+    return is_name and not literals.is_generated(value) and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
+
+
+def read(data: bytes, at: int) -> Iterator[Finding]:
+    """The values of the name that holds the byte at `at`."""
+    link = re.compile(rb"(?i)%s%s" % (LINK, LEAD))
+    head, tail = data[max(at - 100, 0) : at], data[at : at + 100]
+    start, end = at - len(head) + len(head.rstrip(NAME_BYTES)), at + len(tail) - len(tail.lstrip(NAME_BYTES))
+    if data[start - 1 : start] == b"\\" and data[start : start + 1] in b"nrt":
+        start += 1  # The escape of a line end, in a string that holds a whole file.
+    name = data[start:end].decode()
+    if (strength := names.strength(name)) and (found := link.match(data, end)):
+        if found["element"] and data[start - 1 : start] == b"/":
+            return
+        yield from (_quoted if found["quote"] else _bare)(data, found, name, strength)
