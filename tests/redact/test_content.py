@@ -61,7 +61,7 @@ def test_a_key_in_json_leaves_valid_json():
         "-----BEGIN PRIVATE KEY-----\n...\n-----END PRIVATE KEY-----",
         "AKIA" + "IOSFODNN7EXAMPLE",
         "gh" + "p_" + "x" * 36,
-        "task-" + token(1, 48),
+        "see task-" + token(1, 48),
         "class sk-proj-this-is-only-a-long-name-for-some-style-rule",
         "export GITHUB_TOKEN=ghp_ and so on; os.environ['STRIPE_SECRET_KEY']",
     ],

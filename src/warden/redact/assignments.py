@@ -51,7 +51,10 @@ HINTS = [
 ]
 
 NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
-STATEMENT = rb"(?i)(?:\xef\xbb\xbf)?[ \t#;/*>-]*(?:(?:export|env|arg|set|setenv|define|local|readonly)(?: -\w+)* +)?[\"':]?"
+STATEMENT = (
+    rb"(?i)(?:\xef\xbb\xbf)?[ \t#;/*>-]*"
+    rb"(?:(?:export|env|arg|set|setenv|define|local|readonly)(?: -\w+)* +)?[\"':]?"
+)
 CODE = (
     rb"(?m)^[ \t]*(?:def|return|func|fn|const|let|var|import|class|elif|raise|public|private|function)[ (]"
     rb"|\w\(.*\)[:;]?\r?$|\b(?:self|this)\.\w|[(;]\r?$|^[ \t]*end\r?$"
@@ -74,7 +77,7 @@ def _quoted(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -
     while (end := _string_end(data, start, quote)) >= 0:
         after = data[end + len(quote) : end + len(quote) + 130]
         # In `"password=" + x + "&"`, the quote closes a string. In `"password", "key": 1`, a name follows.
-        if re.match(rb"\w|:[ \"]| ?=>", after) and not link["sign"] or after[:1].isalnum():
+        if (re.match(rb"\w|:[ \"]| ?=>", after) and not link["sign"]) or after[:1].isalnum():
             return
         if literals.is_secret(data[start:end], strength):
             yield Finding(start, end, name)
@@ -90,7 +93,9 @@ def _strength_of_argument(data: bytes, link: re.Match[bytes], name: str) -> Stre
     """With no sign between them, a string after a name is as often the next name of a list, or a key."""
     before = data[max(link.start() - len(name) - 40, 0) : link.start() - len(name)]
     if link["comma"]:
-        is_setter = re.search(rb"(?i)(?:env|define|set|put|add|fetch|config|propert|header)[\w.]*\( ?.$", before)
+        is_setter = re.search(
+            rb"(?i)(?:env|define|set|put|add|fetch|config|propert|header)[\w.]*\( ?.$", before
+        )
         is_value = is_setter or (name.isupper() and before[-2:-1] == b"(") or name.startswith("--")
         return Strength.PASSWORD if is_value else Strength.TOKEN if b"(" in before[-3:] else Strength.WEAK
     if link["call"] and re.search(r"(?i)(?:get|is|has|check|read|find|parse|expect|eat|match)[^.]*$", name):
@@ -106,14 +111,16 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
     """A value with no quotes, which in a programming language would be an expression."""
     start, name_start = link.end(), link.start() - len(name)
     before = data[max(name_start - 120, 0) : name_start].rpartition(b"\n")[2]
-    if link["element"] or link[0].rstrip().endswith((b">", b"CDATA[")) and not link["sign"]:
+    if link["element"] or (link[0].rstrip().endswith((b">", b"CDATA[")) and not link["sign"]):
         text = re.compile(rb"\s{0,200}([^<\r\n]{1,4096}?)\s{0,200}(?:</|\]\]>)").match(data, start)
         if text and literals.is_secret(text[1], strength):
             yield Finding(*text.span(1), name)
         return
     if link["comma"] or link["call"] or link["fallback"]:
         return
-    line = re.compile(rb"(\S{1,4096}+)(?:[ \t]++(?:[#;][^\n]{0,200}|\\))?[ \t\r]*+(?:\n|\Z)").match(data, start)
+    line = re.compile(rb"(\S{1,4096}+)(?:[ \t]++(?:[#;][^\n]{0,200}|\\))?[ \t\r]*+(?:\n|\Z)").match(
+        data, start
+    )
     is_statement = bool(link["pair"] or re.fullmatch(STATEMENT, before))
     if line and is_statement and not re.search(rb"""[,;({\["'`]$|^[&*!]\w+$|;\w[\w ]*=""", line[1]):
         end, is_whole = line.end(1), True
@@ -152,7 +159,9 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
 def _is_expression(value: bytes) -> bool:
     if re.match(rb"[!&*@$:+-]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$#][\w$]*)+(?:$|[^\w.-])", value):
         return not any(len(part) >= 16 and literals.is_generated(part) for part in re.split(rb"\W", value))
-    if re.match(rb"[!&*]*[A-Za-z_][\w.:!]*[(\[<{]|[(\[{=]|\$[A-Za-z_]|[!&*@:]+[A-Za-z_]+$|[\d_.*+-]+$", value):
+    if re.match(
+        rb"[!&*]*[A-Za-z_][\w.:!]*[(\[<{]|[(\[{=]|\$[A-Za-z_]|[!&*@:]+[A-Za-z_]+$|[\d_.*+-]+$", value
+    ):
         return len(value) < 32 or not literals.is_generated(value) or bool(re.search(rb"""["'.,\[]""", value))
     is_identifier = re.fullmatch(rb"[A-Za-z_]\w*", value) is not None
     is_name = is_identifier and (b"_" in value or re.search(rb"\d\d", value) is None) and not value.isalpha()

@@ -34,21 +34,28 @@ def add(secrets: list[Secret], new: Secret, data: bytes, mint: Mint) -> None:
     insort(secrets, new, key=lambda secret: secret.start)
 
 
-def find(data: bytes, known: Known | None, with_shapes: bool, mint: Mint, path: str) -> list[Secret]:
+def find(data: bytes, known: Known | None, values: list[Secret], mint: Mint, path: str) -> list[Secret]:
+    """Keys and copies, merged with the `values` that were found by their context."""
     secrets = [keys.secret(data, runs, mint, path) for runs in keys.find(data)]
-    for start, end, name in shapes.find(data) if with_shapes else ():
+    for start, end, name in shapes.find(data):
         add(secrets, _secret(data, start, end, "shape", name, f"has the shape of a {name}", mint), data, mint)
+    for found in values:
+        others = overlapping(secrets, found.start, found.end)
+        if all(other.kind == "shape" for other in others):
+            add(secrets, replace(found, example=False) if others else found, data, mint)
     users: list[Secret] | None = None
     for start, end, value in known.copies_in(data) if known else ():
         if value.planted and users is None:
             users = list(secrets)
         copy = _secret(data, start, end, "copy", value.name, f"copy of {value.name}", mint)
         others = overlapping(secrets, start, end)
-        if others and (others[0].start, others[0].end) == (start, end):
-            index = bisect_left(secrets, start, key=lambda secret: secret.start)
-            secrets[index] = (
-                replace(copy, placeholder=others[0].placeholder) if others[0].kind == "shape" else others[0]
-            )
+        if others and others[0].start <= start and end <= others[0].end:
+            # What holds a copy is hidden whatever its origin. A part could be the program's guess, though.
+            holder = others[0]
+            is_whole = (holder.start, holder.end) == (start, end)
+            if holder.kind in ("shape", "value") and (is_whole or not (value.late or value.planted)):
+                index = bisect_left(secrets, holder.start, key=lambda secret: secret.start)
+                secrets[index] = replace(holder, kind="copy", field=copy.field, why=copy.why, example=False)
         elif not (others and (value.late or (users and overlapping(users, start, end)))):
             # The program can get a value learned: some visible text, then a guess at how a hidden neighbour
             # starts. Were that masked, it would confirm the guess.

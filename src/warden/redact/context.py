@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from warden.redact import assignments, literals, logins
 from warden.redact.finding import Finding
 from warden.redact.model import Secret
+from warden.redact.names import Strength
 from warden.redact.placeholders import Mint
 from warden.redact.sieve import Sieve
 
@@ -30,15 +31,11 @@ def hints() -> list[bytes]:
 _sieve = Sieve(hints)
 
 
-def prepare() -> None:
-    _sieve.compile()
-
-
 def _token_file(data: bytes) -> Iterator[Finding]:
     found = re.match(TOKEN_FILE, data) if len(data) <= 4096 else None
     if not found or re.fullmatch(rb"[0-9a-f]{40}|[0-9a-f-]{36}|[\w-]{1,12}[:-][0-9a-f]{40,}", found[1]):
         return  # A commit, an id or a labelled digest.
-    if literals.is_secret(found[1], literals.Strength.WEAK):
+    if literals.is_secret(found[1], Strength.WEAK):
         yield Finding(*found.span(1), "token")
 
 
@@ -58,8 +55,8 @@ def _findings(data: bytes) -> Iterator[Finding]:
 
 
 def find(data: bytes, mint: Mint, path: str) -> list[Secret]:
-    """In order and disjoint. With no path, `data` is not taken for a whole file."""
-    found = [*_findings(data), *(_token_file(data) if path else ())]
+    """In order and disjoint."""
+    found = [*_findings(data), *_token_file(data)]
     spans: list[Finding] = []
     for one in sorted(found, key=lambda one: (one.start, -one.end)):
         if re.search(rb"[\x00-\x06]", data[max(one.start - NEAR, 0) : one.end + NEAR]):
@@ -74,6 +71,8 @@ def find(data: bytes, mint: Mint, path: str) -> list[Secret]:
         value, name = data[one.start : one.end], literals.spelled(one.name.strip("-."))
         stand_in = mint.stand_in(value, path, name, seen[name], same_length=True)
         example = one.example or literals.is_example(value)
-        secrets.append(Secret(one.start, one.end, "value", name, "its context", stand_in, value, example=example))
+        secrets.append(
+            Secret(one.start, one.end, "value", name, "its context", stand_in, value, example=example)
+        )
         seen[name] += 1
     return secrets

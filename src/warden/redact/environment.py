@@ -39,7 +39,7 @@ def _hide(finder: Finder, name: str, value: bytes, spans: list[Span], why: str) 
         inner = [part.value[start:end] for start, end in values.passwords_in(part.value)]
         for reading in (part.value, *inner):
             finder.learn(reading, f"${name}", part.placeholder)
-    for key in finder.scan(value) if b"PRIVATE KEY" in value else ():
+    for key in finder.scan(value, by_context=False) if b"PRIVATE KEY" in value else ():
         if key.kind == "key":
             finder.learn_key(key, f"${name}")
     return Secret(0, len(value), "field", name, why, splice(value, parts), value)
@@ -57,9 +57,9 @@ def find(finder: Finder, env: Mapping[str, str], declared: Container[str]) -> di
         if spans:
             hidden[name] = _hide(finder, name, value, spans, why)
     shown = {name: hidden[name].placeholder if name in hidden else value for name, value in real.items()}
-    if finder.scan(b"\0".join(shown.values())):
+    if finder.scan(b"\0".join(shown.values()), by_context=False):
         for name, text in shown.items():
-            if found := finder.scan(text):
+            if found := finder.scan(text, by_context=False):
                 whole = name in hidden or found[0].kind == "key"
                 spans = [(0, len(real[name]))] if whole else [(secret.start, secret.end) for secret in found]
                 hidden[name] = _hide(finder, name, real[name], spans, found[0].why)

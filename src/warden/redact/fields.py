@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from warden.redact import formats, names, values
+from warden.redact import formats, literals, names, values
 from warden.redact.model import Field, Malformed, Rule, Secret, Span, Unreadable
 from warden.redact.placeholders import Mint, is_placeholder
 from warden.redact.rules import Rules
@@ -89,12 +89,7 @@ def _is_reference(rule: Rule, field: Field) -> bool:
 
 
 def _spelled(field: Field) -> str:
-    """The field's name for people. A key can be a token itself, and a name is shown everywhere."""
-
-    def cut(word: re.Match[str]) -> str:
-        return "..." if values.looks_random(word[0].encode()) else word[0]
-
-    return re.sub("[A-Za-z0-9]{20,}", cut, spell(field.path)) if any(field.path) else "value"
+    return literals.spelled(spell(field.path)) if any(field.path) else "value"
 
 
 def _spans(rule: Rule, field: Field, previous: Field | None, data: bytes) -> list[Span]:
@@ -146,6 +141,7 @@ def find(path: str, data: bytes, rules: Rules, mint: Mint) -> tuple[list[Secret]
         name = _spelled(field)
         value = field.value if (start, end) == (field.start, field.end) else data[start:end]
         placeholder = mint.stand_in(data[start:end], path, name, seen[name], same_length=False)
-        secrets.append(Secret(start, end, "field", name, rule.why, placeholder, value, field))
+        example = not rule.declared and literals.is_example(value)
+        secrets.append(Secret(start, end, "field", name, rule.why, placeholder, value, field, example))
         seen[name] += 1
     return secrets, shown

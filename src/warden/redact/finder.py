@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from warden.redact import content, fields, names, values
+from warden.redact import content, context, fields, names, values
 from warden.redact.known import Known
 from warden.redact.model import Memory, Secret, Span
 from warden.redact.origins import Origin, shows
@@ -21,10 +21,16 @@ class Finder:
         self.planted: set[bytes] = memory.planted()
         self._memory = memory
 
-    def scan(self, data: bytes, *, memory: bool = True, path: str = "") -> list[Secret]:
+    def scan(
+        self, data: bytes, *, memory: bool = True, path: str = "", by_context: bool = True
+    ) -> list[Secret]:
+        """Without `by_context`, only what its own bytes give away: keys and copies."""
         if not self.known.file_sieve.may_match(data):
             return []
-        return content.find(data, self.known if memory else None, True, self.mint, path)
+        found = context.find(data, self.mint, path) if by_context else []
+        if not self.known.content_sieve.may_match(data):
+            return found
+        return content.find(data, self.known if memory else None, found, self.mint, path)
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""
@@ -55,14 +61,15 @@ class Finder:
                 self._learn_field(secret, path, data)
         if self.rules.exempt(path):
             return secrets
-        for found in self.scan(data, memory=memory, path=path):
+        by_context = all(rule.pick != "all" for rule in self.rules.of(path))
+        for found in self.scan(data, memory=memory, path=path, by_context=by_context):
             if any(start <= found.start and found.end <= end for start, end in revealed):
                 continue
             if found.kind == "key" and learn:
                 self.learn_key(found, self.rules.label(path))
             in_field = any(other.holder for other in content.overlapping(secrets, found.start, found.end))
             # A copy that reaches into a field is not hidden, or it would confirm a guess at the field.
-            if not (in_field and found.kind == "copy"):
+            if not (in_field and found.kind in ("copy", "value")):
                 content.add(secrets, found, data, self.mint)
         if origin is None:
             return secrets

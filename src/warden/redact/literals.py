@@ -56,17 +56,25 @@ ENCRYPTED = (
 def _in_words(value: bytes) -> float:
     """The share of its letters and digits that are in words which can be spoken."""
     words = (word.lower() for word in re.findall(WORD, value) if len(word) > 2)
-    spoken = (word for word in words if re.search(rb"[aeiouy]", word) and not re.search(rb"[^aeiouy]{6}", word))
+    spoken = (
+        word for word in words if re.search(rb"[aeiouy]", word) and not re.search(rb"[^aeiouy]{6}", word)
+    )
     return sum(map(len, spoken)) / max(len(re.sub(rb"[^A-Za-z0-9]", b"", value)), 1)
 
 
 def is_generated(value: bytes) -> bool:
     """Whether a machine made it up. Unlike `values.looks_random`, no numbered identifier passes."""
     value = value[:256]
-    if len(value) < 12 or len(set(value)) < 7 or not re.search(rb"[A-Za-z0-9]{8}|^(?:\S*?[!@#%^&*]){3}", value):
+    if (
+        len(value) < 12
+        or len(set(value)) < 7
+        or not re.search(rb"[A-Za-z0-9]{8}|^(?:\S*?[!@#%^&*]){3}", value)
+    ):
         return False
     share = _in_words(value)
-    return share < 0.75 and values.looks_random(value) if share > 0.2 else bool(re.search(rb"[A-Za-z]", value))
+    return (
+        share < 0.75 and values.looks_random(value) if share > 0.2 else bool(re.search(rb"[A-Za-z]", value))
+    )
 
 
 def is_example(value: bytes) -> bool:
