@@ -115,9 +115,9 @@ def knowing(line):
 
 def test_a_copy_of_a_known_secret_is_hidden_and_is_news():
     using = redactor()
-    assert hidden("a.log", SECRET, using) == []
+    assert hidden("a.log", f"saw {SECRET}", using) == []
     using.mask(at(".env"), f"K={SECRET}".encode())
-    assert (hidden("a.log", f"x{SECRET}y", using), using.generation) == ([SECRET], 1)
+    assert (hidden("a.log", f"saw x{SECRET}y", using), using.generation) == ([SECRET], 1)
     assert using.scan(SECRET.encode())[0].why == "copy of .env#K"
     using.mask(at(".env"), f"K={SECRET}".encode())
     assert using.generation == 1
@@ -158,7 +158,7 @@ def test_each_reading_and_spelling_of_a_value_is_a_copy():
     ],
 )
 def test_a_common_short_or_public_value_is_not_hunted(line):
-    assert hidden("a.py", line.partition("=")[2], knowing(line)) == []
+    assert hidden("a.py", "saw " + line.partition("=")[2], knowing(line)) == []
 
 
 def test_a_copy_lacks_the_comment_that_an_ini_value_keeps():
@@ -170,7 +170,7 @@ def test_a_copy_lacks_the_comment_that_an_ini_value_keeps():
 def test_a_value_that_the_program_wrote_is_not_hunted():
     using = redactor()
     using.mask(at(".env"), using.restore(at(".env"), b"", f"K={SECRET}".encode()).data)
-    assert hidden("a.py", SECRET, using) == []
+    assert hidden("a.py", f"saw {SECRET}", using) == []
 
 
 def test_overlapping_copies_leave_no_end_showing():

@@ -14,6 +14,7 @@ from tests.redact.samples import at, redactor, shown
 from tests.user import SHARED, TOOLS
 from warden.redact import formats
 from warden.redact.model import Declared
+from warden.redact.origins import committed_at
 from warden.redact.selectors import spell
 
 FORMATS = SHARED / "formats"
@@ -91,8 +92,9 @@ def test_a_real_tree_has_no_false_hit(tree):
         for name in names:
             path = os.path.join(folder, name)
             if not os.path.islink(path) and os.path.getsize(path) < 64 << 20 and "/.git/" not in path:
+                name = os.path.relpath(path, TOOLS / tree)
                 with open(path, "rb") as file:
-                    secrets = using.mask(at(os.path.relpath(path, TOOLS / tree)), file.read()).secrets
+                    secrets = using.mask(at(name), file.read(), origin=committed_at(name)).secrets
                 hits += [(path, secret.field) for secret in secrets]
                 count += 1
     assert (hits, count > 1000) == ([], True)

@@ -178,6 +178,11 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
         start += 1  # The escape of a line end, in a string that holds a whole file.
     name = data[start:end].decode()
     if (strength := names.strength(name)) and (found := link.match(data, end)):
-        if found["element"] and data[start - 1 : start] == b"/":
-            return
+        before = data[max(start - 3, 0) : start]
+        if found["element"] and before.endswith(b"/"):
+            return  # The closing tag.
+        if name == "key" and before.endswith((b"{", b",")):
+            return  # An entry of a table in minified code.
+        if re.search(rb"""\? ?["'`]$""", before):
+            return  # The first branch of `a ? "pass" : "fail"`.
         yield from (_quoted if found["quote"] else _bare)(data, found, name, strength)

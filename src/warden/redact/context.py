@@ -15,7 +15,7 @@ from warden.redact.placeholders import Mint
 from warden.redact.sieve import Sieve
 
 NEAR = 256  # Bytes on each side of a finding that must be text.
-TOKEN_FILE = rb"\A(?:\xef\xbb\xbf)?([\w+/=.:~-]{20,})\r?\n?\r?\n?$"
+TOKEN_FILE = rb"\A(?:\xef\xbb\xbf)?([\w+/.:~-]{20,}={0,2})\r?\n?\r?\n?$"
 
 
 def hints() -> list[bytes]:

@@ -7,7 +7,7 @@ from warden.redact import content, context, fields, names, values
 from warden.redact.known import Known
 from warden.redact.model import Memory, Secret, Span
 from warden.redact.origins import Origin, shows
-from warden.redact.placeholders import SHORTEST, Mint, holds_placeholder
+from warden.redact.placeholders import SHORTEST, Mint, distinct, holds_placeholder
 from warden.redact.rules import Rules
 
 
@@ -71,6 +71,7 @@ class Finder:
             # A copy that reaches into a field is not hidden, or it would confirm a guess at the field.
             if not (in_field and found.kind in ("copy", "value")):
                 content.add(secrets, found, data, self.mint)
+        secrets = distinct(secrets)
         if origin is None:
             return secrets
         return [s for s in secrets if s.kind in ("field", "copy") or not shows(origin, s)]

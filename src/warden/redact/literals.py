@@ -22,9 +22,9 @@ ADDRESS = (
     rb"(?i)[a-z][a-z0-9+.-]*://.*|(?:arn|urn|env|file|vault|secretsmanager|ssm|ref\+\w+|classpath|sha\d+):.*"
     rb"|[\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}|(?:[a-z]:\\|\.{1,2}[/\\]|~/|projects/|@\w+/).*"
     rb"|[\w./\\-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|env|html?|[jt]sx?|py|php|png|svg|com|org|net|io)"
-    rb"|#[0-9a-f]{3,8}|[v^~<>=]*\d+\.\d+[\w.+*-]*|\d{4}-\d\d-\d\d[\dt:.z+-]*|0x[0-9a-f]{1,16}|\d+[a-z]{1,3}"
+    rb"|#[0-9a-f]{3,8}|[v^~<>=]*\d+\.\d+[\w.+*-]*|\d{4}-\d\d-\d\dt.*|//.*|[\d.:/-]*[.:/-]\d+|0x[0-9a-f]{1,16}|\d+[a-z]{1,3}"
 )
-PUBLISHABLE = rb"pk_(?:live|test)_|pk\.eyJ|sb_publishable_|phc_|ssh-(?:rsa|ed25519)|age1|sha\d{1,3}-|-----"
+PUBLISHABLE = rb"pk_(?:live|test)_|pk\.eyJ|sb_publishable_|phc_|ssh-(?:rsa|ed25519)|age1|MFkwEw|MIIBIjAN|MIGfMA0|MCowBQ|sha\d{1,3}-|-----"
 # Parts of the words with which code names, describes or asks for a secret.
 VOCABULARY = (
     rb"(?i)pass|pwd|secret|token|key|auth|credential|bearer|login|user|string|text|required|optional|hidden"

@@ -48,7 +48,8 @@ PLACES = (
         "password",
         rb"""echo[ ]["']?(?:\w{1,40}:)?([^\s"']{6,200})["']?[ ]?\|[^\n]{0,120}(?:passw|sudo[ ]-S)""",
     ),
-    Place("password", rb"(?i:identified[ ](?:with[ ]\w{1,40}[ ])?by)[ ]%s" % _WORD),
+    Place("password", rb"(?i:identified[ ](?:with[ ]\w{1,40}[ ])?by)[ ]%s" % _STRING),
+    Place("password", rb"IDENTIFIED[ ]BY[ ](\w{1,200})"),
     Place("password", rb"ConvertTo-SecureString[ ](?:-String[ ])?%s" % _STRING),
     Place(
         "password",
