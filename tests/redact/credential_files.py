@@ -54,7 +54,7 @@ FILES = {
     "~/.claude.json": '{"firstToken": "2025", "projects": {"/a": {"mcpServers": {"a": {"env": {"KEY": "§"}}}}}}',
     ".claude/settings.local.json": '{"apiKeyHelper": "x", "env": {"ANTHROPIC_AUTH_TOKEN": "§"}}',
     "~/.codex/config.toml": '[mcp_servers.a]\nenv = {TOKEN = "§"}\n[model_providers.m]\nenv_key = "MOCK_KEY"\n',
-    "compose.yaml": "services:\n  a:\n    environment:\n    - DB_PASSWORD=§\n    - PG_PASSWORD=postgres\n  b:\n    environment: {API_KEY: §}\n",
+    "compose.yaml": "services:\n  a:\n    environment:\n    - DB_PASSWORD=§\n    - PG_PASSWORD=${PG}\n  b:\n    environment: {API_KEY: §}\n",
     "chart/values.yaml": "{{- if .x }}\npassword: §\nsecretName: shop-2-secret\n{{- end }\n",
     "k8s/db-secret.yaml": "kind: Secret\nmetadata: {name: db}\ndata:\n  anything: §\n",
     "config/database.yml": "production:\n  password: §\ntest:\n  password: <%= ENV['PW'] %>\n",

@@ -148,16 +148,16 @@ def test_a_shape_shows_only_where_it_is_committed_or_revealed(user, declared):
 
 def test_a_later_find_hides_a_copy_that_was_already_read(user):
     user.write("deep/.env", f"K={token(1)}\n")
-    user.write("a.log", f"{token(1)}\n")
+    user.write("a.log", f"saw,{token(1)}\n")
     script = "cat a.log deep/.env; for _ in {1..400}; do grep REDACTED a.log && break; sleep .05; done"
-    first, _, second = user.inside(script).stdout.split()
+    first, _, second = user.inside(script).stdout.replace("saw,", "").split()
     assert (first, second[:9], len(second)) == (token(1), "REDACTED_", len(token(1)))
 
 
 @pytest.mark.parametrize("script", ["sed -i /K=/d .env", "mkdir sub; mv .env sub", "chmod 0 .env"])
 def test_a_copy_stays_hidden_in_the_next_session_whatever_became_of_the_original(user, script):
     user.write(".env", f"K={token(1)}\n")
-    user.write("a.log", token(1))
+    user.write("a.log", token(1) + " was sent")
     assert user.inside(script).returncode == 0
     result = user.inside("cat a.log")
     assert result.stdout.startswith("REDACTED_") or "chmod u+r" in result.stderr

@@ -24,7 +24,10 @@ ADDRESS = (
     rb"|[\w./\\-]+\.(?:pem|key|crt|json|ya?ml|txt|p12|pfx|jks|env|html?|[jt]sx?|py|php|png|svg|com|org|net|io)"
     rb"|#[0-9a-f]{3,8}|[v^~<>=]*\d+\.\d+[\w.+*-]*|\d{4}-\d\d-\d\dt.*|//.*|[\d.:/-]*[.:/-]\d+|0x[0-9a-f]{1,16}|\d+[a-z]{1,3}"
 )
-PUBLISHABLE = rb"pk_(?:live|test)_|pk\.eyJ|sb_publishable_|phc_|ssh-(?:rsa|ed25519)|age1|MFkwEw|MIIBIjAN|MIGfMA0|MCowBQ|sha\d{1,3}-|-----"
+PUBLISHABLE = (
+    rb"pk_(?:live|test)_|pk\.eyJ|sb_publishable_|phc_"
+    rb"|ssh-(?:rsa|ed25519)|age1|MFkwEw|MIIBIjAN|MIGfMA0|MCowBQ|sha\d{1,3}-|-----"
+)
 # Parts of the words with which code names, describes or asks for a secret.
 VOCABULARY = (
     rb"(?i)pass|pwd|secret|token|key|auth|credential|bearer|login|user|string|text|required|optional|hidden"
