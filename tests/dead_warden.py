@@ -14,6 +14,7 @@ from tests import hook, terminal
 
 STARTED = Path(tempfile.gettempdir(), f"dead-warden-{os.getpid()}")
 DIE = f"""
+import os
 open({str(STARTED)!r}, "w").close()
 os.write(2, b"warden: dead on purpose\\n")
 os._exit(125)

@@ -14,7 +14,7 @@ class Hook:
             sys.path.remove(os.path.dirname(__file__))
             if rest := os.environ.pop("PYTHONPATH", "").partition(":")[2]:
                 os.environ["PYTHONPATH"] = rest
-            exec({code!r})
+            exec({code!r}, {{}})
 
 sys.meta_path.insert(0, Hook())
 """

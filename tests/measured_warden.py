@@ -11,7 +11,16 @@ from tests.user import CHECKOUT
 OPTIONS = {"data_file": "/mnt/coverage/data", "data_suffix": True, "branch": True, "config_file": False}
 OPTIONS["source_dirs"] = [str(CHECKOUT / "src/warden")]
 MEASURE = f"""
-import coverage
+import _thread, sys, threading, coverage
+
+# Coverage follows only the threads that `threading` starts, and the view's is started without it.
+def start_measured(function, arguments, start=_thread.start_new_thread):
+    def run():
+        sys.settrace(threading.gettrace())
+        function(*arguments)
+    return start(run, ())
+
+_thread.start_new_thread = start_measured
 measurement = coverage.Coverage(auto_data=True, **{OPTIONS!r})
 measurement.set_option("run:disable_warnings", ["no-data-collected", "already-imported"])
 measurement.set_option("run:patch", ["_exit"])
@@ -27,8 +36,8 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(items):
-    """Measuring imports much, which the tests of a light start would hold against Warden."""
-    items[:] = [item for item in items if item.path.name != "test_start.py"]
+    """Measuring makes a start heavy, and a Warden that a test installs has no `coverage` to import."""
+    items[:] = [item for item in items if item.path.name not in ("test_start.py", "test_installers.py")]
 
 
 def pytest_sessionfinish():
