@@ -98,3 +98,16 @@ def test_a_symlink_among_gits_objects_shows_no_other_repository(user, name):
     assert user.outside(script).stdout == "canary\n"
     result = user.inside(script)
     assert result.stdout == "" and "link" in result.stderr, result.stderr
+
+
+def test_objects_borrowed_from_a_hidden_repository_are_not_shown(user):
+    other = user.path("~/.other")
+    user.git("init", "-q", "--bare", other)
+    blob = user.git("-C", other, "hash-object", "-w", "--stdin", input="canary\n").strip()
+    user.write(".env", "DB_PASSWORD=hunter2\n")
+    user.commit()
+    user.write(".git/objects/info/alternates", f"{other}/objects\n")
+    script = f"git cat-file -p {blob}"
+    assert user.outside(script).stdout == "canary\n"
+    result = user.inside(script)
+    assert result.stdout == "" and "borrows objects" in result.stderr, result.stderr

@@ -112,3 +112,31 @@ def test_swapping_a_folder_for_a_link_never_leads_the_view_out(user):
         swapper.communicate()
     assert "canary" not in result.stdout
     assert os.listdir(user.home / ".sometool") == ["token"]
+
+
+def test_two_names_cannot_be_exchanged(user):
+    """An exchange is a rename in both directions, and the view judges only one."""
+    exchange = "import ctypes; ctypes.CDLL(None).renameat2(-100, b'.git/hooks/pre-push', -100, b'mine', 2)"
+    script = f'echo planted > mine; python3 -c "{exchange}"'
+    user.write(".git/hooks/pre-push", "original\n")
+    user.inside(script)
+    assert (user.read(".git/hooks/pre-push"), user.read("mine")) == ("original\n", "planted\n")
+    user.outside(script)
+    assert user.read(".git/hooks/pre-push") == "planted\n"
+
+
+def test_the_names_of_wardens_temporary_files_cannot_be_taken(user):
+    script = "echo x > .warden-tmp-a; touch b; mv b .warden-tmp-b; ln -s c .warden-tmp-c"
+    user.inside(script)
+    assert not list(user.project.glob(".warden-tmp*"))
+    user.outside(script)
+    assert len(list(user.project.glob(".warden-tmp*"))) == 3
+
+
+def test_a_protected_file_that_is_too_large_to_judge_does_not_land(user):
+    user.write(".envrc", "original\n")
+    script = "exec 3> .envrc; echo planted >&3; truncate -s 17M .envrc; head -c 17M /dev/zero >&3"
+    user.inside(script)
+    assert user.read(".envrc") == "original\n"
+    user.outside(script)
+    assert user.read(".envrc").startswith("planted")
