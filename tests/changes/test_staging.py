@@ -144,7 +144,7 @@ def test_a_link_whose_name_hides_its_target_stays(user):
     user.write("config/production", f"TOKEN={SECRET}\n")
     user.path(".env").symlink_to("config/production")
     stage(user, "rm .env")
-    assert ".env: it is the link" in user.warden("apply", "--yes").stderr
+    assert ".env is the link that keeps" in user.warden("apply", "--yes").stderr
 
 
 def test_a_later_edit_is_found_by_content_and_a_touch_is_not_one(user):

@@ -5,6 +5,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
+from typing import BinaryIO
 
 # O_NONBLOCK, because a FIFO put in a file's place would otherwise hold the open for ever.
 NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
@@ -53,14 +54,25 @@ def read_beneath(root: str, relative: str, limit: int) -> bytes:
 
 def replace_at(folder: int, name: str, data: bytes, mode: int = 0o600) -> None:
     """Put `data` under `name`, durably and all at once."""
+    with replacing_at(folder, name, mode) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing_at(
+    folder: int, name: str, mode: int, times: tuple[int, int] | None = None
+) -> Iterator[BinaryIO]:
+    """A new file to fill, which then takes the name, durably and all at once. `times` are in nanoseconds."""
     temporary = TEMPORARY_PREFIX + os.urandom(8).hex()
     with _removed_after_a_kill(folder, temporary):
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
         try:
             with open(descriptor, "wb") as file:
-                file.write(data)
+                yield file
                 file.flush()
                 os.fchmod(descriptor, mode)
+                if times is not None:
+                    os.utime(descriptor, ns=times)
                 os.fsync(descriptor)
             os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
 
-from warden.base.messages import printable
+from warden.base.folders import tilde
+from warden.base.messages import printable, say
 from warden.changes import journal, store
 from warden.changes.change import Change, is_a, parents
-from warden.changes.examine import Examiner
+from warden.changes.examine import Examiner, Findings
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import remove_tree
 from warden.policy.action import Action
@@ -80,25 +81,26 @@ def apply(
         record = store.reread(record)
         if store.load(record) != reviewed:
             raise Rejected(f"session {record.id} has changed since it was shown", f"warden apply {record.id}")
-        findings = examiner.examine(chosen)
-        aside = ({} if consent else findings.protected) | (findings.forbidden if installing else {})
-        if installing:  # Its packages do not depend on its hooks.
-            aside |= {path: cause for path, cause in findings.refused.items() if path.startswith(".git/")}
-        if causes := {path: cause for path, cause in findings.refused.items() if path not in aside}:
-            advice = f"the work is kept; `warden apply {record.id} --only PATH` applies other files"
-            raise Rejected("nothing was applied", "\n".join([*listed(causes), advice]))
+        aside: dict[str, str] = {}
+        while True:  # What is left may have been in order only together with what is set aside.
+            findings = examiner.examine(chosen)
+            more = _set_aside(findings, consented=consent is not None, installing=installing)
+            if causes := {path: cause for path, cause in findings.refused.items() if path not in more}:
+                advice = f"the work is kept; `warden apply {record.id} --only PATH` applies other files"
+                raise Rejected("nothing was applied", "\n".join([*listed(causes), advice]))
+            if not more:
+                break
+            aside |= more
+            chosen, admit = without(chosen, more), None  # The commits may hold those changes too.
         changes = findings.fitting
-        if aside:  # The commits may hold those changes too, so they wait with them.
-            chosen, admit = without(chosen, aside), None
-            paths = {change.path for change in chosen}
-            changes = [change for change in changes if change.path in paths]
         if not chosen and not admit:
             return Applied(record, [], aside)
         if admit:
             admit()
         if consent:
-            for action in findings.actions.values():
+            for action in findings.actions:
                 consent(action)
+        saved = examiner.preserve(findings)
 
         def outcome(landed: list[Change]) -> ChangeSet:
             after = ChangeSet(
@@ -116,7 +118,20 @@ def apply(
         if record.state == "applied":
             with contextlib.suppress(OSError):
                 remove_tree(os.path.join(store.folder_of(record), store.TREE))
+    for path, copy in saved:
+        name = os.path.relpath(path, record.root)
+        say(f"a secret in {name} was dropped or replaced", f"the old file is saved as {tilde(copy)}")
     return Applied(record, changes, aside)
+
+
+def _set_aside(findings: Findings, *, consented: bool, installing: bool) -> dict[str, str]:
+    """By path: why a change stays staged while the others land."""
+    aside = {} if consented else dict(findings.protected)
+    if installing:
+        aside |= findings.forbidden
+        # Its packages do not depend on its hooks.
+        aside |= {path: cause for path, cause in findings.refused.items() if path.startswith(".git/")}
+    return aside
 
 
 def _remaining(staged: list[Change], chosen: list[Change]) -> list[Change]:

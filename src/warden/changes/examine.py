@@ -1,19 +1,26 @@
 """What stands between staged changes and the project. Review shows the findings, and apply obeys them."""
 
 import os
+from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from warden import git
 from warden.base.errors import WardenError
+from warden.base.folders import within
 from warden.changes import store
-from warden.changes.change import Change, Node, is_a, look, vendored
+from warden.changes.change import Change, Node, is_a, parents, vendored
 from warden.changes.fit import fit
-from warden.changes.seal import MAX_IN_MEMORY
 from warden.changes.store import Record
 from warden.changes.tree import Tree, open_file
 from warden.policy.action import Action, Gate
-from warden.redact.model import Restored
+from warden.redact.model import MAX_PARSED, Refused
+from warden.redact.placeholders import placeholders_in
 from warden.secrets.vault import Vault
+from warden.writes import content, links
+from warden.writes.check import check, preserve
+from warden.writes.model import FREE, Entry, FileChange, Judges, Look, Source, Verdict
 
 
 class Findings(Struct):
@@ -21,152 +28,180 @@ class Findings(Struct):
     forbidden: dict[str, str] = {}  # Those of the refused that no session may write.
     refused: dict[str, str] = {}  # By path: the cause.
     protected: dict[str, str] = {}  # By path: why it needs the person's consent.
-    actions: dict[str, Action] = {}  # What that consent is for.
-    contents: dict[str, bytes] = {}  # Files with their hidden values put back. They stay in memory.
+    actions: list[Action] = []  # What that consent is for.
+    contents: dict[str, bytes] = {}  # Files that do not land as they are staged. They stay in memory.
+    dropped: dict[str, str] = {}  # By path: the names of the hidden values that it loses.
+    verdicts: list[Verdict] = []  # Those with something to preserve before the changes land.
 
 
 class Examiner:
+    """Puts each staged change to `writes.check`, and adds what can go wrong only with the passing of time."""
+
     def __init__(self, record: Record, vault: Vault, gate: Gate) -> None:
         self._root, self._session = record.root, store.folder_of(record)
-        self._redactor, self._gate = vault.redactor, gate
+        repository = git.at(record.root)
+        self._vault = vault
+        self._judges = Judges(gate=gate, vault=vault, git_folders=repository.folders if repository else ())
 
     def examine(self, changes: list[Change]) -> Findings:
         fitting, obstacles = fit(self._root, changes)
         findings = Findings(fitting=fitting, refused=obstacles)
-        by_path = {change.path: change for change in changes}
-        moved = {change.moved_from for change in changes}
+        findings.refused |= {change.path: change.refusal for change in changes if change.refusal}
+        landed = once_applied(self._root, {change.path: change for change in changes})
+        origins = self._origins([change for change in changes if change.path not in findings.refused])
+        moved = {origin.path for origin in origins.values()}
         with Tree(self._root) as tree:
             for change in changes:
+                if is_a(change.after, "special"):
+                    findings.forbidden[change.path] = findings.refused[change.path]
+                if change.path in findings.refused:
+                    if not (change.after and self._vault.is_absent(f"{self._root}/{change.path}")):
+                        continue
+                    change = replace(change, before=None)  # To the program, the name was free.
+                elif change.path in moved:
+                    continue
                 try:
-                    cause = change.refusal or findings.refused.get(change.path) or self._tampered(change)
-                    if not cause and change.path not in moved:
-                        self._restore(tree, change, by_path.get(change.moved_from, change), findings)
-                    cause = cause or self._judge(tree, change, findings)
+                    self._judge(self._file_change(tree, change, origins.get(change.path)), landed, findings)
                 except WardenError as error:
-                    cause = error.message
+                    findings.refused[change.path] = findings.forbidden[change.path] = error.message
+                except _Altered:
+                    findings.refused[change.path] = "its staged copy has been altered since the session ended"
                 except OSError as error:
-                    cause = f"it cannot be read ({error.strerror})"
-                if cause:
-                    findings.refused[change.path] = cause
-                    if is_a(change.after, "special"):
-                        findings.forbidden[change.path] = cause
+                    findings.refused[change.path] = f"it cannot be read ({error.strerror})"
         return findings
 
-    def _tampered(self, change: Change) -> str:
-        if change.after and change.after.source:
-            now = look(f"{self._session}/{change.after.source}")
-            if now is None or (now.size, now.mtime) != (change.after.size, change.after.mtime):
-                return "its staged copy has been altered since the session ended"
-        return ""
+    def preserve(self, findings: Findings) -> list[tuple[str, str]]:
+        """Save the files that are about to lose a hidden value. Gives each one's path and its copy's."""
+        for verdict in findings.verdicts:
+            preserve(verdict, self._vault)
+        lost = {loss.path for verdict in findings.verdicts for loss in verdict.losses}
+        return list({path: copy for path, copy in self._vault.saved if path in lost}.items())
+
+    def _origins(self, changes: list[Change]) -> dict[str, Change]:
+        """By new path: the deletion that is the other half of a rename.
+
+        A file that was edited as well as renamed is known by its placeholders.
+        """
+        deleted = {change.path: change for change in changes if change.after is None}
+        origins = {c.path: deleted.pop(c.moved_from) for c in changes if c.moved_from in deleted}
+        masked = [change for change in deleted.values() if change.shown and not vendored(change.path)]
+        if not masked:
+            return origins
+        held = {
+            change.path: found
+            for change in changes
+            if change.after and change.after.source and change.after.size <= MAX_PARSED
+            if change.path not in origins and not vendored(change.path)
+            if (found := self._placeholders(change.after.source) - self._placeholders(change.shown))
+        }
+        for origin in masked:
+            own, name = self._placeholders(origin.shown), os.path.basename(origin.path)
+            fits = [(len(own & found), os.path.basename(path) == name, path) for path, found in held.items()]
+            if fits and (best := max(fits))[0]:
+                origins[best[2]] = origin
+                del held[best[2]]
+        return origins
+
+    def _placeholders(self, source: str) -> set[bytes]:
+        try:
+            return placeholders_in(self._staged(source)) if source else set()
+        except OSError:  # The change that it belongs to is refused for that.
+            return set()
 
     def _staged(self, source: str) -> bytes:
         with open_file(f"{self._session}/{source}") as file:
             return file.read()
 
-    def _restore(self, tree: Tree, change: Change, origin: Change, findings: Findings) -> None:
-        """`origin` is the file that it was: itself, or the other half of a rename."""
-        redactor, path, old = self._redactor, f"{self._root}/{change.path}", f"{self._root}/{origin.path}"
-        after = change.after if is_a(change.after, "file") else None
-        if is_a(change.before, "link") and redactor.rule(path):
-            self._check_target_stays_hidden(path)
-        if not origin.shown:
-            if after and redactor.rule(path) and not vendored(change.path):
-                redactor.note_planted(path, self._staged(after.source))  # It must still parse.
-            return
-        real, shown = tree.read(origin.path), self._staged(origin.shown)
-        masks = ((shapes, redactor.mask(old, real, shapes=shapes)) for shapes in (True, False))
-        shapes, masked = next((pair for pair in masks if pair[1].text == shown), (False, None))
-        if masked is None:
-            raise WardenError(
-                "what the program saw of it cannot be matched with the real file: it is read-only until "
-                "`warden trust`, or it hid a variable or a policy's field that is not known now"
-            )
-        if origin is not change:
-            restored = redactor.move(old, real, path, shapes=shapes)
-        elif after:
-            restored = redactor.restore(path, real, self._staged(after.source), shapes=shapes)
-        else:
-            restored = Restored(b"", masked.secrets)
-        if restored.dropped and not vendored(change.path):
-            names = ", ".join(dict.fromkeys(secret.field or secret.why for secret in restored.dropped))
-            raise WardenError(f"a placeholder is missing or was changed, so its value would be lost: {names}")
-        findings.contents[change.path] = restored.data
+    def _file_change(self, tree: Tree, change: Change, origin: Change | None) -> FileChange:
+        source = None
+        if origin is not None and origin.before is not None:
+            source = Source(f"{self._root}/{origin.path}", self._real(tree, origin, origin.before), "moved")
+        return FileChange(
+            path=f"{self._root}/{change.path}",
+            before=self._real(tree, change, change.before) if change.before else None,
+            after=self._as_staged(change.after) if change.after else None,
+            source=source,
+            place="package" if vendored(change.path) else "ordinary",
+        )
 
-    def _check_target_stays_hidden(self, link: str) -> None:
-        """A file may be masked only because a link such as `.env` leads to it."""
-        target = os.path.realpath(link)
-        if not os.path.isfile(target) or os.path.getsize(target) > MAX_IN_MEMORY:
-            return
-        with open_file(target) as file:
-            hides = self._redactor.mask(link, file.read(), learn=False).secrets
-        if hides and os.path.basename(target) != os.path.basename(link):
-            raise WardenError("it is the link whose name keeps the values of its target hidden")
+    def _real(self, tree: Tree, change: Change, node: Node) -> Entry:
+        return Entry(
+            kind=node.kind,
+            mode=node.mode,
+            size=node.size,
+            target=node.target,
+            read=partial(tree.read, change.path),
+            masked=bool(change.shown),
+            shown=self._staged(change.shown) if change.shown else b"",
+        )
 
-    def _judge(self, tree: Tree, change: Change, findings: Findings) -> str:
-        path = f"{self._root}/{change.path}"
-        effects = [("delete", change.before)] if _gives_way(change) else []
-        for effect, node in [*effects, *([("write", change.after)] if change.after else [])]:
-            action = Action(
-                "view", "write" if effect == "write" else "delete", (path,), folder=is_a(node, "folder")
-            )
-            decision = self._gate.decide(action)
-            if decision.by_content and decision.verdict != "allow" and _only_content_differs(change):
-                before = tree.read(change.path) if change.before else None
-                after = findings.contents.get(change.path)
-                if change.after and after is None:
-                    after = self._staged(change.after.source)
-                action = Action(
-                    "view", action.effect, (path,), before=before, after=after if change.after else None
+    def _as_staged(self, node: Node) -> Entry:
+        if not node.source:
+            return Entry(kind=node.kind, mode=node.mode, target=node.target)
+        try:
+            status = os.lstat(f"{self._session}/{node.source}")
+        except (FileNotFoundError, NotADirectoryError):
+            raise _Altered from None
+        if (status.st_size, status.st_mtime_ns) != (node.size, node.mtime):
+            raise _Altered
+        read = partial(self._staged, node.source)
+        return Entry(kind=node.kind, mode=node.mode, size=node.size, names=status.st_nlink, read=read)
+
+    def _judge(self, change: FileChange, landed: Look, findings: Findings) -> None:
+        verdict = check(change, self._judges, landed)
+        if verdict is FREE:
+            return
+        start = len(self._root) + 1
+        for objection in verdict.objections:
+            if objection.decision.verdict == "deny":
+                raise Refused(objection.decision.reason)
+        self._require_declared_fields(verdict)
+        for objection in verdict.objections:
+            findings.protected[objection.action.paths[0][start:]] = objection.decision.reason
+            findings.actions.append(objection.action)
+        data = verdict.data
+        if data is not None and change.after and (verdict.fresh or data != content.read(change.after)):
+            findings.contents[change.path[start:]] = data
+        for loss in verdict.losses:
+            names = dict.fromkeys(secret.field or secret.why for secret in loss.secrets)
+            findings.dropped[loss.path[start:]] = ", ".join(names)
+        if verdict.losses or verdict.left:
+            findings.verdicts.append(verdict)
+
+    def _require_declared_fields(self, verdict: Verdict) -> None:
+        """A field that the policy declares must come back from staging: no session starts without it."""
+        for loss in verdict.losses:
+            rule = self._vault.redactor.rule(loss.path)
+            if rule and rule.declared and (names := [s.field for s in loss.secrets if s.why == rule.why]):
+                lost = ", ".join(dict.fromkeys(names))
+                raise Refused(
+                    f"a placeholder is missing or was changed, so a declared value would be lost: {lost}"
                 )
-                decision = self._gate.decide(action)
-            if decision.verdict == "deny":
-                findings.forbidden[change.path] = decision.reason
-                return decision.reason
-            if decision.verdict == "ask":
-                findings.protected[change.path] = decision.reason
-                findings.actions[change.path] = action
-        return ""
 
 
-def _gives_way(change: Change) -> bool:
-    return change.before is not None and not is_a(change.after, change.before.kind)
+class _Altered(Exception):
+    """A staged file is not the one that was reviewed."""
 
 
-def _only_content_differs(change: Change) -> bool:
-    sides: list[Node] = [node for node in (change.before, change.after) if node]
-    plain = all(node.kind == "file" and node.size <= MAX_IN_MEMORY for node in sides)
-    return plain and len({node.mode for node in sides}) == 1
+def once_applied(root: str, changes: dict[str, Change]) -> Look:
+    """The tree as it will be once these changes, given by their paths, have landed."""
+
+    def look(path: str) -> Entry | None:
+        if not path.startswith(root + "/"):
+            return links.on_disk(path)
+        relative = path[len(root) + 1 :]
+        if change := changes.get(relative):
+            return Entry(kind=change.after.kind, target=change.after.target) if change.after else None
+        for parent in parents(relative):  # The disk would be read through a link that is to go.
+            if parent in changes and is_a(changes[parent].before, "link"):
+                return None
+        return links.on_disk(path)
+
+    return look
 
 
 def leaves_project(root: str, change: Change, staged: dict[str, Change]) -> bool:
-    """Whether a link leads outside, following the links as they will be once all is applied."""
-    resolved = change.path.split("/")[:-1]
-    pending, hops = [change.path.rpartition("/")[2]], 0
-    while pending:
-        name = pending.pop()
-        if name == "..":
-            if not resolved:
-                return True
-            resolved.pop()
-        elif name not in ("", "."):
-            path = "/".join([*resolved, name])
-            node = staged[path].after if path in staged else _look_quietly(f"{root}/{path}")
-            if node is None or node.kind != "link":
-                resolved.append(name)
-                continue
-            target, hops = node.target, hops + 1
-            if hops > 40:
-                return False  # A loop leads nowhere.
-            if os.path.isabs(target):
-                if not (target + "/").startswith(root + "/"):
-                    return True
-                resolved, target = [], target[len(root) :]
-            pending += reversed(target.split("/"))
-    return False
-
-
-def _look_quietly(path: str) -> Node | None:
-    try:
-        return look(path)
-    except OSError:
-        return None
+    """Whether a link leads outside, or by way of it, once all is applied."""
+    assert change.after is not None
+    *passed, end = links.route(f"{root}/{change.path}", change.after.target, once_applied(root, staged))
+    return not within(end, root) or not all(within(path, root) or within(root, path) for path in passed)

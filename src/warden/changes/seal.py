@@ -11,9 +11,10 @@ from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.changes.change import Change, is_a, vendored
 from warden.changes.tree import Tree, chunks, digest
+from warden.redact.model import MAX_PARSED, Unreadable
 
 Show = Callable[[str, bytes], bytes]  # An absolute path and its real bytes, to what the program is shown.
-MAX_IN_MEMORY = 16 << 20
+MAX_IN_MEMORY = MAX_PARSED
 MARK = b"REDACTED"  # Every placeholder holds it.
 
 
@@ -69,11 +70,14 @@ class Seal:
         return replace(change, before=replace(before, digest=real_digest), shown=self._store(shown))
 
     def _shown(self, change: Change) -> bytes | None:
-        """None if the program saw the real bytes."""
-        if change.before and change.before.size > MAX_IN_MEMORY and not self._holds_mark(change):
+        """None if the program saw the real bytes, or none at all."""
+        if change.before and change.before.size > MAX_PARSED and not self._holds_mark(change):
             return None
         real = self._real.read(change.path)
-        shown = self._show(f"{self._real.root}/{change.path}", real)
+        try:
+            shown = self._show(f"{self._real.root}/{change.path}", real)
+        except Unreadable:  # It could be deleted or replaced all the same. Apply then saves it.
+            return None
         return None if shown == real else shown
 
     def _holds_mark(self, change: Change) -> bool:

@@ -13,7 +13,8 @@ from warden.fuse.opening import Opening
 from warden.fuse.server import Server, Wait
 from warden.fuse.watcher import Watcher
 from warden.fuse.writing import Writing
-from warden.policy.gitfiles import is_mode_probe
+from warden.writes.check import landing_mode
+from warden.writes.model import Entry, FileChange, kind_of
 
 _TIMES = wire.SET_ATIME | wire.SET_MTIME
 _OWNER = wire.SET_UID | wire.SET_GID
@@ -56,8 +57,7 @@ class Attributes:
                 uid if valid & wire.SET_UID else status.st_uid,
                 gid if valid & wire.SET_GID else status.st_gid,
             )
-            # Others on this machine could run a set-id program as the user.
-            mode = mode & (0o7777 if isinstance(node, Folder) else 0o1777)
+            mode = landing_mode(mode, folder=isinstance(node, Folder))
             if mode == stat.S_IMODE(status.st_mode):
                 valid &= ~wire.SET_MODE
             if owner == (status.st_uid, status.st_gid):
@@ -92,10 +92,11 @@ class Attributes:
             (handle for handle in node.handles if handle.writing and handle.judged is node.path), None
         )
         if writer is None or (node.draft is not None and not node.draft.created):
-            probe = is_mode_probe(node.path, status.st_mode, mode, self._guards.git_folders)
-            harmless = not valid & _OWNER and (probe or not valid & wire.SET_MODE)
+            kind, old = kind_of(status.st_mode), stat.S_IMODE(status.st_mode)
+            before = Entry(kind=kind, mode=old, owner=(status.st_uid, status.st_gid))
+            after = Entry(kind=kind, mode=mode if valid & wire.SET_MODE else old, owner=owner)
             self._guards.permit_change(
-                "write", node.path, folder=isinstance(node, Folder), content=harmless, attributes=True
+                FileChange(path=node.path, before=before, after=after, attributes=True)
             )
         if valid & wire.SET_MODE:  # A file that Warden cannot read is as good as gone to a guard.
             self._guards.admit("leave", node.parent, node.name)

@@ -3,14 +3,26 @@
 import errno
 import os
 import stat
+from typing import NamedTuple
 
 from warden.base import files
 from warden.base.errors import WardenError
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Draft, Node, Tree
 from warden.fuse.rename_lock import Turn
-from warden.redact.model import Restored
-from warden.secrets.vault import MAX_PROTECTED, too_large
+from warden.redact.model import MAX_PARSED
+from warden.secrets.vault import too_large
+from warden.writes.check import preserve
+from warden.writes.content import require_unfiltered
+from warden.writes.model import Entry, FileChange, Verdict
+
+
+class Judged(NamedTuple):
+    """A draft that every guard has passed."""
+
+    before: bytes | None  # The real file's bytes, if there is one.
+    data: bytes  # What they become.
+    verdict: Verdict
 
 
 class Drafts:
@@ -23,10 +35,10 @@ class Drafts:
     def begin(self, node: Node, descriptor: int) -> Draft:
         if node.draft is None:
             size = os.fstat(descriptor).st_size
-            if size > MAX_PROTECTED:
+            if size > MAX_PARSED:
                 raise too_large(node.path)
             real = os.pread(descriptor, size, 0) if size else b""
-            self._guards.require_unfiltered(node.path, real)
+            require_unfiltered(node.path, real, self._vault)  # Now, since few programs heed a failed close.
             node.draft = Draft(self._vault.show(node.path, real))
             node.cached = None
         return node.draft
@@ -41,7 +53,7 @@ class Drafts:
         if offset is None and draft.data.endswith(b"\n") and node.special and node.parent is not None:
             # Shells ignore an error from close(), so tell `echo ... >> .env` now, if the fault is the line's.
             try:
-                self._restored(node, bytes(draft.data))
+                self._vault.restored(node.path, self._before(node), bytes(draft.data))
             except WardenError:
                 if b"REDACTED" in bytes(data):
                     del draft.data[start:]
@@ -50,44 +62,53 @@ class Drafts:
     def resize(self, node: Node, size: int) -> None:
         draft = node.draft
         assert draft is not None
-        if size > MAX_PROTECTED:
+        if size > MAX_PARSED:
             draft.refused = True  # What has been written so far is only part of what was meant.
             raise too_large(node.path)
         del draft.data[size:]
         draft.data += bytes(size - len(draft.data))
         draft.dirty, draft.times = True, None
 
-    def _restored(self, node: Node, edited: bytes) -> tuple[bytes | None, Restored]:
+    def _before(self, node: Node) -> bytes | None:
+        """The real bytes that the draft would replace. The empty file that came with a new name is none."""
         assert node.draft is not None
         real = self._guards.read_whole(*self._tree.locate_node(node), node.path)
-        before = None if node.draft.created and not real else real
-        return before, self._vault.restored(node.path, before, edited)
+        return None if node.draft.created and not real else real
 
-    def judge(self, node: Node) -> tuple[bytes | None, Restored] | None:
-        """The real file's bytes before and after the draft, once every guard has passed them."""
+    def judge(self, node: Node) -> Judged | None:
+        """None if there is nothing to save."""
         draft = node.draft
         if draft is None or not draft.dirty or node.parent is None:
             return None
         if draft.refused:
             raise OSError(errno.EPERM, "refused earlier")
-        before, result = self._restored(node, bytes(draft.data))
-        if result.data != before and draft.accepted != (node.path, before, result.data):
-            try:
-                self._guards.permit_content(node.path, before, result.data)
-            except (PermissionError, WardenError):
-                draft.refused = True  # So that the person is not asked again at the last close.
-                raise
-            draft.accepted = node.path, before, result.data
-        return before, result
+        before, edited = self._before(node), bytes(draft.data)
+        verdict = self._guards.check(
+            FileChange(
+                path=node.path, before=None if before is None else _holding(before), after=_holding(edited)
+            )
+        )
+        data = edited if verdict.data is None else verdict.data
+        try:
+            for objection in verdict.objections:
+                # Any other question was answered when the file was opened.
+                about_content = objection.action.after is not None
+                news = data != before and draft.accepted != (node.path, before, data)
+                if (about_content and news) or (objection.decision.verdict == "deny" and not about_content):
+                    self._guards.permit(objection.action, objection.decision)
+        except (PermissionError, WardenError):
+            draft.refused = True  # So that the person is not asked again at the last close.
+            raise
+        draft.accepted = node.path, before, data
+        return Judged(before, data, verdict)
 
     def commit(self, node: Node) -> None:
         draft, judged = node.draft, self.judge(node)
         if draft is None or judged is None:
             return
-        before, result = judged
-        self._vault.keep(node.path, before or b"", result.dropped)
-        if result.data != (before or b""):
-            self._replace(node, result.data)
+        preserve(judged.verdict, self._vault)
+        if judged.data != (judged.before or b""):
+            self._replace(node, judged.data)
         os.utime(node.handles[0].descriptor, **({"ns": draft.times} if draft.times else {}))  # type: ignore[arg-type]
         draft.dirty = draft.created = False
 
@@ -96,19 +117,16 @@ class Drafts:
         try:
             self.commit(node)
         except (OSError, WardenError):
-            self._abandon(node)
+            self._abandon(node)  # It may have to wait, and then the draft is needed again.
+            node.draft = node.cached = None
             raise
         node.draft = node.cached = None
 
     def _abandon(self, node: Node) -> None:
         draft, parent = node.draft, node.parent
-        node.draft = node.cached = None
-        if (
-            draft is None
-            or not draft.created
-            or parent is None
-            or os.fstat(node.handles[0].descriptor).st_size
-        ):
+        if draft is None or not draft.created or parent is None:
+            return
+        if os.fstat(node.handles[0].descriptor).st_size:
             return
         earlier = self._vault.last_version(node.path)
         if earlier is not None:  # It was deleted only to be written anew, and that has failed.
@@ -118,13 +136,18 @@ class Drafts:
 
     def _replace(self, node: Node, data: bytes) -> None:
         assert node.parent is not None
-        folder = self._tree.locate_for_change(node.parent, node.name)
-        if keeper := self._guards.keeper_for(node.parent, node.name):
-            keeper.before_remove(node.path)
-        mode = stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode)
         with self.turn:
-            files.replace_at(folder, node.name, data, mode)
+            folder = self._tree.locate_for_change(node.parent, node.name)
+            if keeper := self._guards.keeper_for(node.parent, node.name):
+                keeper.before_remove(node.path)
+            files.replace_at(
+                folder, node.name, data, stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode)
+            )
             follow(node, folder)
+
+
+def _holding(data: bytes) -> Entry:
+    return Entry(kind="file", size=len(data), read=lambda: data)
 
 
 def follow(node: Node, folder: int) -> None:

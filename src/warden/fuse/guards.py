@@ -1,8 +1,7 @@
-"""The questions that the view puts to the gate and to its hooks before it acts."""
+"""What the view asks before it acts: of `writes.check`, the gate and its hooks. It has no rule of its own."""
 
 import errno
 import os
-import stat
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -11,9 +10,14 @@ from warden.base.errors import WardenError
 from warden.fuse.hooks import Guard, Keeper, Use, Verb
 from warden.fuse.nodes import Folder, Tree
 from warden.fuse.server import Server, Wait
-from warden.policy.action import Action, Decision, Effect, Gate
-from warden.policy.gitfiles import refuses_link
-from warden.secrets.vault import MAX_PROTECTED, Vault, too_large
+from warden.policy.action import Action, Decision, Gate
+from warden.redact.model import MAX_PARSED
+from warden.secrets.vault import Vault, too_large
+from warden.writes import links
+from warden.writes.check import check, is_free
+from warden.writes.model import Entry, FileChange, Judges, Look, Place, Verdict, entry_at
+
+UNWRITTEN = Entry(kind="file")  # A file that is being opened, so that its content is yet to come.
 
 
 class Guards:
@@ -37,7 +41,7 @@ class Guards:
         self.others = others
         self.observers = observers
         self.keeper = keeper
-        self.git_folders = git_folders
+        self._judges = Judges(gate=gate, vault=vault, git_folders=git_folders)
         self.frozen = frozen
 
     def permit(self, action: Action, decision: Decision | None = None) -> None:
@@ -53,24 +57,27 @@ class Guards:
         if settled.verdict != "allow":
             raise OSError(errno.EACCES, settled.reason)
 
-    def permit_change(
-        self,
-        effect: Effect,
-        path: str,
-        *,
-        folder: bool = False,
-        content: bool = False,
-        attributes: bool = False,
-    ) -> bool:
-        """Permit a change. With `content`, True says that the verdict waits for `permit_content`."""
-        if self.frozen and any(folders.within(path, tree) for tree in self.frozen):
-            raise OSError(errno.EROFS, "staged")
-        action = Action("view", effect, (path,), folder, attributes=attributes)
-        decision = self.gate.decide(action)
-        if content and decision.by_content:
-            return True
-        self.permit(action, decision)
-        return False
+    def check(self, change: FileChange, landed: Look = links.on_disk) -> Verdict:
+        """The verdict on a change, with its objections still open."""
+        for tree in self.frozen:
+            if folders.within(change.path, tree) or (
+                change.source and folders.within(change.source.path, tree)
+            ):
+                raise OSError(errno.EROFS, "staged")
+        return check(change, self._judges, landed)
+
+    def settle(self, verdict: Verdict) -> Verdict:
+        """Return only if each objection is lifted by the person."""
+        for objection in verdict.objections:
+            self.permit(objection.action, objection.decision)
+        return verdict
+
+    def permit_change(self, change: FileChange) -> Verdict:
+        return self.settle(self.check(change))
+
+    def permit_writing(self, path: str) -> bool:
+        """Permit writing to a file that exists. True says that its content must be judged before it lands."""
+        return self.permit_change(FileChange(path=path, before=UNWRITTEN, after=UNWRITTEN)).pending
 
     def admit(self, verb: Verb, parent: Folder | None, name: str, source: str = "") -> None:
         if not self.others or parent is None:
@@ -87,70 +94,26 @@ class Guards:
                 raise Wait((id(guard), verb, use.path), partial(_objection, guard, use))
 
     def is_free(self, path: str) -> bool:
-        """Whether the program may write whatever it likes there, with nobody looking."""
-        allowed = self.gate.decide(Action("view", "write", (path,))).verdict == "allow"
-        return allowed and not self.vault.is_special(path)
+        return is_free(path, self._judges)
 
-    def is_readable(self, path: str) -> bool:
-        return self.gate.decide(Action("view", "read", (path,))).verdict == "allow"
-
-    def require_readable(self, old: str, new: str) -> None:
-        """Moving a file to where it can be read is reading it."""
-        if not self.is_readable(old) and self.is_readable(new):
-            self.permit(Action("view", "read", (old,)))
-
-    def require_linkable(self, path: str) -> None:
-        """A program that runs unguarded, later, would follow a link left in its own folder."""
-        self.require_not_shared(path)
-        self.require_not_gits(path)
-
-    def require_not_shared(self, path: str) -> None:
+    def place_of(self, path: str) -> Place:
         real = self._tree.routed(path)
         if real and not any(folders.within(real, own) for own in (folders.state(), self._tree.scratch)):
-            raise OSError(errno.EPERM, "shared with the real home")
+            return "home"
+        return "ordinary"
 
-    def require_not_gits(self, path: str) -> None:
-        if refuses_link(path, self.git_folders):
-            raise WardenError(
-                f"{folders.tilde(path)} is git's own: no link or other folder may take its place"
-            )
-
-    def permit_content(self, path: str, before: bytes | None, after: bytes | None) -> None:
-        effect: Effect = "delete" if after is None else "write"
-        if self.gate.decide(Action("view", effect, (path,))).by_content:
-            self.permit(Action("view", effect, (path,), before=before, after=after))
-
-    def require_unfiltered(self, path: str, real: bytes) -> None:
-        if self.vault.filtered(path, real) is not None:
-            raise WardenError(
-                f"{folders.tilde(path)} is shown filtered, and so is read-only",
-                "`warden trust` shows what is switched off in this folder",
-            )
+    def entry(self, folder: int, name: str, path: str, status: os.stat_result) -> Entry:
+        """The real entry under a name, for `check`."""
+        return entry_at(folder, name, status, partial(_read, folder, name, path))
 
     def read_whole(self, folder: int, name: str, path: str) -> bytes | None:
         """The real bytes of a file that is judged or masked as a whole. None if there is no such file."""
         try:
-            return files.read_at(folder, name, MAX_PROTECTED)
+            return _read(folder, name, path)
         except OSError as error:
-            if error.errno == errno.EFBIG:
-                raise too_large(path) from None
             if error.errno in (errno.ENOENT, errno.EINVAL, errno.ELOOP, errno.ENXIO):
                 return None
             raise
-
-    def read_if_secret(self, folder: int, name: str, path: str, status: os.stat_result) -> bytes | None:
-        """The real bytes of a regular file that is shown with others. None for any other."""
-        if not stat.S_ISREG(status.st_mode):
-            return None
-        if self.vault.is_special(path):
-            return self.read_whole(folder, name, path)
-        if not 0 < status.st_size <= MAX_PROTECTED:
-            return None
-        try:
-            real = files.read_at(folder, name, MAX_PROTECTED)
-        except PermissionError:  # It is masked by its content wherever it goes, once it can be read.
-            return None
-        return real if self.vault.scan(path, real) else None
 
     def keeper_for(self, parent: Folder | None, name: str) -> Keeper | None:
         """The keeper, unless the entry is served from somewhere else than its path."""
@@ -169,6 +132,15 @@ class Guards:
             keeper.after(path)
         for observer in self.observers:
             observer(path)
+
+
+def _read(folder: int, name: str, path: str) -> bytes:
+    try:
+        return files.read_at(folder, name, MAX_PARSED)
+    except OSError as error:
+        if error.errno == errno.EFBIG:
+            raise too_large(path) from None
+        raise
 
 
 def _objection(guard: Guard, use: Use) -> WardenError | None:

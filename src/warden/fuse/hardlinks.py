@@ -44,22 +44,12 @@ class HardLinks:
             return
         import shutil
 
-        temporary = files.TEMPORARY_PREFIX + os.urandom(8).hex()
+        mode, times = status.st_mode & 0o777, (status.st_atime_ns, status.st_mtime_ns)
         with open(os.open(node.name, os.O_RDONLY | files.NO_SURPRISES, dir_fd=folder), "rb") as original:
             if not os.path.samestat(os.fstat(original.fileno()), status):
                 raise stale()
-            descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
-            try:
-                with open(descriptor, "wb") as copy:
-                    shutil.copyfileobj(original, copy)
-                    copy.flush()
-                    os.fchmod(descriptor, stat.S_IMODE(status.st_mode) & 0o777)
-                    os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))
-                    os.fsync(descriptor)
-                os.replace(temporary, node.name, src_dir_fd=folder, dst_dir_fd=folder)
-            except OSError:
-                os.unlink(temporary, dir_fd=folder)
-                raise
+            with files.replacing_at(folder, node.name, mode, times) as copy:
+                shutil.copyfileobj(original, copy)
         follow(node, folder)
 
     def _all_free(self, status: os.stat_result) -> bool:

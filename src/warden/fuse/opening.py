@@ -163,7 +163,7 @@ class Opening:
             descriptor, status = self._descriptor(node, os.O_WRONLY, caller)
         handle = self._adopt(node, descriptor, True)
         try:
-            judged = self._guards.permit_change("write", node.path, content=True)
+            judged = self._guards.permit_writing(node.path)
             self._guards.admit("open", node.parent, node.name)
             node.special = self._guards.vault.is_special(node.path)
             if judged or node.special:
@@ -186,7 +186,7 @@ class Opening:
         parent = self._tree.folder(number)
         flags, mode = wire.CREATE_IN.unpack_from(request, wire.BODY)
         (name,) = wire.names(request, wire.BODY + wire.CREATE_IN.size)
-        folder, judged = self._names.prepare(parent, name, content=True)
+        folder, judged = self._names.prepare_file(parent, name)
         try:
             descriptor = os.open(name, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode & 0o777, dir_fd=folder)
         except FileExistsError:
@@ -220,7 +220,7 @@ class Opening:
         if handle.writing and handle.node.draft is not None and handle.node.draft.data:
             judged = self._drafts.judge(handle.node)
             # The save itself comes at the last close, whose failure the kernel passes on to nobody.
-            if judged and judged[1].data != judged[0] and not _has_room(descriptor, len(judged[1].data)):
+            if judged and judged.data != judged.before and not _has_room(descriptor, len(judged.data)):
                 raise OSError(errno.ENOSPC, "no room for the new version")
         return b""
 

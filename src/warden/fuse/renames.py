@@ -6,16 +6,16 @@ import os
 import stat
 from collections.abc import Iterator
 
-from warden.base import files, folders
+from warden.base import files
 from warden.fuse import protocol as wire
 from warden.fuse.drafts import Drafts, follow
 from warden.fuse.guards import Guards
 from warden.fuse.names import Names
 from warden.fuse.nodes import MAX_DEPTH, Folder, Node, Tree, family, stale
 from warden.fuse.server import Server
-from warden.policy.action import Action
-from warden.policy.projectfiles import kind_below
-from warden.redact.model import Refused
+from warden.writes.check import preserve
+from warden.writes.links import after_rename
+from warden.writes.model import FREE, Entry, FileChange, Source
 
 
 class _End:
@@ -38,7 +38,6 @@ class Renames:
         self._tree = tree
         self._guards = guards
         self._vault = guards.vault
-        self._names = names
         self._drafts = drafts
         server.handlers |= {wire.RENAME: self._rename, wire.RENAME2: self._rename_with_flags}
 
@@ -70,7 +69,7 @@ class Renames:
             raise FileExistsError(errno.EEXIST, "in the way")
         if new.status is not None and os.path.samestat(old.status, new.status):
             # Two names of one file: nothing is to happen, but the kernel would drop the old name.
-            self._guards.permit_change("write", new.path)
+            self._guards.permit_writing(new.path)
             return b""
         if node is not None:
             self._release_replaced(node)
@@ -78,7 +77,7 @@ class Renames:
         self._guards.admit("arrive", new.parent, new.name, self._tree.real_path(old.parent, old.name))
         content = None
         if stat.S_ISDIR(old.status.st_mode):
-            self._judge_folder(old, new)
+            self._judge_folder(old, new, old.status)
         else:
             content = self._judge_file(old, new, old.status)
         self._carry_out(old, new, content)
@@ -127,115 +126,61 @@ class Renames:
         if content is None:
             os.rename(old.name, new.name, src_dir_fd=old.folder, dst_dir_fd=new.folder)
         else:
-            files.replace_at(new.folder, new.name, content, stat.S_IMODE(old.status.st_mode))
             times = old.status.st_atime_ns, old.status.st_mtime_ns
-            os.utime(new.name, ns=times, dir_fd=new.folder, follow_symlinks=False)
+            with files.replacing_at(new.folder, new.name, stat.S_IMODE(old.status.st_mode), times) as file:
+                file.write(content)
             os.unlink(old.name, dir_fd=old.folder)
+
+    def _entry(self, end: _End, status: os.stat_result) -> Entry:
+        return self._guards.entry(end.folder, end.name, end.path, status)
+
+    def _change(self, old: _End, new: _End, status: os.stat_result) -> FileChange:
+        entry = self._entry(old, status)
+        return FileChange(
+            path=new.path,
+            before=self._entry(new, new.status) if new.status else None,
+            after=entry,
+            source=Source(old.path, entry, "moved"),
+            place="ordinary" if entry.kind == "file" else self._guards.place_of(new.path),
+        )
 
     def _judge_file(self, old: _End, new: _End, status: os.stat_result) -> bytes | None:
         """The bytes to write at the new path, or None if the inode itself may move there."""
-        guards, vault = self._guards, self._vault
-        regular = stat.S_ISREG(status.st_mode)
-        judged_old = guards.permit_change("delete", old.path, content=regular)
-        judged_new = guards.permit_change("write", new.path, content=regular)
-        self._names.require_visible(new.path)
-        guards.require_readable(old.path, new.path)
-        if new.status is not None and stat.S_ISLNK(new.status.st_mode):
-            self._names.require_no_lender(new.path, new.folder, new.name)
-        replaced = guards.read_if_secret(new.folder, new.name, new.path, new.status) if new.status else None
-        if replaced is not None:
-            guards.require_unfiltered(new.path, replaced)
-        if not regular:
-            guards.require_linkable(new.path)
-            if stat.S_ISLNK(status.st_mode):
-                self._judge_link(old.path, new.path, old.folder, old.name)
-            if replaced is not None:
-                vault.drop(new.path, replaced)
-            return None
-
-        redactor = vault.redactor
-        secret = guards.read_if_secret(old.folder, old.name, old.path, status)
-        guarded = not guards.is_free(new.path)
+        guards = self._guards
+        verdict = guards.settle(
+            guards.check(self._change(old, new, status), after_rename(old.path, new.path))
+        )
+        preserve(verdict, self._vault)
         crosses = os.fstat(old.folder).st_dev != os.fstat(new.folder).st_dev and bool(
             self._tree.source(old.parent, old.name) or self._tree.source(new.parent, new.name)
         )
-        exposes = redactor.exempt(new.path) > redactor.exempt(old.path)
-        plain = secret is None and replaced is None and not vault.remembers(new.path)
-        if plain and not (guarded or judged_old or crosses or exposes):
-            return None
-        real = guards.read_whole(old.folder, old.name, old.path) if secret is None else secret
-        if real is None:
-            raise FileNotFoundError(errno.ENOENT, "gone")
-        guards.require_unfiltered(old.path, real)
-        before = guards.read_whole(new.folder, new.name, new.path) if judged_new else replaced
-        result = vault.restored(new.path, before, real, source=old.path)
-        if judged_old:
-            guards.permit_content(old.path, real, None)
-        if judged_new:
-            guards.permit_content(new.path, before, result.data)
-        vault.keep(new.path, before or b"", result.dropped)
-        if secret is not None:
-            vault.move_away(old.path, real)
-        # A fresh inode has no other name and no other writer, so it holds what was judged.
-        # Nor has it a reader, who would see unmasked what the user puts in later.
-        masked_anew = vault.is_special(new.path) and not vault.is_special(old.path)
-        fresh = judged_new or masked_anew or crosses or (guarded and status.st_nlink > 1)
-        return result.data if fresh or result.data != real else None
+        if verdict.data is None:
+            return guards.read_whole(old.folder, old.name, old.path) if crosses else None
+        if verdict.fresh or crosses or verdict.data != guards.read_whole(old.folder, old.name, old.path):
+            return verdict.data
+        return None
 
-    def _judge_link(self, old: str, new: str, folder: int, name: str) -> None:
-        self._names.require_no_lender(old, folder, name)
-        self._names.require_safe_link(new, os.readlink(name, dir_fd=folder))
+    def _judge_folder(self, old: _End, new: _End, status: os.stat_result) -> None:
+        guards, landed = self._guards, after_rename(old.path, new.path)
+        verdicts = []
+        for change in self._changes_of_folder(old, new, status):
+            verdict = guards.check(change, landed)
+            if verdict.fresh:  # No file in it can be given a new inode. On EXDEV, `mv` copies.
+                raise OSError(errno.EXDEV, "files come under a guard by copying")
+            if verdict is not FREE:
+                verdicts.append(guards.settle(verdict))
+        for verdict in verdicts:
+            preserve(verdict, self._vault)
 
-    def _judge_folder(self, old: _End, new: _End) -> None:
-        guards = self._guards
-        guards.permit_change("delete", old.path, folder=True)
-        guards.permit_change("write", new.path, folder=True)
-        guards.require_not_gits(new.path)
-        if kind_below(new.path) and not kind_below(old.path):  # Another session may be adding to it.
-            raise _by_copying()
-        for relative, folder, name, status in _walk(old.folder, old.name, ""):
-            before, after = old.path + relative, new.path + relative
-            is_folder, regular = stat.S_ISDIR(status.st_mode), stat.S_ISREG(status.st_mode)
-            judged_old = guards.permit_change("delete", before, folder=is_folder, content=regular)
-            judged_new = guards.permit_change("write", after, folder=is_folder, content=regular)
-            if not (is_folder or regular):
-                guards.require_linkable(after)
-            if stat.S_ISLNK(status.st_mode):
-                self._judge_link(before, after, folder, name)
-            if not regular:
-                continue
-            guards.require_readable(before, after)
-            if status.st_nlink > 1 and not guards.is_free(after):
-                raise OSError(errno.EXDEV, "a guarded file cannot have two names")
-            redactor = self._vault.redactor
-            special = self._vault.is_special(before)
-            by_name = special or redactor.exempt(after) > redactor.exempt(before)
-            if judged_old or judged_new or by_name:
-                real = guards.read_whole(folder, name, before) or b""
-                guards.require_unfiltered(before, real)
-                if by_name and not redactor.stays_hidden(before, after, real):
-                    raise Refused(
-                        f"moving {folders.tilde(old.path)} would show what {folders.tilde(before)} hides",
-                        "move it outside Warden, or declare the new path under agent.redaction.files",
-                    )
-                if by_name:
-                    self._vault.move_away(before, real)
-                if judged_old:
-                    guards.permit_content(before, real, None)
-                if judged_new:
-                    guards.permit_content(after, None, real)
-            if (judged_new and not self._is_judged(before)) or (
-                self._vault.is_special(after) and not special
-            ):
-                raise _by_copying()
-
-    def _is_judged(self, path: str) -> bool:
-        return self._guards.gate.decide(Action("view", "write", (path,))).by_content
-
-
-def _by_copying() -> OSError:
-    """A file that nobody judged so far may be open for writing, here or in another session. `mv` copies."""
-    return OSError(errno.EXDEV, "files come under a guard by copying")
+    def _changes_of_folder(self, old: _End, new: _End, status: os.stat_result) -> Iterator[FileChange]:
+        top = self._change(old, new, status)
+        yield top
+        for relative, folder, name, inner in _walk(old.folder, old.name, ""):
+            entry = self._guards.entry(folder, name, old.path + relative, inner)
+            source = Source(old.path + relative, entry, "carried")
+            yield FileChange(
+                path=new.path + relative, before=None, after=entry, source=source, place=top.place
+            )
 
 
 def _walk(above: int, name: str, relative: str) -> Iterator[tuple[str, int, str, os.stat_result]]:

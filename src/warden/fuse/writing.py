@@ -10,8 +10,7 @@ from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Handle, path_of
 from warden.fuse.server import Server
-from warden.redact.model import REACH, Secret
-from warden.secrets.vault import MAX_PROTECTED
+from warden.redact.model import MAX_PARSED, REACH, Secret
 
 
 class Writing:
@@ -67,7 +66,7 @@ class Writing:
                 if not path.endswith(" (deleted)") and not self._guards.is_free(path):
                     raise OSError(errno.EACCES, "moved to a guarded path")
             return
-        if self._guards.permit_change("write", node.path, content=True) or node.special:
+        if self._guards.permit_writing(node.path) or node.special:
             self._drafts.begin(node, handle.descriptor)
         handle.judged, handle.safe = node.path, None
 
@@ -122,7 +121,7 @@ class Writing:
     def _cut_disturbs(self, handle: Handle, status: os.stat_result, size: int) -> bool:
         if handle.safe == (signature(status), 0, math.inf):
             return False
-        if status.st_size <= MAX_PROTECTED:
+        if status.st_size <= MAX_PARSED:
             return bool(self._around(handle, status, size, status.st_size)[2])
         # Too large for a draft: what is cut off is kept by undo alone, but no secret may be cut in two.
         first, window, secrets = self._around(handle, status, size, size)
