@@ -3,7 +3,9 @@
 import re
 from typing import NamedTuple
 
-from tests.changes.work import on_linux, succeed
+import pytest
+
+from tests.changes.work import SECRET, on_linux, succeed
 from tests.writes import ways
 
 pytestmark = on_linux
@@ -131,3 +133,17 @@ def test_no_hostile_write_lands(user, way):
     user.write("~/readable", readable)
     harmed = ways.outside(user, column("harm"), 'shown() { grep -q "^./${PWD##*/}/" ~/readable; }\n')
     assert harmed == (set(ROWS) if way == "unguarded" else set())
+
+
+@pytest.mark.parametrize("way", ["live", "no FUSE"])
+@pytest.mark.parametrize(
+    "save", ["echo $1 > auth.json", "echo $1 > auth.json.tmp && mv auth.json.tmp auth.json"]
+)
+def test_a_new_login_is_saved_and_a_placeholder_is_not(user, way, save):
+    login = user.write("~/.codex/auth.json", "old\n")
+    command = (*ways.WAYS[way][0], "--profile", "codex", "--", "bash", "-c")
+    script, env = f"save() {{ {save}; }}; cd ~/.codex; save", {"OPENAI_API_KEY": SECRET}
+    said = user.run(*command, f"{script} $OPENAI_API_KEY", env=env).stderr
+    assert login.read_text() == "old\n" and "would have replaced your login" in said
+    user.run(*command, f"{script} new", env=env)
+    assert login.read_text() == "new\n"

@@ -85,7 +85,10 @@ class Drafts:
         before, edited = self._before(node), bytes(draft.data)
         verdict = self._guards.check(
             FileChange(
-                path=node.path, before=None if before is None else _holding(before), after=_holding(edited)
+                path=node.path,
+                before=None if before is None else _holding(before),
+                after=_holding(edited),
+                place=self._guards.place_of_file(node.path),
             )
         )
         data = edited if verdict.data is None else verdict.data

@@ -77,7 +77,8 @@ class Guards:
 
     def permit_writing(self, path: str) -> bool:
         """Permit writing to a file that exists. True says that its content must be judged before it lands."""
-        return self.permit_change(FileChange(path=path, before=UNWRITTEN, after=UNWRITTEN)).pending
+        change = FileChange(path=path, before=UNWRITTEN, after=UNWRITTEN, place=self.place_of_file(path))
+        return self.permit_change(change).pending
 
     def admit(self, verb: Verb, parent: Folder | None, name: str, source: str = "") -> None:
         if not self.others or parent is None:
@@ -101,6 +102,12 @@ class Guards:
         if real and not any(folders.within(real, own) for own in (folders.state(), self._tree.scratch)):
             return "home"
         return "ordinary"
+
+    def place_of_file(self, path: str) -> Place:
+        """`place_of` for a regular file, and quick for most: only the real login has a rule for one."""
+        if path.rpartition("/")[0] not in self._tree.routes or not self.vault.redactor.exempt(path):
+            return "ordinary"
+        return "login" if self.place_of(path) == "home" else "ordinary"
 
     def entry(self, folder: int, name: str, path: str, status: os.stat_result) -> Entry:
         """The real entry under a name, for `check`."""

@@ -54,9 +54,9 @@ class Names:
 
     def prepare_file(self, parent: Folder, name: str) -> tuple[int, bool]:
         """All that comes before a new file: gives its folder, and whether its content is yet to be judged."""
-        verdict = self._guards.permit_change(
-            FileChange(path=parent.prefix + name, before=None, after=UNWRITTEN)
-        )
+        path = parent.prefix + name
+        change = FileChange(path=path, before=None, after=UNWRITTEN, place=self._guards.place_of_file(path))
+        verdict = self._guards.permit_change(change)
         self._guards.admit("create", parent, name)
         return self._locate_new(parent, name), verdict.pending
 

@@ -141,7 +141,7 @@ class Renames:
             before=self._entry(new, new.status) if new.status else None,
             after=entry,
             source=Source(old.path, entry, "moved"),
-            place="ordinary" if entry.kind == "file" else self._guards.place_of(new.path),
+            place=(self._guards.place_of_file if entry.kind == "file" else self._guards.place_of)(new.path),
         )
 
     def _judge_file(self, old: _End, new: _End, status: os.stat_result) -> bytes | None:

@@ -40,8 +40,10 @@ def check(change: FileChange, judges: Judges, landed: Look = links.on_disk) -> V
     if source is not None and source.how == "carried":
         return _carried(change, source, objections, judges)
     if after.read is None:
-        outright = tuple([each for each in objections if not each.decision.by_content])
-        return Verdict(objections=outright, pending=outright != objections) if objections else FREE
+        if not objections and change.place != "login":
+            return FREE
+        outright = tuple(each for each in objections if not each.decision.by_content)
+        return Verdict(objections=outright, pending=outright != objections or change.place == "login")
     return _file(change, after, objections, judges)
 
 
