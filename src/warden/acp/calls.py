@@ -8,6 +8,7 @@ from warden.acp.wire import PATH_MAX, Fault, Json, get, system_text
 from warden.acp.workplace import Roots
 from warden.base.folders import within
 from warden.base.messages import printable
+from warden.base.stored_names import real_path, stored_path
 from warden.policy.action import Action, Effect
 
 EFFECTS: dict[str, Effect] = {
@@ -102,7 +103,10 @@ class Call:
 
 
 def resolve(name: str, cwd: str) -> tuple[str, ...]:
-    """Where the path leads, then also the link that it names, if it is one: rules may speak of either."""
+    """Where the path leads, then also the link that it names, if it is one: rules may speak of either.
+
+    Both are spelled as the disk stores them.
+    """
     try:
         system_text(name, "path")
     except Fault:
@@ -111,12 +115,12 @@ def resolve(name: str, cwd: str) -> tuple[str, ...]:
     if len(path) > PATH_MAX:
         path = os.path.normpath(path)[:PATH_MAX]
     if _plainly_below(path, cwd):
-        return (path,)
+        return (stored_path(path, known=cwd),)
     parent, last = os.path.split(path)
     if last in ("", ".", ".."):
-        return (os.path.realpath(path),)
-    path = os.path.join(os.path.realpath(parent), last)
-    return (os.path.realpath(path), path) if os.path.islink(path) else (path,)
+        return (real_path(path),)
+    path = stored_path(os.path.join(os.path.realpath(parent), last))
+    return (real_path(path), path) if os.path.islink(path) else (path,)
 
 
 def _plainly_below(path: str, folder: str) -> bool:

@@ -3,16 +3,22 @@
 import os
 from functools import lru_cache
 
+from warden.base.stored_names import stored_path
+
 SYSTEM_CONFIG = "/etc/warden"
 
 
+_stored = lru_cache(maxsize=32)(stored_path)
+
+
 def home() -> str:
-    return os.path.realpath(os.path.expanduser("~"))
+    return _stored(os.path.realpath(os.path.expanduser("~")))
 
 
 def _xdg(variable: str, default: str) -> str:
     base = os.environ.get(variable, "")
-    return os.path.realpath(os.path.join(base if os.path.isabs(base) else f"{home()}/{default}", "warden"))
+    folder = os.path.join(base if os.path.isabs(base) else f"{home()}/{default}", "warden")
+    return _stored(os.path.realpath(folder))
 
 
 def config() -> str:

@@ -15,6 +15,9 @@ from collections import defaultdict
 from fnmatch import fnmatchcase
 from functools import lru_cache, reduce
 
+from warden.base.folders import under
+from warden.base.spelling import fold
+
 _WILDCARD = re.compile(r"[*?[]")
 _SET = re.compile(r"\[!?+\]?+[^\]]*\]")
 
@@ -125,10 +128,20 @@ class PathPattern:
     """A pattern for absolute paths. It is absolute, starts with `~/`, or is relative to `folder`.
 
     `folder` and `home` are never read as patterns. With `below`, a folder covers all that it holds.
+    Below the folders in `caseless`, the pattern also matches every other spelling.
     `start` is the path up to the first name with a wildcard, and `rest` is what follows, if anything.
     """
 
-    def __init__(self, pattern: str, folder: str, home: str, *, crossing: bool, below: bool = False) -> None:
+    def __init__(
+        self,
+        pattern: str,
+        folder: str,
+        home: str,
+        *,
+        crossing: bool,
+        below: bool = False,
+        caseless: tuple[str, ...] = (),
+    ) -> None:
         start, relative = _anchored(pattern, folder, home)
         head = _without_tail(relative)
         self.below = below or head != relative
@@ -138,8 +151,16 @@ class PathPattern:
         self.rest = "/".join(names[literal:])
         self._prefix = self.start.rstrip("/") + "/"
         self._automaton = _compiled(self.rest, crossing, self.below) if self.rest else None
+        self._caseless = caseless
+        self._folded = None
+        if caseless:
+            self._folded = PathPattern(
+                f"./{fold(self.rest)}", fold(self.start), fold(home), crossing=crossing, below=self.below
+            )
 
     def matches(self, path: str) -> bool:
+        if self._folded and under(path, self._caseless) and self._folded.matches(fold(path)):
+            return True
         if self._automaton is None:
             return path == self.start or (self.below and path.startswith(self._prefix))
         return path.startswith(self._prefix) and self._automaton.matches(path[len(self._prefix) :])

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from warden.base.errors import WardenError
 from warden.base.files import TEMPORARY_PREFIX, signature
+from warden.base.stored_names import real_path
 from warden.changes.change import Node, node_of
 from warden.changes.scan import MAX_DEPTH, Signature
 from warden.changes.seal import MAX_IN_MEMORY, Show
@@ -71,7 +72,7 @@ class Copy:
             os.symlink(node.target, made)
             self.copied[path] = signature(os.lstat(made))
             if self._redactor.rule(seen):
-                self._redactor.alias(os.path.realpath(f"{self._source}/{path}"), seen)
+                self._redactor.alias(real_path(f"{self._source}/{path}"), seen)
         if node.kind != "file":
             self.served[path] = signature(status)
         yield path, node

@@ -9,10 +9,13 @@ from zlib import crc32
 
 from warden.base.errors import WardenError
 from warden.base.files import NO_SURPRISES, TEMPORARY_PREFIX, Signature, signature
+from warden.base.spelling import is_plain
+from warden.base.stored_names import IGNORING_CASE, real_path
 from warden.fuse import protocol as wire
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Folder, Node, Tree, stale
 from warden.fuse.server import Server
+from warden.fuse.spellings import Spellings, stored_name
 from warden.policy.action import Action
 from warden.secrets.vault import MAX_PROTECTED, too_large
 
@@ -28,6 +31,7 @@ class Lookups:
         self._decide = guards.gate.decide
         self._listings: dict[int, list[tuple[int, str]]] = {}
         self.served: dict[str, Signature] | None = None
+        Spellings(server, tree)
         server.handlers |= {
             wire.LOOKUP: self._lookup,
             wire.GETATTR: self._getattr,
@@ -43,23 +47,32 @@ class Lookups:
         parent = self._tree.folder(number)
         name = str(request[wire.BODY : -1], wire.ENCODING, "surrogateescape")
         try:
-            return self.entry(parent, name)[1]
+            if parent.exact:
+                return self.entry(parent, name)[1]
+            return self.entry(parent, stored_name(self._tree, parent, name), asked=name)[1]
         except FileNotFoundError:
+            if not parent.exact and _has_spellings(parent, name):  # It may be made under another of them.
+                return wire.NO_ENTRY_OUT.pack(*wire.NEVER)
             watched = parent.watch >= 0 and self._tree.source(parent, name) is None
             return wire.NO_ENTRY_OUT.pack(*(wire.LONG if watched else wire.SHORT))
 
-    def entry(self, parent: Folder, name: str) -> tuple[Node, bytes]:
-        """The node for a name, and its description. The kernel now holds one more reference to it."""
+    def entry(self, parent: Folder, name: str, asked: str = "") -> tuple[Node, bytes]:
+        """The node for a stored name, and its description. The kernel now holds one more reference to it.
+
+        Each spelling that is `asked` for gets the same node, and so the same cache, locks and draft. Only
+        an overlay gets a node for each, since it cannot bear a folder with two names.
+        """
+        key = asked if asked and self.served is not None else name
         tree = self._tree
         folder, real_name = tree.locate(parent, name)
         status = os.stat(real_name, dir_fd=folder, follow_symlinks=False)
-        node = parent.children.get(name)
+        node = parent.children.get(key)
         seen = signature(status)
         if node is not None and (node.signature[1] != seen[1] or (node.signature[0] ^ seen[0]) >> 12):
             tree.detach(node)
             node = None
         if node is None:
-            node = self._meet(parent, name, seen)
+            node = self._meet(parent, name, seen, key)
             if isinstance(node, Folder):  # Only what is read after the watch is set may be cached.
                 status = os.fstat(tree.descriptor(node))
                 seen = signature(status)
@@ -68,9 +81,19 @@ class Lookups:
         routed = parent.path in tree.routes and tree.source(parent, name) is not None
         lifetime = wire.LONG if parent.watch >= 0 and not routed else wire.SHORT
         size, size_lifetime = self._size(node, status, lifetime)
+        if not parent.exact and not self._name_holds(parent, node, asked or name):
+            lifetime = wire.NEVER
         return node, wire.entry_out(node.id, lifetime, status, size, size_lifetime)
 
-    def _meet(self, parent: Folder, name: str, seen: Signature) -> Node:
+    def _name_holds(self, parent: Folder, node: Node, asked: str) -> bool:
+        """Whether the kernel may cache a name. When a file is moved or removed under one spelling, the kernel
+        keeps the others, and cannot be told in time. Of a folder it keeps only one."""
+        if parent.prefix + asked in self._tree.pinned:
+            return True
+        self._tree.comparison(parent)
+        return asked == node.name and (isinstance(node, Folder) or not _has_spellings(parent, asked))
+
+    def _meet(self, parent: Folder, name: str, seen: Signature, key: str) -> Node:
         path = parent.prefix + name
         is_folder = stat.S_ISDIR(seen[0])
         special = not is_folder and self._vault.is_special(path)
@@ -80,11 +103,11 @@ class Lookups:
             or name.startswith(TEMPORARY_PREFIX)
         ):
             raise FileNotFoundError(errno.ENOENT, "absent")
-        node = self._tree.add(parent, name, path, seen)
+        node = self._tree.add(parent, name, path, seen, key)
         node.special = special and stat.S_ISREG(seen[0])
         node.generation = self._vault.redactor.generation
         if special and stat.S_ISLNK(seen[0]):
-            self._vault.redactor.alias(os.path.realpath(self._tree.real_path(parent, name)), path)
+            self._vault.redactor.alias(real_path(self._tree.real_path(parent, name)), path)
         if self.served is not None:
             self.served.setdefault(path, seen)
         return node
@@ -239,6 +262,10 @@ class Lookups:
     def _forget_many(self, number: int, request: memoryview) -> None:
         for forgotten, lookups in wire.FORGET_ONE.iter_unpack(request[wire.BODY + 8 :]):
             self._tree.forget(forgotten, lookups)
+
+
+def _has_spellings(folder: Folder, name: str) -> bool:
+    return folder.comparison in IGNORING_CASE or (folder.comparison == "cased" and not is_plain(name))
 
 
 def _names_in(path: str, folder: int | None) -> list[str]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 
 from warden.base import folders, patterns
 from warden.base.files import Signature, signature
+from warden.base.stored_names import Comparison, Comparisons, Listing, stored_path
 from warden.fuse import protocol as wire
 from warden.fuse.inotify import Inotify
 from warden.fuse.routes import Route
@@ -56,13 +57,14 @@ class Handle:
 class Node:
     __slots__ = (
         *("cached", "draft", "generation", "handles", "id", "lookups", "name", "own", "parent", "path"),
-        *("opened", "shown", "signature", "special"),
+        *("key", "opened", "shown", "signature", "special"),
     )
 
     def __init__(self, number: int, parent: "Folder | None", name: str, path: str, seen: Signature) -> None:
         self.id = number
         self.parent = parent  # None once the name is gone.
-        self.name = name
+        self.name = name  # As its folder stores it.
+        self.key = name  # Among its parent's children: the name, or under an overlay another spelling of it.
         self.path = path
         self.signature = seen  # As the kernel was last told.
         self.lookups = 0
@@ -77,7 +79,7 @@ class Node:
 
 
 class Folder(Node):
-    __slots__ = ("children", "prefix", "real", "watch")
+    __slots__ = ("children", "comparison", "exact", "listing", "prefix", "real", "watch")
 
     def __init__(self, number: int, parent: "Folder | None", name: str, path: str, seen: Signature) -> None:
         super().__init__(number, parent, name, path, seen)
@@ -85,6 +87,11 @@ class Folder(Node):
         self.children: dict[str, Node] = {}
         self.real = path.rstrip("/")
         self.watch = -1
+        self.comparison: Comparison | None = None  # Found out when a name in it is first needed.
+        self.exact = False  # Whether it is known to compare names byte for byte.
+        self.listing: tuple[Signature, Listing] | None = (
+            None  # If it is not, and the folder's signature then.
+        )
 
 
 class Tree:
@@ -95,6 +102,7 @@ class Tree:
         self._descriptors: dict[int | str, int] = {}
         self._elsewhere: dict[str, str] = {}  # Pinned paths, and the folder that stands in for each.
         self._count = wire.ROOT
+        self._comparisons = Comparisons()
         self.most_open = 512  # Folders whose descriptor is kept.
         self.root = Folder(wire.ROOT, None, "", "/", signature(os.stat("/")))
         self.nodes: dict[int, Node] = {wire.ROOT: self.root}
@@ -130,6 +138,15 @@ class Tree:
         for name in filter(None, path.split("/")):
             node = node.children.get(name) if isinstance(node, Folder) else None
         return node
+
+    def comparison(self, folder: Folder) -> Comparison:
+        if folder.comparison is None:
+            folder.comparison = self._comparisons.of(".", self.descriptor(folder))
+            for source in {route.source for route in self.routes.get(folder.path, ())}:
+                if folder.comparison == "exact" and os.path.isdir(source):
+                    folder.comparison = self._comparisons.of(source)
+            folder.exact = folder.comparison == "exact"
+        return folder.comparison
 
     def source(self, parent: Folder, name: str) -> str | None:
         """The real folder that a route gives for this name."""
@@ -170,7 +187,8 @@ class Tree:
         if source is not None:
             return self._trusted(folders.private(source))
         descriptor = self.descriptor(parent)
-        if path_of(descriptor) != (parent.real or "/"):
+        # The kernel may know a folder by the spelling with which somebody first asked for it.
+        if (now := path_of(descriptor)) != (parent.real or "/") and stored_path(now) != parent.real:
             self.detach(parent)
             raise stale()
         return descriptor
@@ -235,12 +253,13 @@ class Tree:
         os.mkdir(empty, 0o500)
         return empty
 
-    def add(self, parent: Folder, name: str, path: str, seen: Signature) -> Node:
+    def add(self, parent: Folder, name: str, path: str, seen: Signature, key: str) -> Node:
         self._count += 1
         kind = Folder if stat.S_ISDIR(seen[0]) else Node
         if kind is Folder and path.count("/") > MAX_DEPTH:
             raise OSError(errno.ENAMETOOLONG, "nested too deep")
-        node = self.nodes[self._count] = parent.children[name] = kind(self._count, parent, name, path, seen)
+        node = self.nodes[self._count] = parent.children[key] = kind(self._count, parent, name, path, seen)
+        node.key = key
         if isinstance(node, Folder):
             try:
                 descriptor = self.descriptor(node)
@@ -248,7 +267,7 @@ class Tree:
                 self.forget(node.id, 0)
                 raise
             node.real = (
-                path_of(descriptor)
+                _stored_place(descriptor, path)
                 if parent.path in self.routes or path in self.pinned
                 else (f"{parent.real}/{name}")
             )
@@ -259,9 +278,9 @@ class Tree:
 
     def move(self, node: Node, parent: Folder, name: str) -> None:
         if node.parent is not None:
-            del node.parent.children[node.name]
+            del node.parent.children[node.key]
         parent.children[name] = node
-        node.parent, node.name = parent, name
+        node.parent, node.name, node.key = parent, name, name
         for moved in family(node):
             assert moved.parent is not None
             moved.path = moved.parent.prefix + moved.name
@@ -273,7 +292,7 @@ class Tree:
         """Take a node's name away. It lives on, for those who have it open, until the kernel forgets it."""
         if node.parent is None:
             return
-        del node.parent.children[node.name]
+        del node.parent.children[node.key]
         for gone in list(family(node)):
             gone.parent = None
             if isinstance(gone, Folder):
@@ -316,6 +335,11 @@ def family(node: Node) -> Iterator[Node]:
         yield node
         if isinstance(node, Folder):
             pending += node.children.values()
+
+
+def _stored_place(descriptor: int, expected: str) -> str:
+    place = path_of(descriptor)
+    return place if place == expected else stored_path(place)
 
 
 def path_of(descriptor: int) -> str:

@@ -11,6 +11,9 @@ from warden.base.errors import WardenError
 from warden.fuse import protocol as wire
 
 Handler = Callable[[int, memoryview], bytes | None]  # Node and request in; the answer, if one is due, out.
+Rewriter = Callable[
+    [int, int, memoryview], memoryview
+]  # Opcode, node and request in; the request to serve out.
 MAX_WAITING = 256
 # A sleeping thread takes longer to wake than most requests take to serve, so look again a few times first.
 _SPINS = 60 if len(os.sched_getaffinity(0)) > 1 else 0
@@ -36,6 +39,7 @@ class Server:
             _thread.allocate_lock()
         )  # Held while a request is served: all the view's state is under it.
         self.handlers: dict[int, Handler] = {wire.INIT: self._init, wire.INTERRUPT: self._interrupt}
+        self.rewriters: dict[int, Rewriter] = {}
         self.results: dict[object, Any] = {}
         self.waiting: dict[int, tuple[memoryview, Wait]] = {}
         self.afterwards: list[Callable[[], None]] = []  # Done once the caller has its answer and can go on.
@@ -99,7 +103,8 @@ class Server:
         self._request = request
         opcode, unique, node = wire.IN_HEADER.unpack_from(request)
         try:
-            answer = self.handlers.get(opcode, _unsupported)(node, request)
+            served = self.rewriters[opcode](opcode, node, request) if opcode in self.rewriters else request
+            answer = self.handlers.get(opcode, _unsupported)(node, served)
         except OSError as error:
             self._answer(unique, b"", error.errno or errno.EIO)
         except Wait as wait:

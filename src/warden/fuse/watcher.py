@@ -1,6 +1,7 @@
 """Keeps the kernel's cache true: what is changed outside is invalidated as soon as inotify tells of it."""
 
 import _thread
+import contextlib
 import os
 import select
 import stat
@@ -8,6 +9,8 @@ import time
 
 from warden.base.errors import WardenError
 from warden.base.files import signature
+from warden.base.spelling import fold, may_be_short_name
+from warden.base.stored_names import IGNORING_CASE, listing
 from warden.fuse import inotify
 from warden.fuse import protocol as wire
 from warden.fuse.helper_processes import Bell, Courier
@@ -133,20 +136,49 @@ class Watcher:
         for watch, kind, name in self._events.events():
             changed[watch, name] = changed.get((watch, name), 0) | kind
         listings = set()
+        caseless: dict[Folder, dict[str, int]] = {}
         for (watch, name), kind in changed.items():
             if kind & inotify.OVERFLOW:
                 self._doubt_all()
             for folder in tuple(self._tree.watched.get(watch, ())):
-                if name and self._compare(folder, os.fsdecode(name)) and kind & inotify.NAMES:
+                if name and folder.comparison in IGNORING_CASE:
+                    caseless.setdefault(folder, {})[os.fsdecode(name)] = kind
+                elif name and self._compare(folder, os.fsdecode(name)) and kind & inotify.NAMES:
                     listings.add(folder.id)
                 elif not name and kind & inotify.GONE:
                     folder.watch = -1
+        for folder, kinds in caseless.items():
+            if self._compare_spellings(folder, kinds):
+                listings.add(folder.id)
         self._due += [(wire.forget_inode(number),) for number in listings]
         if self._linked:  # A change shows under each of a file's names, but the event comes for one.
             for node in self._tree.nodes.values():
                 if node.signature[1] in self._linked:
                     self._doubt(node)
             self._linked = set()
+
+    def _compare_spellings(self, folder: Folder, kinds: dict[str, int]) -> bool:
+        """`_compare` for a folder that ignores case, whose events bear the spelling that the other program
+        used, which may be a short name. True if its listing may have changed."""
+        renamed = any(kind & inotify.NAMES for kind in kinds.values())
+        stored = None
+        if renamed:
+            folder.listing = None
+            with contextlib.suppress(OSError):
+                stored = listing(self._tree.descriptor(folder)).names
+        folded = {fold(name.rstrip(". ")) for name in kinds}
+        every = any(map(may_be_short_name, kinds))
+        known = [
+            key for key, node in folder.children.items() if every or fold(node.name.rstrip(". ")) in folded
+        ]
+        for key in {*known, *kinds}:
+            node = folder.children.get(key)
+            # After a change of case the old name still finds the file.
+            if node and stored is not None and node.name not in stored and _may_let_go(node, self._tree):
+                self._tree.detach(node)
+                self._names.add((folder.id, key))
+            self._compare(folder, key)
+        return renamed
 
     def _compare(self, folder: Folder, name: str) -> bool:
         """Invalidate one entry as far as it differs from what the view left. False for a mere echo."""
@@ -183,7 +215,7 @@ class Watcher:
         # If the kernel has yet to take in the answer that made the node, only its name can be invalidated.
         named = node.parent is not None and node.path not in self._tree.pinned and not self._server.waiting
         self._due.append(
-            (*forget, wire.forget_entry(node.parent.id, node.name)) if named and node.parent else forget
+            (*forget, wire.forget_entry(node.parent.id, node.key)) if named and node.parent else forget
         )
 
     def _doubt_all(self) -> None:
@@ -196,3 +228,8 @@ class Watcher:
                 present = []
             for name in {*present, *folder.children}:
                 self._compare(folder, name)
+
+
+def _may_let_go(node: Node, tree: Tree) -> bool:
+    """Not a mount point, nor what the view made or has open: a driver may list that in another case."""
+    return node.path not in tree.pinned and node.own is None and not any(n.handles for n in family(node))

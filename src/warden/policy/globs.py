@@ -19,11 +19,19 @@ def check(pattern: str) -> None:
 
 
 @lru_cache(maxsize=512)
-def matcher(patterns: tuple[str, ...], workspace: str, home: str) -> Callable[[str], bool]:
-    """A test of absolute paths. A pattern is absolute, starts with `~/`, or is below the workspace."""
-    compiled = [PathPattern(pattern, workspace, home, crossing=True, below=True) for pattern in patterns]
+def matcher(
+    patterns: tuple[str, ...], workspace: str, home: str, caseless: tuple[str, ...] = ()
+) -> Callable[[str], bool]:
+    """A test of absolute paths. A pattern is absolute, starts with `~/`, or is below the workspace.
+
+    Below the folders in `caseless`, letter case does not count.
+    """
+    compiled = [
+        PathPattern(pattern, workspace, home, crossing=True, below=True, caseless=caseless)
+        for pattern in patterns
+    ]
     trees = tuple(pattern.start.rstrip("/") + "/" for pattern in compiled if not pattern.rest)
-    wild = [pattern.matches for pattern in compiled if pattern.rest]
+    wild = [pattern.matches for pattern in compiled if pattern.rest or caseless]
 
     def matches(path: str) -> bool:
         for test in wild:
