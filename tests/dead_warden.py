@@ -20,7 +20,7 @@ os.write(2, b"warden: dead on purpose\\n")
 os._exit(125)
 """
 # Each test here is about a guard, so one that does not start Warden must be marked as a control.
-GUARD_FOLDERS = ("boundary", "day", "fuse")
+GUARD_FOLDERS = ("boundary", "day", "fuse", "trust")
 
 
 def pytest_configure():

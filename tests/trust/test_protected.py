@@ -70,6 +70,7 @@ def test_no_change_lands_with_nobody_to_ask(user, trusted):
 
 
 @pytest.mark.parametrize("script", CHANGES.values(), ids=CHANGES)
+@pytest.mark.control
 def test_each_lands_without_warden(user, script):
     before = furnish(user)
     user.outside(script)

@@ -133,6 +133,8 @@ class Review:
         lines += [
             (YELLOW, f"  committed with content that is not shown here: {path}") for path in self._unseen
         ]
+        for path, names in findings.dropped.items():
+            lines.append((YELLOW, f"  a hidden value is dropped or replaced: {path}: {names}"))
         by_path = {change.path: change for change in self._all}
         for change in self._all:
             if (

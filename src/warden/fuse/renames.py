@@ -10,7 +10,6 @@ from warden.base import files
 from warden.fuse import protocol as wire
 from warden.fuse.drafts import Drafts, follow
 from warden.fuse.guards import Guards
-from warden.fuse.names import Names
 from warden.fuse.nodes import MAX_DEPTH, Folder, Node, Tree, family, stale
 from warden.fuse.server import Server
 from warden.writes.check import preserve
@@ -34,7 +33,7 @@ class _End:
 
 
 class Renames:
-    def __init__(self, server: Server, tree: Tree, guards: Guards, names: Names, drafts: Drafts) -> None:
+    def __init__(self, server: Server, tree: Tree, guards: Guards, drafts: Drafts) -> None:
         self._tree = tree
         self._guards = guards
         self._vault = guards.vault

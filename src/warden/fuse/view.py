@@ -87,7 +87,7 @@ class View:
         self._opening = Opening(
             server, handles, tree, checks, lookups, names, reading, writing, drafts, links, locks
         )
-        Renames(server, tree, checks, names, drafts)
+        Renames(server, tree, checks, drafts)
         Attributes(server, handles, tree, checks, lookups, self._opening, writing, links, self._watcher)
         if records_served:
             lookups.served = self.served

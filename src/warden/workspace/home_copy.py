@@ -4,18 +4,18 @@ import contextlib
 import os
 from fnmatch import fnmatchcase
 
-from warden.base import files, folders
+from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.folders import within
 from warden.changes.change import Change, is_a
 from warden.changes.copy import Copy
 from warden.changes.scan import Scan
 from warden.changes.tree import Tree
+from warden.changes.write_back import save
 from warden.fuse.routes import Route
-from warden.policy.action import Action
 from warden.sandbox.description import Mount
-from warden.workspace.login_guard import LoginGuard, require_no_placeholder
 from warden.workspace.project import GuardedProject
+from warden.writes.model import Judges, Place
 
 _TOO_LARGE = ("/opt",)  # The program's own installation is bound wherever it is.
 
@@ -105,21 +105,12 @@ class HomeCopy:
 
     def _save(self, route: Route, staged: Tree, change: Change) -> None:
         project, path = self._project, f"{route.folder}/{change.path}"
-        effect = Action("view", "write" if change.after else "delete", (path,))
         if change.folder or is_a(change.after, "link") or is_a(change.after, "special"):
             return
+        judges = Judges(gate=project.gate, vault=project.vault, git_folders=self._plan.context.git_folders)
+        login = project.vault.redactor.exempt(path) and not within(route.source, folders.state())
         try:
-            if change.refusal or project.gate.decide(effect).verdict != "allow":
-                raise WardenError(change.refusal or "it is protected")
-            parent, name = os.path.split(change.path)
-            with files.folder_beneath(route.source, parent, create=True) as folder:
-                if change.after is None:
-                    os.unlink(name, dir_fd=folder)
-                    return
-                real = files.read_at(folder, name, change.before.size) if change.before else None
-                data = project.vault.restore(path, real, staged.read(change.path))
-                if LoginGuard(self._plan.layout.login).is_real_login(path, route.source):
-                    require_no_placeholder(path, data)
-                files.replace_at(folder, name, data, change.after.mode)
+            place: Place = "login" if login else "home"
+            save(route.source, staged, change, seen_as=path, place=place, judges=judges)
         except (OSError, WardenError) as error:
             project.gate.note("unsaved", path=path, message=f"did not save {folders.tilde(path)}: {error}")

@@ -19,7 +19,6 @@ from warden.fuse.routes import Route
 from warden.history.work_trees import WorkTrees
 from warden.policy.action import Gate, Waiver
 from warden.sandbox.description import Mount
-from warden.workspace.login_guard import LoginGuard
 from warden.workspace.project import GuardedProject
 
 if TYPE_CHECKING:
@@ -142,7 +141,7 @@ def serve_view(
         visibility = functools.cache(project.visibility)
         git_guard = GitGuard(view, visibility, f"{site.folder}/git", plan.project, tell, site.work_trees)
         cleanup.callback(git_guard.close)
-        return [LoginGuard(plan.layout.login), git_guard, *guards]
+        return [git_guard, *guards]
 
     view = View(
         site.mounting,
