@@ -1,6 +1,7 @@
 """Where Warden keeps its own files. None of these folders is visible inside."""
 
 import os
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from warden.base.stored_names import stored_path
@@ -70,12 +71,31 @@ def _prefixes(trees: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(tree.rstrip("/") + "/" for tree in trees)
 
 
-def under(path: str, trees: tuple[str, ...]) -> bool:
+def under(path: str, trees: Sequence[str]) -> bool:
     """Whether `path` is within any of the folders."""
-    return bool(trees) and (path + "/").startswith(_prefixes(trees))
+    return bool(trees) and (path + "/").startswith(_prefixes(tuple(trees)))
 
 
 def tilde(path: str) -> str:
     """The path as people write it."""
     base = home()
     return "~" + path[len(base) :] if within(path, base) else path
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    """Those of the paths that are not below another of them."""
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path.split("/")):
+        if not kept or not within(path, kept[-1]):
+            kept.append(path)
+    return kept
+
+
+def guarded_around(path: str) -> list[str]:
+    """The folders at and above `path` that have been a session's project, innermost first."""
+    found = []
+    while path != os.path.dirname(path):
+        if os.path.isdir(project_state(path)):
+            found.append(path)
+        path = os.path.dirname(path)
+    return found

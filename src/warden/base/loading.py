@@ -23,7 +23,7 @@ def _is_installation(entry: str) -> bool:
 
 
 def _is_in_a_project(folder: str) -> bool:
-    from warden.config.project import guarded_around
+    from warden.base.folders import guarded_around
 
     return not os.path.isabs(folder) or any(map(guarded_around, {folder, os.path.realpath(folder)}))
 

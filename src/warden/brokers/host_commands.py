@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from warden.base.errors import WardenError
-from warden.plan.reach import below
+from warden.base.folders import under
 from warden.sandbox import installation
 
 SECONDS = 120  # A credential helper may open a window.
@@ -30,7 +30,7 @@ class Outside:
 
     def real(self, path: str) -> str | None:
         """Where `path` is, unless the program could have had a say in that."""
-        found = installation.trail(path, lambda step: below(step, self.writable))
+        found = installation.trail(path, lambda step: under(step, self.writable))
         return found[1] if found else None
 
     def is_shaped(self, path: str) -> bool:
@@ -38,7 +38,7 @@ class Outside:
         met: list[bool] = []
 
         def shaped(step: str) -> bool:
-            met.append(below(step, self.writable))
+            met.append(under(step, self.writable))
             return met[-1]
 
         installation.trail(path, shaped)

@@ -14,6 +14,7 @@ from hashlib import blake2s
 from warden import profiles
 from warden.base import folders
 from warden.base.errors import WardenError
+from warden.base.folders import outermost, under
 from warden.brokers import registry_logins
 from warden.brokers.mcp_server import Server
 from warden.brokers.network import Network
@@ -21,7 +22,7 @@ from warden.brokers.shims import NO_DOCKER
 from warden.consent.gate import Gate
 from warden.plan.package_gate import runs_projects_package
 from warden.plan.plan import Plan
-from warden.plan.reach import Reach, below, outermost
+from warden.plan.reach import Reach
 from warden.policy.action import Action, Basis
 from warden.proxy.framing import take_line
 from warden.proxy.listeners import Converse
@@ -132,7 +133,7 @@ class ServerSandbox:
                 not real
                 or real == "/tmp"
                 or is_system(real)
-                or below(real, ("/proc", "/sys", "/dev", "/run"))
+                or under(real, ("/proc", "/sys", "/dev", "/run"))
             ):
                 continue
             if not (os.path.isfile(real) or os.path.isdir(real)):
@@ -160,7 +161,7 @@ class ServerSandbox:
             ascii((self._server.name, self._server.shown.command)).encode(), digest_size=8
         ).hexdigest()
         emptied = (self._plan.home, self._plan.cwd, *filter(os.path.isdir, writable))
-        wanted = outermost(path for path in masked if not below(path, (*reach.links, *native)))
+        wanted = outermost(path for path in masked if not under(path, (*reach.links, *native)))
         return [
             *(Mount("link", os.readlink(link), link) for link in reach.links),
             *(Mount("read", f"{self._view_root}{path}", path) for path in wanted),

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 from warden import git
 from warden.base import folders
 from warden.base.errors import WardenError
-from warden.base.folders import tilde
-from warden.config.project import guarded_around
-from warden.policy import globs, schema
+from warden.base.folders import guarded_around, tilde, under
+from warden.policy import schema
 from warden.policy.policies import COMMAND_LINE, Policies, Source, merge
 from warden.policy.schema import SCOPES, Document, Scope
 
@@ -180,7 +179,7 @@ def _workspace(sources: list[Source], home: str) -> str:
         where = f"{source.origin}: `agent.workspace` ({tilde(workspace)})"
         if folders.within(home, workspace):
             raise WardenError(f"{where} holds the whole home folder", "name one project's folder")
-        if not globs.under(workspace, granted.read + granted.write):
+        if not under(workspace, granted.read + granted.write):
             hint = "list it in filesystem.write, or in filesystem.read for inspection only"
             raise WardenError(f"{where} is not one of the policy's grants", hint)
         if not os.path.isdir(workspace):

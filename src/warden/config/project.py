@@ -24,16 +24,6 @@ def current_folder() -> str:
         raise WardenError("the current folder no longer exists", "change to the project's folder") from None
 
 
-def guarded_around(path: str) -> list[str]:
-    """The folders at and above `path` that have been a session's project, innermost first."""
-    found = []
-    while path != os.path.dirname(path):
-        if os.path.isdir(folders.project_state(path)):
-            found.append(path)
-        path = os.path.dirname(path)
-    return found
-
-
 def caseless_trees(policies: Policies, home: str) -> tuple[str, ...]:
     """The trees in which letter case does not count, of those that the policies' paths can mean."""
     granted, redaction = policies.merged.filesystem, policies.merged.agent.redaction

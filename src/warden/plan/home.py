@@ -14,9 +14,9 @@ from warden import profiles
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.files import folder_beneath
-from warden.base.folders import within
+from warden.base.folders import outermost, under, within
 from warden.fuse.routes import Route
-from warden.plan.reach import Reach, below, outermost
+from warden.plan.reach import Reach
 from warden.profiles import Profile
 from warden.sandbox import installation
 from warden.sandbox.description import RUN, Mount
@@ -72,7 +72,7 @@ class Home:
         self.surroundings = _surroundings(project, reach.home)
         in_view = (reach.home, *reach.viewed, *self._grants, *self.surroundings)
         self.pinned = [
-            path for path in (*filter(os.path.isdir, reach.native), *caches) if below(path, in_view)
+            path for path in (*filter(os.path.isdir, reach.native), *caches) if under(path, in_view)
         ]
         # Bubblewrap would follow a link in the place of a state folder that is mounted by itself.
         self._lone_state = [path for path in self.state if "*" not in path and self._apart(path)]
@@ -81,15 +81,15 @@ class Home:
             self.pinned.append(path)
         self._narrow_links()
         for path, text in profile.defaults.items():
-            if not below(path, in_view):
+            if not under(path, in_view):
                 self._mounts.append(Mount("file", "", path, data=text.encode()))
 
     def mounts(self, mountpoint: str) -> list[Mount]:
         """All but the project and the grants, given the view at `mountpoint`."""
         reach, apart = self._reach, self._apart
-        covered = (path for path in self._grants if below(path, self._emptied) and os.path.exists(path))
+        covered = (path for path in self._grants if under(path, self._emptied) and os.path.exists(path))
         wanted = (*reach.viewed, *covered, *self._lone_state)
-        through_view = outermost(path for path in wanted if apart(path) and not below(path, reach.links))
+        through_view = outermost(path for path in wanted if apart(path) and not under(path, reach.links))
         return [
             installation.own_command(),
             *(Mount("link", os.readlink(link), link) for link in reach.links if apart(link)),
@@ -114,7 +114,7 @@ class Home:
 
     def _apart(self, path: str) -> bool:
         """Whether `path` needs a mount of its own, not being shown with the home or the system."""
-        return below(path, self._emptied) or not (within(path, self._reach.home) or is_system(path))
+        return under(path, self._emptied) or not (within(path, self._reach.home) or is_system(path))
 
     def _narrow_links(self) -> None:
         """A link on the way to a mount point shows as a folder: offering it would offer all that it holds."""
@@ -219,7 +219,7 @@ class Home:
     def _add_caches(self, patterns: list[str]) -> list[str]:
         reach = self._reach
         paths = [path for path in dict.fromkeys(map(reach.expand, patterns)) if not within(reach.home, path)]
-        paths = [path for path in paths if not below(path, (*reach.writable, *reach.native))]
+        paths = [path for path in paths if not under(path, (*reach.writable, *reach.native))]
         others = (*reach.native, *reach.viewed, *self._grants, *self.state)
         for path in paths:
             source = self._private_folder("caches", path)

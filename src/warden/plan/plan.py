@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from warden import git, profiles
 from warden.base import folders, loading, runtime_folder
 from warden.base.errors import WardenError
+from warden.base.folders import under
 from warden.config import documents, registries
 from warden.config.project import current_folder, find_project
 from warden.plan.endpoints import Endpoints, endpoints
@@ -53,7 +54,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         context = self.context
 
         def is_users_setting(path: str) -> bool:
-            return globs.under(path, context.settings) or globs.matcher(context.state, "/", self.home)(path)
+            return under(path, context.settings) or globs.matcher(context.state, "/", self.home)(path)
 
         return Trust(self.project, self.home, self.cwd, self.profile.name, is_users_setting)
 

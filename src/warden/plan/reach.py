@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from warden import git
 from warden.base import folders
-from warden.base.folders import within
+from warden.base.folders import outermost, under, within
 from warden.profiles.places import Places
 from warden.sandbox import installation
 from warden.sandbox.environment import DEFAULT_PATH
@@ -41,7 +41,7 @@ class Reach:
                 yield from (f"{folder}/{each}" for each in os.listdir(folder) if fnmatchcase(each, name))
 
     def shaped(self, path: str) -> bool:
-        return below(path, self.writable)
+        return under(path, self.writable)
 
     def follow(self, path: str) -> str | None:
         """Where `path` really is, with the links on the way made visible."""
@@ -69,7 +69,7 @@ class Reach:
         roots = list(map(self.expand, prefixes))
         for entry in dict.fromkeys(self.search.split(":")):
             real = os.path.isabs(entry) and not is_system(entry) and self.follow(entry)
-            if real and not is_system(real) and (not within(real, self.home) or below(real, roots)):
+            if real and not is_system(real) and (not within(real, self.home) or under(real, roots)):
                 wanted += installation.installation(real)
         needed = installation.needs(program, self.search, cwd, self.shaped) if program else ()
         private = (self.home, folders.config(), folders.state())
@@ -91,15 +91,3 @@ class Reach:
                     named = os.path.normpath(os.path.join(os.path.dirname(path), self.expand(value)))
                     if os.path.isfile(named):
                         yield named
-
-
-def below(path: str, trees: Iterable[str]) -> bool:
-    return any(within(path, tree) for tree in trees)
-
-
-def outermost(paths: Iterable[str]) -> list[str]:
-    kept: list[str] = []
-    for path in sorted(set(paths), key=lambda path: path.split("/")):
-        if not kept or not within(path, kept[-1]):
-            kept.append(path)
-    return kept

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from warden.base.folders import under
 from warden.base.patterns import PathPattern, escape
 
-__all__ = ["check", "escape", "matcher", "under"]
+__all__ = ["check", "escape", "matcher"]
 
 MAX_DOUBLE_STARS = 4
 

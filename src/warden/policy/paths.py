@@ -6,11 +6,10 @@ from functools import cache, lru_cache
 from msgspec.structs import replace
 
 from warden import profiles
-from warden.base.folders import within
+from warden.base.folders import under, within
 from warden.policy import globs, projectfiles, protected, rules
 from warden.policy.action import Action, Basis, Context, Decision
 from warden.policy.consent_key import ConsentKey, Topic
-from warden.policy.globs import under
 from warden.policy.policies import Policies
 from warden.policy.schema import Rule
 from warden.policy.wording import allow_hint, flag_hint, short

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from warden.base.folders import under
 from warden.policy import schema
-from warden.policy.globs import under
 from warden.policy.schema import SCOPES, Document, Scope, Threshold
 
 T = TypeVar("T")

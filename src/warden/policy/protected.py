@@ -3,11 +3,10 @@
 import os
 import re
 
-from warden.base.folders import within
+from warden.base.folders import under, within
 from warden.policy import gitfiles, projectfiles
 from warden.policy.action import Action, Basis, Context, Decision
 from warden.policy.consent_key import ConsentKey
-from warden.policy.globs import under
 from warden.policy.projectfiles import Kind
 from warden.policy.wording import allow_hint, short
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
+from warden.base.folders import under
 from warden.policy import globs, hosts
 from warden.policy.action import Action, Basis, Context, Decision
 from warden.policy.policies import Policies, Source
@@ -20,7 +21,7 @@ def strictness(decision: Decision) -> tuple[int, bool]:
 
 
 def inside(path: str, action: Action, context: Context) -> bool:
-    return globs.under(path, action.roots or (context.project,))
+    return under(path, action.roots or (context.project,))
 
 
 def names_path(rule: Rule, path: str, action: Action, context: Context) -> bool:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from warden.base import folders
-from warden.config.project import guarded_around
+from warden.base.folders import guarded_around
 from warden.redact.finder import readings
 from warden.redact.model import Secret
 from warden.secrets import traces

@@ -13,12 +13,11 @@ from msgspec.structs import replace
 from warden import git
 from warden.base import files, folders, state
 from warden.base.errors import WardenError
-from warden.base.folders import within
+from warden.base.folders import under, within
 from warden.consent.gate import Gate
 from warden.git.paths import git_folder_of
 from warden.policy.action import Action, Basis, Decision, Waiver
 from warden.policy.consent_key import ConsentKey
-from warden.policy.globs import under
 from warden.policy.wording import allow_hint, short
 from warden.secrets.vault import MAX_PROTECTED
 
