@@ -12,7 +12,9 @@ from tests.acp.conftest import start, turn  # noqa: F401
 from tests.acp.test_files import read, write
 from tests.changes.work import both, stage
 from tests.user import WARDEN
+from warden import profiles
 from warden.acp.calls import resolve
+from warden.brokers.tool_hook import action_of
 
 CASELESS = "/mnt/caseless"  # tests/isolated mounts NTFS there.
 POLICY = """
@@ -140,3 +142,40 @@ def test_the_editors_door(user, turn):  # noqa: F811
     assert "filesystem.deny" in read(talk, "Private/notes.txt")["message"]
     assert "frozen" in write(talk, "SRC/New.md", "x")["message"]
     assert resolve("SRC/New.md", str(user.project)) == (f"{user.project}/src/New.md",)
+
+
+def test_a_policy_in_another_case_than_the_disk(user):
+    policy = """
+    filesystem: {deny: [PRIVATE, "*.Key", later]}
+    agent: {redaction: {files: [{path: "Sett*.JSON", format: json, fields: [/k]}]}}
+    """
+    user.write("~/.config/warden/warden.yaml", policy)
+    user.write("src/a.key", "the merger")
+    result = user.inside("cat settings.json private/notes.txt src/a.key; mkdir Later || echo refused")
+    assert "REDACTED" in result.stdout and result.stdout.endswith("refused\n")
+    assert "merger" not in result.stdout
+    assert "deny" in user.warden("policy", "explain", "--path", "private/notes.txt").stdout
+
+
+@both
+def test_a_denied_name_that_does_not_exist_yet(user, backend):
+    shutil.rmtree(user.path("private"))
+    stage(user, "mkdir Private; echo x >Private/x", *backend)
+    assert "filesystem.deny" in user.warden("apply", "--yes").stderr
+    assert not user.path("private").exists()
+
+
+def test_a_protected_name_in_disguise(user):
+    script = "mkdir .v\u017fcode; echo id >.env\u200crc; cat .env*rc; echo ran"
+    assert user.inside(script).stdout == "ran\n"
+
+
+def test_a_link_that_spells_its_target_in_another_case(user):
+    user.write("src/values", "PASSWORD=c0rrect\n")
+    user.path(".env.local").symlink_to("SRC/Values")
+    assert user.inside("cat src/values").stdout.startswith("PASSWORD=REDACTED")
+
+
+def test_the_hooks_door(user):
+    call = {"tool_name": "Edit", "tool_input": {"file_path": "SRC/README.md"}, "cwd": str(user.project)}
+    assert action_of(profiles.load("claude").hook, call).paths == (f"{user.project}/src/readme.md",)

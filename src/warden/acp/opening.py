@@ -9,6 +9,7 @@ from warden.acp.threads import Errand
 from warden.acp.wire import Fault, Json, get
 from warden.acp.workplace import Roots
 from warden.base.folders import tilde, within
+from warden.base.stored_names import real_path
 from warden.policy.action import Action, Answer, Question
 
 METHODS = ("session/new", "session/load", "session/resume", "session/fork")
@@ -24,10 +25,10 @@ def confine(params: Json, workspace: str | None) -> tuple[Roots, Json, list[Noti
     ]
     notices = []
     if workspace:
-        outside = [name for name in (cwd, *more) if not within(os.path.realpath(name), workspace)]
+        outside = [name for name in (cwd, *more) if not within(real_path(name), workspace)]
         notices = [(f"{name} is left out: --workspace is {tilde(workspace)}", "") for name in outside]
         cwd, more = workspace if cwd in outside else cwd, [name for name in more if name not in outside]
-    roots = tuple(dict.fromkeys(map(os.path.realpath, (cwd, *more))))
+    roots = tuple(dict.fromkeys(map(real_path, (cwd, *more))))
     if missing := [root for root in roots if not os.path.isdir(root)]:
         raise Fault(wire.INVALID_PARAMS, f"warden: {missing[0]} is not a folder")
     # Inside, a folder is at its real path, and a link that leads to it may be out of sight.

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.base.messages import say
+from warden.base.stored_names import stored_path
 from warden.brokers.broker import Provision
 from warden.consent.gate import Gate
 from warden.plan.plan import Plan
@@ -66,7 +67,7 @@ def action_of(hook: Hook, call: dict[str, Any]) -> Action:
     kind: str = next((kind for kind, tools in hook.tools.items() if tool in tools), "other")
     effect = _EFFECTS.get(kind, "read")
     path = given.get("file_path") or given.get("notebook_path") or given.get("path")
-    paths = (os.path.normpath(os.path.join(cwd, path)),) if path and kind != "other" else ()
+    paths = (stored_path(os.path.normpath(os.path.join("/", cwd, path))),) if path and kind != "other" else ()
     command = str(given.get("command", "")) if kind == "execute" else ""
     host = (urlsplit(given.get("url", "")).hostname or "") if kind == "fetch" else ""
     return Action("hook", effect, paths, host=host, command=command, cwd=cwd, kind=kind, tool=tool)

@@ -5,6 +5,7 @@ import signal
 import sys
 from getopt import GetoptError, getopt
 
+from warden.base.stored_names import real_path
 from warden.plan.options import Options
 
 
@@ -45,5 +46,5 @@ def relay(options: Options, workspace: str | None, remote: bool) -> int:
     from warden.acp import sessions
 
     exit_on_signals()
-    workspace = workspace and os.path.realpath(workspace)
+    workspace = workspace and real_path(workspace)
     return sessions.serve(options, workspace, None if remote else again(options, workspace))

@@ -10,6 +10,7 @@ import click
 
 from warden.base import folders
 from warden.base.messages import printable
+from warden.base.stored_names import real_path
 
 if TYPE_CHECKING:
     from warden.policy.action import Action, Context, Door, Effect
@@ -33,7 +34,7 @@ def command() -> None:
 def _in_force(policy: str | None) -> tuple["Context", "Policies", list[str]]:
     """The project, its policies, and what its own file would add if it were trusted."""
     from warden.config import documents
-    from warden.config.project import find_project
+    from warden.config.project import caseless_trees, find_project
     from warden.policy.action import Context
     from warden.trust.folder import Trust
 
@@ -41,9 +42,9 @@ def _in_force(policy: str | None) -> tuple["Context", "Policies", list[str]]:
     trust = Trust(project, home)
     policies = documents.load(project, home, policy, trusted=trust.digests, checkout=trust.checkout)
     own = documents.project_file(project)
-    counts = own and os.path.realpath(own) not in policies.files
+    counts = own and real_path(own) not in policies.files
     off = [f"{off.label}: {off.value}" for off in trust.withheld() if counts and off.path == own]
-    return Context(policies.workspace, home), policies, off
+    return Context(policies.workspace, home, caseless=caseless_trees(policies, home)), policies, off
 
 
 @command.command()
@@ -167,7 +168,7 @@ def explain(
 def _access(path: str, effect: "Effect") -> "Action":
     from warden.policy.action import Action
 
-    real = os.path.realpath(os.path.expanduser(path))
+    real = real_path(os.path.expanduser(path))
     return Action("view", effect, (real,), folder=os.path.isdir(real))
 
 

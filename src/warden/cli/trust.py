@@ -1,6 +1,5 @@
 """`warden trust`."""
 
-import os
 import sys
 
 import click
@@ -8,6 +7,7 @@ import click
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.messages import printable
+from warden.base.stored_names import real_path
 
 
 class NotTrusted(WardenError):
@@ -45,7 +45,7 @@ def command(
     from warden.config.project import find_project
     from warden.consent import answers
 
-    cwd = os.path.realpath(folder)
+    cwd = real_path(folder)
     project = find_project(cwd)
     if listing:
         return _list(project)

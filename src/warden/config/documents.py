@@ -11,6 +11,7 @@ from warden import git
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.folders import guarded_around, tilde, under
+from warden.base.stored_names import real_path
 from warden.policy import schema
 from warden.policy.policies import COMMAND_LINE, Policies, Source, merge
 from warden.policy.schema import SCOPES, Document, Scope
@@ -42,11 +43,11 @@ def load(
     if _exists(system):
         written = _sources(_read(system, "organization"), system, home, "organization", "organization")
         sources += _with_organization(written, home)
-        files.append(os.path.realpath(system))
+        files.append(real_path(system))
     if _exists(user):
         written = _sources(_read(user), user, home, "team", "session")
         sources += _with_organization([replace(source, only_adds=True) for source in written], home)
-        files.append(os.path.realpath(user))
+        files.append(real_path(user))
     if policy:
         path = os.path.abspath(policy)
         sources += _unsourced(_sources(_read(path), path, home, "session", "session"))
@@ -54,11 +55,11 @@ def load(
         if project in (last := sources[-1]).document.filesystem.read and not last.document.agent.workspace:
             agent = replace(last.document.agent, workspace=project)
             sources[-1] = replace(last, document=replace(last.document, agent=agent))
-        files += dict.fromkeys((path, os.path.realpath(path)))
+        files += dict.fromkeys((path, real_path(path)))
     sources.append(_command_line(read, write, allow_hosts, publish))
     for folder in dict.fromkeys((project, _workspace(sources, home) or project)):
         found = project_file(folder)
-        if found and os.path.realpath(found) not in files:
+        if found and real_path(found) not in files:
             sources += _from_project(found, os.path.relpath(found, checkout or project), home, trusted)
     sources += _inherited(project, home, files)
     return merge(_workspace(sources, home) or project, sources, files)
@@ -71,7 +72,7 @@ def _inherited(project: str, home: str, loaded: list[str]) -> list[Source]:
         origins.append((repository.main, project))
     sources = []
     for folder, base in origins:
-        if (found := project_file(folder)) and os.path.realpath(found) not in loaded:
+        if (found := project_file(folder)) and real_path(found) not in loaded:
             from warden.config.inherited import rebased
 
             restrictions = _from_project(found, os.path.basename(found), home, frozenset())
@@ -108,7 +109,7 @@ def _sources(documents: list[Document], path: str, home: str, cap: Scope, usual:
 
 def _resolved(document: Document, base: str, home: str) -> Document:
     def absolute(path: str) -> str:
-        return os.path.realpath(home + path[1:] if f"{path}/".startswith("~/") else os.path.join(base, path))
+        return real_path(home + path[1:] if f"{path}/".startswith("~/") else os.path.join(base, path))
 
     granted, agent = document.filesystem, document.agent
     read, write = tuple(map(absolute, granted.read)), tuple(map(absolute, granted.write))
@@ -161,7 +162,7 @@ def _command_line(
     read: Iterable[str], write: Iterable[str], allow_hosts: Iterable[str], publish: Iterable[int]
 ) -> Source:
     try:
-        granted = schema.Filesystem(tuple(map(os.path.realpath, read)), tuple(map(os.path.realpath, write)))
+        granted = schema.Filesystem(tuple(map(real_path, read)), tuple(map(real_path, write)))
         document = Document(
             filesystem=granted, network=schema.Network(tuple(allow_hosts) or None, tuple(publish))
         )

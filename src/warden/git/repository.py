@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from warden.base import folders
 from warden.base.small_files import read_or_empty
+from warden.base.stored_names import real_path
 from warden.git.config import Setting, parse
 
 _MOST_CONFIG_FILES = 64
@@ -25,7 +26,7 @@ class Repository(Struct, frozen=True):
 
 def top_level(start: str) -> str | None:
     """The nearest folder, from `start` upwards, that has a git folder or a file that names one."""
-    folder = os.path.realpath(start)
+    folder = real_path(start)
     while not (os.path.isfile(f"{folder}/.git/HEAD") or os.path.isfile(f"{folder}/.git")):
         if folder == os.path.dirname(folder):
             return None
@@ -44,7 +45,7 @@ def at(top: str) -> Repository | None:
     Anyone can ship a `.git` file, so a git folder outside `top` counts only if it points back.
     """
     entry = os.path.join(top, ".git")
-    folder = os.path.realpath(entry) if os.path.isdir(entry) else _pointer(entry, "gitdir: ")
+    folder = real_path(entry) if os.path.isdir(entry) else _pointer(entry, "gitdir: ")
     if not folder or not os.path.isfile(f"{folder}/HEAD"):
         return None
     if os.path.lexists(f"{folder}/commondir"):
@@ -55,7 +56,7 @@ def at(top: str) -> Repository | None:
         return Repository(top, folder, common, main)
     if not folders.within(folder, top):
         work_tree = dict(settings(f"{folder}/config")).get("core.worktree")  # A submodule's way back.
-        if not work_tree or os.path.realpath(os.path.join(folder, work_tree)) != top:
+        if not work_tree or real_path(os.path.join(folder, work_tree)) != top:
             return None
     return Repository(top, folder, folder, top)
 
@@ -65,7 +66,7 @@ def repository_of(folder: str) -> Repository:
     back = os.path.dirname(os.fsdecode(read_or_empty(f"{folder}/gitdir", 8192)).strip())
     configured = dict(settings(f"{folder}/config")).get("core.worktree", "")
     for top in filter(None, ("..", back.replace("\0", ""), configured)):
-        repository = at(os.path.realpath(os.path.join(folder, top)))
+        repository = at(real_path(os.path.join(folder, top)))
         if repository and repository.folder == folder:
             return repository
     return Repository(folder, folder, folder, folder)
@@ -75,13 +76,13 @@ def _pointer(path: str, prefix: str = "") -> str:
     text = os.fsdecode(read_or_empty(path, 8192)).rstrip("\r\n")
     if not text or not text.startswith(prefix) or "\0" in text:
         return ""
-    return os.path.realpath(os.path.join(os.path.dirname(path), text.removeprefix(prefix)))
+    return real_path(os.path.join(os.path.dirname(path), text.removeprefix(prefix)))
 
 
 def settings(path: str) -> list[Setting]:
     """What one configuration file says. Nothing, if git could not read it either."""
     try:
-        return parse(read_or_empty(os.path.realpath(path)))
+        return parse(read_or_empty(real_path(path)))
     except ValueError:
         return []
 
@@ -114,5 +115,5 @@ def steering_paths(repository: Repository) -> tuple[str, ...]:
                     configs.append(found[-1])
     with contextlib.suppress(OSError):  # A hook is often a link to a script in the work tree.
         found += [entry.path for entry in os.scandir(found[0]) if entry.is_symlink()]
-    paths = {resolve(path) for path in found for resolve in (os.path.normpath, os.path.realpath)}
+    paths = {resolve(path) for path in found for resolve in (os.path.normpath, real_path)}
     return tuple(sorted(path for path in paths if not folders.within(path, repository.common)))

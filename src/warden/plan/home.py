@@ -7,7 +7,6 @@ since bubblewrap would follow a link planted there.
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 from warden import profiles
@@ -15,6 +14,7 @@ from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.files import folder_beneath
 from warden.base.folders import outermost, under, within
+from warden.base.patterns import matches
 from warden.fuse.routes import Route
 from warden.plan.reach import Reach
 from warden.profiles import Profile
@@ -202,7 +202,7 @@ class Home:
         for pattern in map(self._reach.expand, self._profile.state):
             folder, name = os.path.split(pattern)
             relative = path[len(folder) + 1 :]
-            if within(path, folder) and fnmatchcase(relative.partition("/")[0], name):
+            if within(path, folder) and matches(relative.partition("/")[0], name):
                 return self._private_folder(f"state/{self._profile.name}", folder), relative
         return None
 

@@ -9,8 +9,9 @@ from warden import git, profiles
 from warden.base import folders, loading, runtime_folder
 from warden.base.errors import WardenError
 from warden.base.folders import under
+from warden.base.stored_names import real_path
 from warden.config import documents, registries
-from warden.config.project import current_folder, find_project
+from warden.config.project import caseless_trees, current_folder, find_project
 from warden.plan.endpoints import Endpoints, endpoints
 from warden.plan.home import Home
 from warden.plan.options import Options
@@ -66,8 +67,8 @@ def locate(options: Options) -> tuple[Profile, str, str]:
     else:
         own = profiles.for_program(options.command[0]) if options.command else None
         profile = own or profiles.load(profiles.GENERIC)
-    cwd = os.path.realpath(options.cwd or current_folder())
-    return profile, os.path.realpath(options.project) if options.project else find_project(cwd), cwd
+    cwd = real_path(options.cwd or current_folder())
+    return profile, real_path(options.project) if options.project else find_project(cwd), cwd
 
 
 def make_plan(options: Options) -> Plan:
@@ -119,6 +120,7 @@ def make_plan(options: Options) -> Plan:
         registries=known_registries,
         steering=git.steering_paths(repository) if repository else (),
         checkout=store.places(project)[0],
+        caseless=caseless_trees(policies, home),
         editor=options.editor,
         loaded=loading.loaded_at_start(project),
     )

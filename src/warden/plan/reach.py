@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from warden import git
 from warden.base import folders
 from warden.base.folders import outermost, under, within
+from warden.base.patterns import matches
 from warden.profiles.places import Places
 from warden.sandbox import installation
 from warden.sandbox.environment import DEFAULT_PATH
@@ -38,7 +38,7 @@ class Reach:
                 if os.access(path, os.F_OK):
                     yield path
             elif os.access(folder, os.R_OK) and os.path.isdir(folder):
-                yield from (f"{folder}/{each}" for each in os.listdir(folder) if fnmatchcase(each, name))
+                yield from (f"{folder}/{each}" for each in os.listdir(folder) if matches(each, name))
 
     def shaped(self, path: str) -> bool:
         return under(path, self.writable)

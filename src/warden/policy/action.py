@@ -128,6 +128,7 @@ class Context(Struct, frozen=True):
     checkout: str = ""  # The folder that trust is recorded for, if it is not the project.
     links: tuple[tuple[str, str], ...] = ()  # A real path, and the protected name that links to it.
     loaded: str = ""  # A pattern for the files that Warden's next start would load.
+    caseless: tuple[str, ...] = ()  # Trees in which letter case does not count.
     editor: bool = False  # An ACP session: the agent's own actions are asked about at that door.
 
 

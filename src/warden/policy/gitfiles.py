@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from warden import profiles
 from warden.base.folders import within
+from warden.base.spelling import fold
 from warden.git import config
 from warden.git.paths import name_in_git_folder
 
@@ -96,7 +97,7 @@ def concern(
     """Why a change to `path` needs consent on git's account, if it does. A worktree may be in `writable`."""
     name = _below(path, git_folders)
     if name is None:
-        finding = None if folder or deleting else _in_bare_repository(path.lower())
+        finding = None if folder or deleting else _in_bare_repository(fold(path))
     elif deleting and (path in git_folders or path == f"{project}/.git" or (folder and not name)):
         finding = "it is a git folder"
     else:
@@ -113,7 +114,7 @@ def _below(path: str, git_folders: tuple[str, ...]) -> str | None:
     """The path relative to the git folder that holds it."""
     for folder in git_folders:
         if within(path, folder):
-            return path[len(folder) + 1 :].lower()
+            return fold(path[len(folder) + 1 :])
     return name_in_git_folder(path)
 
 

@@ -38,7 +38,9 @@ def barred(action: Action, path: str, context: Context, policies: Policies) -> D
         return None if on_the_way else OWN_DATA
     if policies.merged.filesystem.deny:
         for source in policies.sources:
-            denied = globs.matcher(source.document.filesystem.deny, policies.workspace, context.home)
+            denied = globs.matcher(
+                source.document.filesystem.deny, policies.workspace, context.home, context.caseless
+            )
             if denied(path) and not (source.from_project and _programs_own(path, context)):
                 reason = "it is listed in filesystem.deny"
                 return Decision(

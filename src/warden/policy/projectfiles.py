@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import cache
 
 from warden import profiles
+from warden.base.patterns import matches
+from warden.base.spelling import fold
 from warden.profiles import Kind as Kind
 
 # Not protected in any agent's own folder.
@@ -19,7 +20,7 @@ _ORDINARY = r"""(?xs)
 def _matches(text: str, pattern: str) -> bool:
     """Most patterns fail on their literal start, which spares compiling them."""
     head, star, _ = pattern.partition("*")
-    return text.startswith(head) and fnmatchcase(text, pattern) if star else text == pattern
+    return text.startswith(head) and matches(text, pattern, crossing=True) if star else text == pattern
 
 
 class _Index:
@@ -88,7 +89,7 @@ def _strictest(kinds: list[Kind]) -> Kind | None:
 
 def kind_of(path: str) -> Kind | None:
     """The kind of protected file that a path names. Letter case is ignored, as some file systems do."""
-    index, lower = _index(), path.lower()
+    index, lower = _index(), fold(path)
     parts = lower.split("/")
     if index.by_name.keys().isdisjoint(parts) and not lower.endswith(index.endings):
         return None
@@ -98,7 +99,7 @@ def kind_of(path: str) -> Kind | None:
 
 def kind_below(path: str) -> Kind | None:
     """A kind of file that would lie below this name, were it a link to a folder."""
-    index, parts = _index(), path.lower().split("/")
+    index, parts = _index(), fold(path).split("/")
     if index.by_name.keys().isdisjoint(parts):
         return None
     found = []

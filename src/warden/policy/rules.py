@@ -31,7 +31,9 @@ def names_path(rule: Rule, path: str, action: Action, context: Context) -> bool:
     if not rule.paths:
         return True
     roots = action.roots or (context.project,)
-    return bool(path) and any(globs.matcher(rule.paths, root, context.home)(path) for root in roots)
+    return bool(path) and any(
+        globs.matcher(rule.paths, root, context.home, context.caseless)(path) for root in roots
+    )
 
 
 def names_tool(rule: Rule, action: Action) -> bool:

@@ -41,13 +41,14 @@ class Redactor:
         own_login: Iterable[str] = (),
         *,
         memory: Memory,
+        caseless: tuple[str, ...] = (),
     ) -> None:
         self.project = project
         self.home = home
         self.declared = tuple(declared)
         self.variables: dict[str, Secret] = {}
         self.first_found: dict[str, list[Secret]] = {}  # By path: what was masked before `begin`.
-        self._rules = Rules(project, home, self.declared, reveal, own_login)
+        self._rules = Rules(project, home, self.declared, reveal, own_login, caseless)
         self._finder = Finder(Mint(key), self._rules, memory)
         self._known = self._finder.known
         self._edits = Edits(self._finder)

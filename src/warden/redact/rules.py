@@ -9,6 +9,7 @@ from warden.base import patterns
 from warden.base.errors import WardenError
 from warden.base.folders import within
 from warden.base.patterns import PathPattern
+from warden.base.spelling import fold
 from warden.redact import table
 from warden.redact.model import Declared, Rule
 
@@ -92,12 +93,18 @@ def _original(path: str) -> str | None:
 
 class Rules:
     def __init__(
-        self, project: str, home: str, declared: Iterable[Declared], reveal: Iterable[str], own: Iterable[str]
+        self,
+        project: str,
+        home: str,
+        declared: Iterable[Declared],
+        reveal: Iterable[str],
+        own: Iterable[str],
+        caseless: tuple[str, ...],
     ) -> None:
         self._project, self._home = project, home
 
         def glob(pattern: str, *, below: bool = False) -> PathPattern:
-            return PathPattern(pattern, project, home, crossing=False, below=below)
+            return PathPattern(pattern, project, home, crossing=False, below=below, caseless=caseless)
 
         self.declared = [(glob(entry.path), declared_rule(entry)) for entry in declared]
         parts = [entry.partition("#") for entry in reveal]
@@ -132,7 +139,7 @@ class Rules:
                 if glob.matches(name):
                     rules += (rule,)
             if automatic is None:
-                lowered = name.lower()
+                lowered = fold(name)
                 cut = lowered.rfind("/") + 1
                 automatic = _dotenv(lowered[cut:]) or _index().find(lowered[:cut], lowered[cut:])
             if name in self._aliases:

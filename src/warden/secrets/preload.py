@@ -8,6 +8,7 @@ from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.base.expansion import matching_files
 from warden.base.messages import printable
+from warden.base.stored_names import real_path
 from warden.redact import table
 from warden.redact.model import MAX_PARSED, Declared, Unreadable
 from warden.redact.redactor import Redactor
@@ -17,7 +18,7 @@ from warden.secrets.traces import Dropped, Traces
 
 
 def _read(path: str) -> bytes:
-    folder, name = os.path.split(os.path.realpath(path))
+    folder, name = os.path.split(real_path(path))
     return files.read_beneath(folder, name, MAX_PARSED)
 
 
@@ -92,7 +93,7 @@ def _learn(redactor: Redactor, real: str, name: str, project: str, *, planted: b
 def _learn_project(redactor: Redactor, project: str, record: Traces, declared: list[tuple[str, str]]) -> None:
     if not os.access(project, os.R_OK):
         _refuse_locked(project, project)
-    places = [*declared, *((os.path.realpath(path), path) for path in _root_paths(redactor, project))]
+    places = [*declared, *((real_path(path), path) for path in _root_paths(redactor, project))]
     places = [place for place in places if not os.path.isdir(place[0])]
     # A listing of the root shows the others again, whatever the program has done.
     lasting = [(real, name) for real, name in places if os.path.dirname(real) != project or real != name]
@@ -109,7 +110,7 @@ def _learn_project(redactor: Redactor, project: str, record: Traces, declared: l
 def other_checkouts(repository: git.Repository) -> list[str]:
     """The project's worktrees. One still counts after a program has deleted what makes it one."""
     project = repository.top
-    named = (os.path.realpath(folder) for folder in git.worktrees(repository).values() if folder)
+    named = (real_path(folder) for folder in git.worktrees(repository).values() if folder)
     now = [f for f in named if (found := git.at(f)) and found.common == repository.common]
     earlier = traces.load(project, Traces).worktrees
     every = dict.fromkeys([*filter(_may_be_there, earlier), *now])
@@ -135,7 +136,7 @@ def _twins(redactor: Redactor, worktrees: Iterable[str]) -> Iterator[tuple[str, 
     for start, pattern in map(redactor.declared_glob, redactor.declared):
         for folder in worktrees if folders.within(start, project) else ():
             for path in matching_files(folder + start[len(project) :], pattern):
-                yield os.path.realpath(path), project + path[len(folder) :]
+                yield real_path(path), project + path[len(folder) :]
 
 
 def learn_at_start(redactor: Redactor, memory: ProjectMemory, worktrees: Iterable[str]) -> None:
@@ -146,9 +147,9 @@ def learn_at_start(redactor: Redactor, memory: ProjectMemory, worktrees: Iterabl
         contents = declared_files(redactor, entry)
         redactor.check_declared(entry, contents)
         declared += contents
-    places = [*((os.path.realpath(path), path) for path in declared), *_twins(redactor, worktrees)]
+    places = [*((real_path(path), path) for path in declared), *_twins(redactor, worktrees)]
     for path in _home_paths(redactor):
-        _learn(redactor, os.path.realpath(path), path, project)
+        _learn(redactor, real_path(path), path, project)
     for folder, record in memory.records.items():
         _learn_project(redactor, folder, record, places if folder == project else [])
     redactor.begin()

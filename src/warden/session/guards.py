@@ -88,6 +88,7 @@ def _learn_secrets(plan: Plan) -> tuple[Redactor, dict[str, str]]:
         (*declared, *credentials.bound_fields(merged)),
         redaction.reveal,
         layout.login,
+        caseless=plan.context.caseless,
         memory=memory,
     )
     for real, link in layout.aliases:

@@ -12,6 +12,8 @@ from msgspec import Struct
 
 from warden import git, profiles
 from warden.base.folders import within
+from warden.base.spelling import fold
+from warden.base.stored_names import real_path
 from warden.config import documents
 from warden.policy import projectfiles, protected
 from warden.policy.projectfiles import Kind
@@ -85,7 +87,7 @@ class Trust:
 
     def hidden_link(self, path: str) -> Off | None:
         """What keeps this path absent, if it is a link that could lead an agent to an unfiltered file."""
-        if not self.links and projectfiles.filtered_names().isdisjoint(path.lower().split("/")):
+        if not self.links and projectfiles.filtered_names().isdisjoint(fold(path).split("/")):
             return None
         return self._link(path)
 
@@ -239,7 +241,7 @@ class Trust:
         for path in found:
             if len(self.links) >= MOST_LINKS or not (names := self._link_names(path)):
                 continue
-            target = os.path.realpath(path)
+            target = real_path(path)
             if path not in self._followed and within(target, self.project) and not within(path, target):
                 with self._lock:
                     self.links += tuple((target, name) for name in names)
@@ -259,7 +261,7 @@ class Trust:
 
     def _is_plain(self, link: str) -> bool:
         """Whether the link leads straight to what is judged by its name, and will go on doing so."""
-        text, target = os.readlink(link), os.path.realpath(link)
+        text, target = os.readlink(link), real_path(link)
         straight = os.path.normpath(os.path.join(os.path.dirname(link), text)) == target
         nested = any(within(link, other) for other, _ in self.links)
         detour = ".." in text.lstrip("./").split("/")
@@ -279,7 +281,7 @@ class Trust:
 
         digests = set()
         if path not in self._found:  # Met late: the kernel may hold what is behind it, unfiltered.
-            target = os.path.realpath(path)
+            target = real_path(path)
             self._follow([path])
             behind = survey.below(target) if os.path.isdir(target) else [target]
             if path in self._followed:
@@ -311,7 +313,7 @@ class Trust:
                 digest = content_digest(self._name(path), _json(server.entry, sort_keys=True).encode())
                 value = f"data for your MCP server {server.name}"
                 # Two servers may share a file, and trust that was given for either will do.
-                other = self._planted.get(real := os.path.realpath(path))
+                other = self._planted.get(real := real_path(path))
                 digests = frozenset({digest, *(other.digests if other else ())})
                 self._planted[real] = Off(path, "the whole file", value, digests & self.digests or digests)
         return [(server.name, server.entry) for server in found]

@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-from fnmatch import fnmatchcase
 
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.base.folders import within
+from warden.base.patterns import matches
 from warden.changes.change import Change, is_a
 from warden.changes.copy import Copy
 from warden.changes.scan import Scan
@@ -48,7 +48,7 @@ class HomeCopy:
     def _route_of(self, path: str) -> Route | None:
         for route in self._routes:
             name = path[len(route.folder) + 1 :].partition("/")[0]
-            if within(path, route.folder) and name and fnmatchcase(name, route.pattern):
+            if within(path, route.folder) and name and matches(name, route.pattern):
                 return route
         return None
 
@@ -67,7 +67,7 @@ class HomeCopy:
         return copy
 
     def _copy_route(self, route: Route) -> None:
-        names = [name for name in os.listdir(route.source) if fnmatchcase(name, route.pattern)]
+        names = [name for name in os.listdir(route.source) if matches(name, route.pattern)]
         self._copies.append((route, self._copy(route.source, route.folder, names, route)))
 
     def _copy_offered(self, path: str) -> None:
