@@ -68,7 +68,7 @@ def test_a_remembered_plain_name_is_judged_again_when_a_link_protects_it(shop):
     shop.commit()
     assert shop.guarded("git ls-files -t") == "H values\n"
     shop.path(".env").symlink_to("values")
-    assert shop.guarded("git ls-files -t") == "S values\n"
+    assert shop.guarded("git ls-files -v") == "h values\n"
 
 
 def test_a_cleared_blob_is_masked_once_its_value_is_known(shop):

@@ -76,19 +76,6 @@ def test_work_outside_and_inside_interleaves(shop):
     assert shop.git("status", "-s") == ""
 
 
-def test_an_edit_to_a_masked_file_shows_in_status_and_is_left_out_with_a_reason(shop):
-    shop.with_history()
-    result = shop.inside("echo DEBUG=true >>.env; echo two >app.py; git status -s; git commit -qam edit 2>&1")
-    assert result.stdout.startswith(" M .env\n M app.py\n")
-    assert "git leaves out .env: hidden values cannot be committed from inside" in result.stdout
-    assert shop.git("show", "--format=%s", "--name-only").split() == ["edit", "app.py"]
-    assert shop.git("status", "-s") == " M .env\n"
-    assert shop.read(".env") == f"PORT=3000\nAPI_KEY={NEW}\nDEBUG=true\n"
-    shop.guarded("echo x >>app.py; git stash -q; git stash pop -q; git reset -q --hard")
-    assert shop.read(".env").endswith("DEBUG=true\n")
-    shop.assert_sound()
-
-
 @pytest.mark.parametrize("history", [False, True])
 def test_add_all_leaves_out_masked_untracked_files(shop, history):
     if history:
@@ -117,7 +104,7 @@ def test_a_placeholder_cannot_be_forced_in(shop, history):
         """cat .env >>app.py; git commit -am pasted; cp .env copy; git add -f copy
         git update-index --no-skip-worktree .env; git add -f .env; git commit -m forced"""
     )
-    assert "cannot be committed from inside" in result.stderr
+    assert "leave the file out, or commit it outside" in result.stderr
     assert shop.git("rev-parse", "HEAD") == head
     shop.assert_sound()
 
@@ -204,14 +191,14 @@ def test_a_switch_or_reset_never_overwrites_values_that_are_not_committed(shop):
 
 def test_a_busy_status_does_not_disturb_commits(shop):
     shop.with_history()
-    shop.write(".env", f"PORT=3000\nAPI_KEY={WEAK}\n")
     shop.write("extra.env", f"TOKEN={OLD}\n")
     shop.guarded(
         """(while [ ! -e /tmp/done ]; do git --no-optional-locks status >/dev/null; done) &
-        for n in 1 2 3 4 5 6; do echo $n >$n; git add -A; git commit -qm $n; done; touch /tmp/done; wait $!"""
+        for n in 1 2 3 4 5 6; do echo $n >$n; git add -A; echo N$n=1 >>.env; git commit -qam $n; done
+        touch /tmp/done; wait $!"""
     )
-    assert shop.git("log", "-6", "--format=", "--name-only").split() == list("654321")
-    assert shop.git("status", "-s") == " M .env\n?? extra.env\n"
+    assert shop.git("log", "-6", "--format=", "--name-only") == "".join(f".env\n{n}\n" for n in "654321")
+    assert shop.git("status", "-s") == "?? extra.env\n"
 
 
 def test_new_commits_can_be_pushed_to_a_remote_that_has_the_history(shop):

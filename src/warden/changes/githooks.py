@@ -10,9 +10,10 @@ from warden.base import files
 from warden.changes.change import Change, Node, look
 from warden.changes.store import TREE
 from warden.changes.tree import Tree
+from warden.history.staging import OWN_HOOK
 
 _LARGEST = 1 << 20
-_WARDENS = re.compile(rb"\n\[include\]\npath = warden-ready/settings\n")
+_WARDENS = re.compile(rb"\n\[include\]\npath = warden(?:-ready|/0)/settings\n")
 
 
 def read(own: str) -> dict[str, tuple[bytes, int]]:
@@ -41,7 +42,8 @@ def altered(
     return {
         name: (data, mode)
         for name, (data, mode) in read(own).items()
-        if data != given.get(name) and not (name != "config" and os.path.islink(f"{real}/{name}"))
+        if data != given.get(name)
+        and not (name != "config" and (os.path.islink(f"{real}/{name}") or data.startswith(OWN_HOOK)))
     }
 
 

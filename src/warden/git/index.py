@@ -16,6 +16,7 @@ _PATIENCE = 5  # Seconds to wait for another git's lock on the real index.
 class Entries(NamedTuple):
     rows: set[bytes]  # "mode id stage\tpath"
     skipped: set[bytes]  # Paths that are marked skip-worktree.
+    assumed: Set[bytes] = frozenset()  # Paths that are marked assume-unchanged.
 
 
 def path_of(row: bytes) -> bytes:
@@ -41,30 +42,50 @@ def blobs(rows: Iterable[bytes]) -> list[TreeEntry]:
 
 
 def read(repository: Repository, file: str) -> Entries:
-    listing = git.run(repository, "ls-files", "-z", "--stage", "-t", env={"GIT_INDEX_FILE": file})
+    listing = git.run(repository, "ls-files", "-z", "--stage", "-v", env={"GIT_INDEX_FILE": file})
     rows = listing.split(b"\0")[:-1]
-    return Entries({row[2:] for row in rows}, {path_of(row) for row in rows if row[:1] == b"S"})
+    skipped = {path_of(row) for row in rows if row[:1] in b"Ss"}
+    return Entries({row[2:] for row in rows}, skipped, {path_of(row) for row in rows if row[:1].islower()})
 
 
 def _joined(items: Iterable[bytes]) -> bytes:
     return b"".join(item + b"\0" for item in items)
 
 
-def derive(repository: Repository, file: str, marks: Set[str]) -> Entries:
-    """Write a copy of the real index with `marks` set to skip-worktree. Gives the real index's entries."""
+def derive(repository: Repository, file: str, skipped: Set[str]) -> Entries:
+    """Write a copy of the real index with `skipped` set to skip-worktree. Gives the real index's entries."""
     try:
         objects.copy(f"{repository.folder}/index", file)
     except FileNotFoundError:
         git.run(repository, "read-tree", "--empty", env={"GIT_INDEX_FILE": file})
-    written = os.stat(file).st_mtime_ns
     entries = read(repository, file)
-    wanted = set(map(os.fsencode, marks))
+    wanted = set(map(os.fsencode, skipped))
     paths = [path_of(row) for row in entries.rows if b" 0\t" in row and path_of(row) in wanted]
-    command = ("update-index", "--no-split-index", "--skip-worktree", "-z", "--stdin")
-    git.run(repository, *command, input=_joined(paths), env={"GIT_INDEX_FILE": file})
+    _update(repository, file, ("--skip-worktree", "-z", "--stdin"), paths)
+    return entries
+
+
+def put(repository: Repository, file: str, rows: Iterable[bytes]) -> None:
+    if rows := list(rows):
+        _update(repository, file, ("-z", "--index-info"), rows)
+
+
+def assume_unchanged(repository: Repository, file: str, names: Iterable[str], on: bool = True) -> None:
+    if paths := list(map(os.fsencode, names)):
+        flag = "--assume-unchanged" if on else "--no-assume-unchanged"
+        _update(repository, file, (flag, "-z", "--stdin"), paths)
+
+
+def _update(repository: Repository, file: str, options: tuple[str, ...], items: list[bytes]) -> None:
+    written = os.stat(file).st_mtime_ns
+    command = ("update-index", "--no-split-index", *options)
+    git.run(repository, *command, input=_joined(items), env={"GIT_INDEX_FILE": file})
     # Git compares content only for entries as new as the index, so a later time would hide a quick edit.
     os.utime(file, ns=(written, written))
-    return entries
+
+
+def with_id(row: bytes, id: str) -> bytes:
+    return row.replace(id_of(row).encode(), id.encode(), 1)
 
 
 def intended(repository: Repository, file: str, added: Set[bytes]) -> set[bytes]:

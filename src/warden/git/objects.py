@@ -19,6 +19,7 @@ from warden.git import GitError, Repository
 LOOSE = r"[0-9a-f]{2}/(?:[0-9a-f]{38}|[0-9a-f]{62})"
 CHUNK = 1 << 20
 NO_ID = "0" * 40  # In a SHA-1 repository.
+_KINDS = ("commit", "tree", "blob", "tag")  # In the order of their numbers in a pack.
 
 
 class Header(NamedTuple):
@@ -146,6 +147,30 @@ def id_of_pieces(kind: str, pieces: Iterable[bytes], size: int, like: str) -> st
 
 def write_loose(folder: str, id: str, kind: str, data: bytes) -> None:
     atomic.write(f"{folder}/{id[:2]}/{id[2:]}", zlib.compress(_prefix(kind, len(data)) + data, 1))
+
+
+def read_loose(path: str, id: str, most: int) -> tuple[str, bytes] | None:
+    """The kind and content of a loose object. None unless it is intact, and about `most` bytes or less."""
+    with open_regular(path) as file, contextlib.suppress(zlib.error):
+        head, _, data = zlib.decompressobj().decompress(file.read(2 * most), most + 32).partition(b"\0")
+        kind = head.partition(b" ")[0].decode(errors="replace")
+        if head + b"\0" == _prefix(kind, len(data)) and id_of(kind, data, id) == id:
+            return kind, data
+    return None
+
+
+def write_pack(repository: Repository, made: list[tuple[str, bytes]], like: str) -> None:
+    """Add objects, each a kind and a content, to the repository all at once."""
+    pack = bytearray(b"PACK" + (2).to_bytes(4) + len(made).to_bytes(4))
+    for kind, data in made:
+        byte, size = _KINDS.index(kind) + 1 << 4 | len(data) & 15, len(data) >> 4
+        while size:
+            pack.append(byte | 128)
+            byte, size = size & 127, size >> 7
+        pack += bytes([byte]) + zlib.compress(data)
+    digest = hasher(like)
+    digest.update(pack)
+    git.run(repository, "index-pack", "--stdin", input=bytes(pack) + digest.digest())
 
 
 def open_regular(path: str) -> BinaryIO:

@@ -2,8 +2,8 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Set
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Set
+from contextlib import AbstractContextManager, contextmanager
 from typing import BinaryIO
 
 from warden import git
@@ -25,8 +25,13 @@ class NotCommittable(WardenError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"git may not store {what}",
-            "a file with hidden values cannot be committed from inside: leave it out, or commit it outside",
+            "only values that a file already has in a commit can be committed from inside: "
+            "leave the file out, or commit it outside",
         )
+
+
+class HoldsPlaceholder(NotCommittable):
+    """A blob holds a placeholder, or a tree names such a blob."""
 
 
 class ObjectCheck:
@@ -43,14 +48,14 @@ class ObjectCheck:
         for number, placeholder in enumerate(sorted(found)):
             search = ("grep", "-lF", "-e", placeholder.decode()[:200], "HEAD")
             if number >= _MOST_PLACEHOLDERS or not git.run(repository, *search, ok=(0, 1, 128)):
-                raise NotCommittable(f"a file with the placeholder {placeholder.decode()[:60]}")
+                raise HoldsPlaceholder(f"a file with the placeholder {placeholder.decode()[:60]}")
 
     def check_entries(self, repository: Repository, entries: Iterable[TreeEntry]) -> None:
         """Blobs at paths. A secret's blob must not get a name under which a checkout would show it."""
         for entry in entries:
             id, path, hidden = entry.id, os.fsdecode(entry.path), self._history.hidden.get(entry.id)
             if id in self._masks and not objects.headers(repository, [id]):
-                raise NotCommittable(f"{path} with its placeholders")
+                raise HoldsPlaceholder(f"{path} with its placeholders")
             if hidden and entry.mode.startswith(b"120"):  # Nothing masks a link's target.
                 raise NotCommittable(f"a file with hidden values as the link {path}")
             if hidden and all(path != known for known, _ in hidden.places):
@@ -89,6 +94,8 @@ class ObjectCheck:
             named = (mask for mask in self._masks if bytes.fromhex(mask) in kept)
             self.check_entries(self._repository, (TreeEntry(b"100644", mask, b"a file") for mask in named))
         if kind == b"commit" and copy:
+            if (tree := kept.partition(b"\0tree ")[2][: len(id)].decode(errors="replace")) in self._masks:
+                raise HoldsPlaceholder(f"the tree {tree[:12]}, which has a file with placeholders")
             self._check_commit(bytes(kept.partition(b"\0")[2]), id)
 
     @staticmethod
@@ -120,15 +127,7 @@ class ObjectCheck:
     def take_pack(self, source: str, *, strict: bool = False) -> str | None:
         """Put the new objects of a pack in the real repository. Gives the name of their file there."""
         repository = self._repository
-        with scratch() as folder:
-            # Indexing it here works out each id from its content.
-            objects.copy(source, f"{folder}/pack/new.pack")
-            options = ["--strict"] if strict else []
-            git.run(repository, "index-pack", *options, f"{folder}/pack/new.pack")
-            ids = objects.ids_in(repository, "pack/new.pack", folder)
-            present = {header.id for header in objects.headers(repository, ids)} | self._masks
-            env = objects.as_alternate(repository, folder)
-            new = objects.headers(repository, (id for id in ids if id not in present), env)
+        with self._new_in(source, strict) as (new, env):
             if not new:
                 return None
             commits = [header.id for header in new if header.kind == "commit"]
@@ -139,6 +138,17 @@ class ObjectCheck:
             made = git.run(repository, "pack-objects", "-q", base, input=request, env=env)
             return f"pack/pack-{made.decode().strip()}.pack"
 
+    def check_pack(self, source: str) -> None:
+        """For a pack that git puts in the real repository itself."""
+        with self._new_in(source, strict=False) as (new, env):
+            self._check_blobs([header.id for header in new if header.kind == "blob"], env)
+
+    @contextmanager
+    def _new_in(self, pack: str, strict: bool) -> Iterator[tuple[list[objects.Header], dict[str, str]]]:
+        with unpacked(self._repository, pack, strict=strict) as (folder, new):
+            env = objects.as_alternate(self._repository, folder)
+            yield [header for header in new if header.id not in self._masks], env
+
     def _check_blobs(self, ids: list[str], env: dict[str, str]) -> None:
         found: set[bytes] = set()
         with objects.concatenated(self._repository, ids, env) as answer:
@@ -147,6 +157,22 @@ class ObjectCheck:
                 window = window[-_OVERLAP:] + chunk
                 found |= placeholders_in(window)
             self.check_placeholders(self._repository, found)
+
+
+@contextmanager
+def unpacked(
+    repository: Repository, pack: str, *, strict: bool
+) -> Iterator[tuple[str, list[objects.Header]]]:
+    """An object folder with a copy of the pack, and those of its objects that the repository lacks."""
+    with scratch() as folder:
+        # Indexing it here works out each id from its content.
+        objects.copy(pack, f"{folder}/pack/new.pack")
+        options = ["--strict"] if strict else []
+        git.run(repository, "index-pack", *options, f"{folder}/pack/new.pack")
+        ids = objects.ids_in(repository, "pack/new.pack", folder)
+        present = {header.id for header in objects.headers(repository, ids)}
+        env = objects.as_alternate(repository, folder)
+        yield folder, objects.headers(repository, (id for id in ids if id not in present), env)
 
 
 def scratch() -> AbstractContextManager[str]:

@@ -17,13 +17,15 @@ from warden.base import atomic, folders, state
 from warden.base.errors import WardenError
 from warden.base.small_files import read_or_empty
 from warden.git import GitError, Repository, index, objects
-from warden.history import staging
-from warden.history.admission import ObjectCheck, scratch
+from warden.history import rewriting, staging
+from warden.history.admission import HoldsPlaceholder, ObjectCheck, scratch
 from warden.history.pending import Move, Pending, Work
 from warden.history.search import History
+from warden.history.unmasking import Unmasker
 from warden.history.visibility import Sight
 
 _MOST_LINES = 200
+_ADMITTED = "admitted"  # The work with the ids under which it lands, if they are not the program's.
 _READ = rf"""(?x) HEAD | packed-refs | index | sharedindex\.\w+ | (?:refs|reftable)/.+
   | objects/(?:{objects.LOOSE}|pack/.+\.(?:pack|idx))"""
 
@@ -160,6 +162,7 @@ def admit(folder: str, pending: Pending, sight: Sight) -> None:
     """Check all that would land, and bring its objects in. No ref moves."""
     if pending.problem:
         raise GitError(pending.problem)
+    admitted = []
     for work in pending.work:
         repository = _repository(work.top)
         refs = staging.refs_of(repository)
@@ -175,7 +178,16 @@ def admit(folder: str, pending: Pending, sight: Sight) -> None:
         check = ObjectCheck(history, sight, frozenset())
         check.check_entries(repository, index.blobs(work.added))
         if work.pack:
-            check.take_pack(f"{os.path.realpath(folder)}/{work.pack}", strict=True)
+            pack = f"{os.path.realpath(folder)}/{work.pack}"
+            try:
+                check.take_pack(pack, strict=True)
+            except HoldsPlaceholder:
+                unmasker = Unmasker(repository, history, sight)
+                work = rewriting.with_real_blobs(
+                    repository, work, pack, tips=_tips(work), unmasker=unmasker, check=check
+                )
+                history.update()
+        admitted.append(work)
         whole = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
         git.run(repository, *whole, input=objects.lines([*_tips(work), *_blobs(work)]))
         branches = {move.new for move in work.moves if move.new and move.ref.startswith(b"refs/heads/")}
@@ -183,12 +195,18 @@ def admit(folder: str, pending: Pending, sight: Sight) -> None:
             h.kind != "commit" for h in objects.headers(repository, [*branches, *_detached(work.heads[1])])
         ):
             raise GitError("the program pointed a branch at something that is not a commit")
+    if admitted != pending.work or os.path.exists(f"{folder}/{_ADMITTED}"):
+        state.write(f"{folder}/{_ADMITTED}", Pending(work=admitted), format="msgpack")
+
+
+def _as_admitted(folder: str, pending: Pending) -> list[Work]:
+    return state.read(f"{folder}/{_ADMITTED}", Pending, format="msgpack").work or pending.work
 
 
 def land(folder: str, pending: Pending) -> list[str]:
     """Gives the refs that were left alone, because they had moved."""
     left = []
-    for number, work in enumerate(pending.work):
+    for number, work in enumerate(_as_admitted(folder, pending)):
         repository = _repository(work.top)
         left += _move(repository, work, "warden: apply")
         known = dict(_stashes(repository.common))
@@ -204,7 +222,7 @@ def land(folder: str, pending: Pending) -> list[str]:
 def unland(folder: str, pending: Pending) -> list[str]:
     """The reverse of `land`. Stashes stay, since they may be the only copy of someone's work."""
     left = []
-    for number, work in enumerate(pending.work):
+    for number, work in enumerate(_as_admitted(folder, pending)):
         repository = _repository(work.top)
         moves = [Move(move.ref, move.new, move.old) for move in work.moves]
         reverse = Work(work.top, (work.heads[1], work.heads[0]), moves, [], work.added, work.removed, [], "")

@@ -1,6 +1,7 @@
 """A git folder of the program's own, for a session that must not touch the real one."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 
@@ -10,7 +11,7 @@ from warden import git
 from warden.base import atomic, folders, state
 from warden.base.small_files import read_or_empty
 from warden.git import GitError, Repository, index, objects
-from warden.history import masked_files
+from warden.history import masked_files, switching
 from warden.history.search import History
 from warden.history.substitutes import Substitutes
 from warden.history.visibility import Sight
@@ -23,6 +24,16 @@ UNFINISHED = (
 _SHARED = ("refs", "packed-refs", "reftable", "logs/refs", "shallow", "hooks", "info")
 _PER_WORKTREE = ("logs/HEAD", "ORIG_HEAD", "info/sparse-checkout", *UNFINISHED)
 _NOT_CARRIED = ("refs/replace/", "refs/worktree/", "refs/bisect/", "refs/rewritten/", "refs/stash")
+_SETTINGS = "settings"
+_BEGUN = "begun"  # An empty file, for its time.
+OWN_HOOK = b"#!/bin/sh\n# Warden: git tells that a masked file is unedited by its time alone.\n"
+_SETTLING = (
+    OWN_HOOK.decode()
+    + """[ -n "$(find {names} -prune -newer "$0" 2>/dev/null)" ] || exit 0
+sleep 1.02
+touch -c "$0" "$(git rev-parse --git-path index)"
+"""
+)
 
 
 class Start(Struct, frozen=True):
@@ -65,24 +76,34 @@ def stage(repository: Repository, folder: str, sight: Sight, ready: str = "") ->
     file of the git folder before it looks at anything else, and whoever serves it calls `furnish` first.
     """
     own = f"{folder}/own"
-    for name in ("own/objects", "own/refs", "own/warden", f"own/{os.path.dirname(ready)}", "lent"):
-        folders.private(f"{folder}/{name}")
     # A submodule's git would not come by the project's settings.
     ready = "" if os.path.isdir(f"{repository.folder}/modules") else ready
-    _settings(repository, own, sight, ready)
+    for name in ("own/objects", "own/refs", "own/warden", f"own/{os.path.dirname(ready)}", "lent"):
+        folders.private(f"{folder}/{name}")
+    if ready:  # By the time that the index is made, the program may have edited any file.
+        switching.outlast(max(map(_written, sight.redactor.first_found), default=0))
+        atomic.write(f"{folder}/{_BEGUN}", b"")
+    _settings(repository, own, sight, [ready, f"warden/0/{_SETTINGS}"])
     if not ready:
         furnish(repository, folder, sight)
     return [(own, repository.folder, True), (f"{folder}/lent", f"{repository.folder}/warden", False)]
 
 
-def _settings(repository: Repository, target: str, sight: Sight, ready: str = "") -> None:
+def _written(path: str) -> float:
+    try:
+        return os.lstat(path).st_mtime
+    except OSError:
+        return 0
+
+
+def _settings(repository: Repository, target: str, sight: Sight, included: list[str]) -> None:
     for source, name in ((repository.folder, "HEAD"), (repository.folder, "config.worktree")):
         _copy_shown(source, name, target, sight)
     config = sight.shown(f"{repository.common}/config", read_or_empty(f"{repository.common}/config")) or b""
     if repository.folder != repository.common:
         config += b"\n[core]\nbare = false\n"
-    if ready:
-        config += f"\n[include]\npath = {ready}\n".encode()
+    for path in filter(None, included):
+        config += f"\n[include]\npath = {path}\n".encode()
     atomic.write(f"{target}/config", config)
 
 
@@ -94,10 +115,17 @@ def furnish(repository: Repository, folder: str, sight: Sight) -> None:
     shutil.rmtree(built, ignore_errors=True)
     for number, each in enumerate(_with_submodules(repository)):
         place = each.folder.removeprefix(repository.folder)
-        if place:
-            _settings(each, built + place, sight)
-        _fill(each, built + place, f"{folder}/lent/{number}", f"{folder}/index-{number}", sight)
         way = "../" * (place.count("/") + 1) + f"warden/{number}"
+        if place:
+            _settings(each, built + place, sight, [f"{way.removeprefix('../')}/{_SETTINGS}"])
+        lent, first_index = f"{folder}/lent/{number}", f"{folder}/index-{number}"
+        standing = _fill(each, built + place, lent, sight)
+        index.derive(each, first_index, standing.withheld)
+        if standing.clean or standing.edited:
+            _match_masked(each, first_index, standing, _written(f"{folder}/{_BEGUN}"), sight)
+            atomic.write(f"{lent}/{_SETTINGS}", b"[core]\ncheckStat = minimal\n")
+            _add_settling_hook(built + place, [*standing.clean, *standing.edited])
+        objects.copy(first_index, f"{built}{place}/index")
         atomic.write(
             f"{built}{place}/objects/info/alternates", objects.lines([f"{way}/masked", f"{way}/objects"])
         )
@@ -122,7 +150,7 @@ def _with_submodules(repository: Repository) -> Iterator[Repository]:
                 yield from _with_submodules(inner)
 
 
-def _fill(repository: Repository, target: str, lent: str, first_index: str, sight: Sight) -> None:
+def _fill(repository: Repository, target: str, lent: str, sight: Sight) -> masked_files.Standing:
     # Refs before objects, so that a commit made outside just now cannot be named and yet missing.
     for source, names in ((repository.common, _SHARED), (repository.folder, ("HEAD", *_PER_WORKTREE))):
         for name in names:
@@ -139,10 +167,29 @@ def _fill(repository: Repository, target: str, lent: str, first_index: str, sigh
         for each in (name, f"{name[:-4]}idx") if name.endswith(".pack") else (name,):
             objects.share(f"{repository.common}/objects/{each}", f"{lent}/objects/{each}")
     shutil.copytree(f"{lent}/pointers", f"{target}/refs", dirs_exist_ok=True)
-    index.derive(repository, first_index, files.marks())
-    objects.copy(first_index, f"{target}/index")
     exclude = read_or_empty(f"{target}/info/exclude")
     atomic.write(f"{target}/info/exclude", masked_files.excluding(exclude, files.untracked()))
+    return files.standing()
+
+
+def _match_masked(
+    repository: Repository, file: str, standing: masked_files.Standing, begun: float, sight: Sight
+) -> None:
+    """Git is to know a masked file as unedited by its size and time, since its hash will never match.
+
+    It trusts those only for a file that is older than the index. `begun` is when a running program began.
+    """
+    switching.show_as_unchanged(repository, file, standing.clean, sight, assume=False)
+    if begun and standing.clean:
+        os.utime(file, (begun, begun))
+
+
+def _add_settling_hook(target: str, names: list[str]) -> None:
+    """After git has checked a masked file out, the index must again become the newer of the two."""
+    hook = f"{target}/hooks/post-index-change"
+    if not os.path.lexists(hook):
+        atomic.write(hook, os.fsencode(_SETTLING.format(names=shlex.join(f"./{name}" for name in names))))
+        os.chmod(hook, 0o700)
 
 
 def _copy_shown(source: str, name: str, target: str, sight: Sight) -> None:

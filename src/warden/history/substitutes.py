@@ -13,6 +13,7 @@ from warden import git
 from warden.base import atomic, files, folders, locks
 from warden.git import objects
 from warden.history.search import History
+from warden.redact.placeholders import holds_placeholder
 
 
 class Substitutes:
@@ -29,7 +30,7 @@ class Substitutes:
         self._texts: dict[str, bytes] = {}
         self._dirty: dict[str, list[str]] = {}  # For each pack, the hidden objects in it.
         self.withheld: set[str] = set()  # Files of the real object folder.
-        self.masks: set[str] = set()  # The masked texts' own ids.
+        self.masks: dict[str, bytes] = {}  # The masked texts, by their own ids.
         for name in ("masked/pack", "pointers/replace", "pointers/worktree"):
             folders.private(f"{folder}/{name}")
 
@@ -56,7 +57,8 @@ class Substitutes:
         fresh = {id: each for id, each in hidden.items() if self._texts.get(id) != each.text}
         for id, each in fresh.items():
             mask = objects.id_of(each.kind, each.text, id)
-            self.masks.update([mask] if b"REDACTED" in each.text else [])
+            if holds_placeholder(each.text):
+                self.masks[mask] = each.text
             self._texts[id] = each.text
             for name in (id, mask):
                 objects.write_loose(f"{self._folder}/masked", name, each.kind, each.text)

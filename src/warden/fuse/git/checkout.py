@@ -1,18 +1,21 @@
-"""One work tree in a live session. Git must not take a masked file for an edit, nor commit it."""
+"""One work tree in a live session. Git must not take a masked file for an edit, nor commit a placeholder."""
 
-import contextlib
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from warden.base import atomic, files, folders
 from warden.base.messages import printable
+from warden.base.small_files import read_or_empty
+from warden.fuse.git import commands
 from warden.fuse.git.store import ObjectStore
 from warden.git import Repository, index, objects
+from warden.git.trees import TreeEntry
 from warden.history import switching
 from warden.history.admission import NotCommittable
-from warden.history.masked_files import MaskedFiles
+from warden.history.masked_files import MaskedFiles, Standing
+from warden.history.unmasking import Unmasker, uncommitted
 from warden.history.visibility import Sight
 
 if TYPE_CHECKING:
@@ -29,7 +32,11 @@ _TAKE_FILES = ("add", "commit", "stash")
 
 
 class Checkout:
-    """Gives git a private index that skips masked files, and carries its changes to the real one."""
+    """Gives git a private index, and carries its changes to the real one.
+
+    In it a masked file with no edit is marked assume-unchanged. One with an edit is left for git to find,
+    and when git stages its masked text, the real blob's id is put in that text's place.
+    """
 
     def __init__(
         self,
@@ -55,7 +62,8 @@ class Checkout:
         self._notice_name = notice_name  # A settings file in the git folder, which git includes.
         self._tell = tell
         self._base: index.Entries | None = None  # The real index, as the private one last agreed with it.
-        self._marks: set[str] = set()
+        self._standing = Standing(set(), {}, {})  # As the private index has it.
+        self._committer = 0  # The `git commit -a` for which edits are staged in advance.
         self._real: object = None  # The real index's signature when it was copied.
         self._writers: set[int] = set()
         self._switch: tuple[int, int] | None = None  # A command that may check files out, and when it began.
@@ -64,6 +72,14 @@ class Checkout:
     @property
     def history_top(self) -> str:
         return self.store.history.repository.top
+
+    @property
+    def has_masked(self) -> bool:
+        return bool(self._standing.clean or self._standing.edited)
+
+    @property
+    def _unmasker(self) -> Unmasker:
+        return Unmasker(self.repository, self.store.history, self._sight)
 
     def follow(self, repository: Repository) -> None:
         """A worktree may have been moved, or removed and another given its name."""
@@ -91,7 +107,7 @@ class Checkout:
 
     def wants_survey(self, pid: int) -> bool:
         """Many programs read HEAD, to name the branch. One that also reads the index may commit."""
-        return not self.surveyed and not _subcommand(pid)
+        return not self.surveyed and not commands.subcommand(pid)
 
     def suspect(self, path: str) -> None:
         if len(self.suspects) <= _MOST_SUSPECTS:
@@ -99,24 +115,34 @@ class Checkout:
 
     def prepare(self, pid: int, at_index: bool = False) -> None:
         """A git command is starting, or another program is looking into the git folder."""
-        survey, command = self._survey, _subcommand(pid)
+        survey, command = self._survey, commands.subcommand(pid)
         # Files that were made outside are not announced, so look again before git takes any.
         self.surveyed &= command not in _TAKE_FILES
         self._catch_up(thorough=at_index or command not in ("", *_ONLY_LOOK, *_TAKE_NO_FILES))
-        marks, untracked, edited = survey.marks(), survey.untracked(), survey.edited()
-        self._writers = {other for other in self._writers if _is_running(other)}
+        standing, untracked = survey.standing(), survey.untracked()
+        self._writers = {other for other in self._writers if commands.is_running(other)}
         if command not in ("", *_ONLY_LOOK, *_TAKE_NO_FILES):
             self._writers.add(pid)
-        self._announce(edited | (untracked & survey.takeable) if command in _TAKE_FILES else set())
-        if command in _ONLY_LOOK and not self._writers:  # It commits nothing, so it may see what is so.
-            marks, untracked = marks - edited, set()
+            if standing.edited:
+                self.store.require_private()
+        if command in _TAKE_FILES:
+            blocked = {name for name in standing.edited if self._committable(name) is None}
+            self._announce(untracked & survey.takeable, blocked)
+        else:
+            self._announce(set(), set())
+        if command in (*_ONLY_LOOK, "clean") and self._writers <= {pid}:  # It commits nothing.
+            untracked = set()
         self.store.excluded[self.repository.top] = untracked
         self.store.exclude()
         switches = command in switching.COMMANDS
         if switches and not (self._switch and self._switch[0] in self._writers):
             self._switch = pid, switching.now()
-        if marks or self._base is not None or self.store.private:
-            self._derive(marks, marks - edited if switches else set())
+        if standing.edited and commands.commits_all(pid):
+            self._committer, self._real = pid, None
+        elif self._committer and self._committer not in self._writers:
+            self._committer, self._real = 0, None
+        if any(standing) or self._base is not None or self.store.private:
+            self._derive(standing, switches)
 
     def _catch_up(self, thorough: bool) -> None:
         survey, store = self._survey, self.store
@@ -131,43 +157,139 @@ class Checkout:
         store.catch_up()  # Last, since the survey learns values.
         survey.examine(survey.tracked.among(store.history.paths() - survey.altered))
 
-    def _derive(self, marks: set[str], replaceable: set[str]) -> None:
-        signature = objects.signature(f"{self.repository.folder}/index")
-        current = (
-            self._base is not None and not replaceable and (signature, marks) == (self._real, self._marks)
-        )
-        if current or os.path.exists(f"{self.index}.lock"):  # With a lock, this is a git that a git started.
+    def _derive(self, standing: Standing, switches: bool) -> None:
+        repository, file = self.repository, f"{self._folder}/next"
+        signature = objects.signature(f"{repository.folder}/index")
+        replaceable = switches and bool(standing.clean)
+        current = self._base is not None and (signature or (), standing) == (self._real, self._standing)
+        if current and not replaceable:
+            return
+        if os.path.exists(f"{self.index}.lock"):  # This is a git that a git started.
             return
         first = self._base is None
         folders.private(self._folder)
-        self._base = index.derive(self.repository, f"{self._folder}/next", marks)
-        clean = self._survey.tracked.among(replaceable)
-        switching.show_as_unchanged(self.repository, f"{self._folder}/next", clean, self._sight)
-        os.replace(f"{self._folder}/next", self.index)
-        self._real, self._marks = signature, marks
+        self._base = index.derive(repository, file, standing.withheld)
+        if replaceable:
+            switching.show_as_unchanged(repository, file, standing.clean, self._sight, assume=True)
+        else:
+            index.assume_unchanged(repository, file, standing.clean)
+        if self._committer:
+            self._stage_edits(file, standing)
+        os.replace(file, self.index)
+        # An index with no file has no signature, and must not look like one that is out of date.
+        self._real, self._standing = signature or (), standing
         if first:
             for name in ("index", "index.lock"):
                 self.store.route(self.repository.folder, name, self._folder)
         self._view.doubt(f"{self.repository.folder}/index")
 
-    def receive(self, source: str) -> None:
+    def _committable(self, name: str) -> bytes | None:
+        """An edited file's real bytes, if they may be committed."""
+        real = self._survey.read(name)
+        return real if real is not None and self._unmasker.has_only_committed(name, real) else None
+
+    def _stage_edits(self, file: str, standing: Standing) -> None:
+        """`git commit -a` makes its tree from memory, so the index that it reads must have the real blobs."""
+        assert self._base is not None
+        rows = {}
+        for name, row in standing.edited.items():
+            if index.path_of(row) in self._base.skipped | self._base.assumed:  # By the user.
+                continue
+            if (real := self._committable(name)) is not None:
+                stored = self._survey.as_git_stores(name, real, index.id_of(row))
+                rows[name] = index.with_id(row, self._unmasker.store(name, stored, index.id_of(row)))
+        self.store.catch_up()
+        index.put(self.repository, file, rows.values())
+        index.assume_unchanged(self.repository, file, rows)
+
+    def can_unmask(self, id: str, text: bytes, pid: int) -> bool:
+        """Whether a masked blob, whose path git does not tell, stands for a version of a tracked file."""
+        names = self._survey.altered | self.store.history.paths()
+        shown = [name for name in sorted(names) if self._survey.source_of(name, id) is not None]
+        refusal = None
+        for name in shown or self._unmasker.paths_of(text):
+            try:
+                self._unmasked(name, id, text, pid)
+                return True
+            except NotCommittable as error:
+                refusal = error
+        if refusal:
+            raise refusal
+        return False
+
+    def _unmasked(self, name: str, id: str, text: bytes, pid: int) -> bytes:
+        real = self._survey.source_of(name, id)
+        # A merge can give the file's own text though the other side has changed a value.
+        if real is None or commands.subcommand(pid) in switching.MERGES:
+            return self._unmasker.merged(name, text)
+        if not self._unmasker.has_only_committed(name, real):
+            raise uncommitted(name)
+        return real
+
+    def _with_real_blobs(self, file: str, entries: index.Entries, pid: int) -> index.Entries:
+        """Put the real blob in the place of each masked one in the index `file`."""
+        masks = self.store.masks
+        masked = {row for row in entries.rows if row.startswith(b"100") and index.id_of(row) in masks}
+        known = {header.id for header in objects.headers(self.repository, map(index.id_of, masked))}
+        rows = {}
+        for row in masked:
+            id, name = index.id_of(row), os.fsdecode(index.path_of(row))
+            if id not in known:
+                real = self._unmasked(name, id, masks[id], pid)
+                rows[row] = index.with_id(row, self._unmasker.store(name, real, id))
+        if not rows:
+            return entries
+        self.store.catch_up()
+        index.put(self.repository, file, rows.values())
+        index.assume_unchanged(self.repository, file, self._unedited(rows.values()))
+        return entries._replace(rows=entries.rows - rows.keys() | set(rows.values()))
+
+    def _unedited(self, rows: Iterable[bytes]) -> dict[str, str]:
+        """The name and blob of each of these rows whose file is that blob."""
+        blobs = {os.fsdecode(index.path_of(row)): index.id_of(row) for row in rows if b" 0\t" in row}
+        return {name: id for name, id in blobs.items() if self._survey.holds(name, id)}
+
+    def mend(self, source: str, pid: int) -> None:
+        """Git is about to read back an index of its own making, and may write a tree from it."""
+        file = f"{self._folder}/arriving"
+        objects.copy(source, file)
+        before = objects.signature(file)
+        entries = self._with_real_blobs(file, index.read(self.repository, file), pid)
+        if source == f"{self.index}.lock":  # A hook may have edited a file, and be about to add it.
+            self._release_edited(file, entries)
+        if objects.signature(file) != before:
+            _hand_back(file, source)
+
+    def _release_edited(self, file: str, entries: index.Entries) -> None:
+        assert self._base is not None
+        ours = entries.assumed - self._base.assumed
+        rows = [row for row in entries.rows if index.path_of(row) in ours]
+        edited = {os.fsdecode(index.path_of(row)) for row in rows} - self._unedited(rows).keys()
+        index.assume_unchanged(self.repository, file, edited, on=False)
+
+    def receive(self, source: str, pid: int) -> None:
         """Git is about to replace the private index: make the same change in the real one."""
         assert self._base is not None
-        repository, file = self.repository, f"{self._folder}/arriving"
+        repository, file, standing = self.repository, f"{self._folder}/arriving", self._standing
         objects.copy(source, file)
-        entries = index.read(repository, file)
+        before = objects.signature(file)
+        entries = self._with_real_blobs(file, index.read(repository, file), pid)
         removed, added = index.difference(self._base.rows, entries.rows)
-        marks = set(map(os.fsencode, self._marks))
-        if not marks <= entries.skipped:
+        marks = set(map(os.fsencode, standing.withheld))
+        if not (marks <= entries.skipped and set(map(os.fsencode, standing.clean)) <= entries.assumed):
             self._real = None
+        arriving = index.blobs(added)
+        self.store.object_check.check_entries(repository, arriving)
+        self._require_none_as_shown(arriving)
+        self._complete_switch(entries.rows)
+        if commands.subcommand(pid) in switching.SERIES:  # Its next step may overwrite the file again.
+            written = self._unedited(row for row in added if index.id_of(row) in self.store.history.hidden)
+            switching.show_as_unchanged(repository, file, written, self._sight, assume=True)
+        if objects.signature(file) != before:
+            _hand_back(file, source)
         if not removed and not added:
             return
         intentions = index.intended(repository, file, added)
-        arriving = index.blobs(added)
-        self.store.object_check.check_entries(repository, arriving)
-        blobs = [(entry.id, entry.path) for entry in arriving]
-        self._require_no_filtered(blobs, marks)
-        self._complete_switch(blobs)
         real = f"{repository.folder}/index"
         if keeper := self._view.keeper:
             (keeper.before_remove if os.path.exists(real) else keeper.before_write)(real)
@@ -175,32 +297,43 @@ class Checkout:
         index.change(repository, removed, added, sparse & set(map(index.path_of, added)), intentions)
         if keeper:
             keeper.after(real)
-        self._base = index.Entries(entries.rows, sparse)
+        self._base = index.Entries(entries.rows, sparse, self._base.assumed)
 
-    def _complete_switch(self, blobs: list[tuple[str, bytes]]) -> None:
+    def _complete_switch(self, rows: set[bytes]) -> None:
         history = self.store.history
-        if self._switch and _is_running(self._switch[0]):
-            for id, name in ((id, os.fsdecode(path)) for id, path in blobs if id in history.hidden):
-                switching.complete(self.repository, name, id, self._switch[1], history, self._sight)
-                if keeper := self._view.keeper:
-                    keeper.after(f"{self.repository.top}/{name}")
+        if not (history.hidden and self._switch and commands.is_running(self._switch[0])):
+            return
+        for row in rows:
+            if index.id_of(row) in history.hidden and b" 0\t" in row:
+                id, name = index.id_of(row), os.fsdecode(index.path_of(row))
+                if switching.complete(self.repository, name, id, self._switch[1], history, self._sight):
+                    self._view.doubt(f"{self.repository.top}/{name}")
+                    if keeper := self._view.keeper:
+                        keeper.after(f"{self.repository.top}/{name}")
 
     def versions(self, path: str, text: bytes) -> list[bytes]:
         return switching.versions(self.store.history, os.path.relpath(path, self.repository.top), text)
 
-    def _require_no_filtered(self, blobs: list[tuple[str, bytes]], marks: set[bytes]) -> None:
-        for id, path in blobs:
-            if path in marks and self._survey.is_as_shown(os.fsdecode(path), id):
-                raise NotCommittable(f"{os.fsdecode(path)} as it is shown inside")
+    def _require_none_as_shown(self, arriving: list[TreeEntry]) -> None:
+        """A file that trust filters has no placeholder to be known by."""
+        for entry in arriving:
+            name = os.fsdecode(entry.path)
+            if name in self._survey.altered and self._survey.source_of(name, entry.id) is not None:
+                raise NotCommittable(f"{name} as it is shown inside")
 
-    def _announce(self, names: set[str]) -> None:
+    def _announce(self, left_out: set[str], blocked: set[str]) -> None:
         """Git has no setting that prints a line, but it shows what its file monitor writes to stderr."""
-        text = b""
-        if names:
-            listed = ", ".join(sorted(names)[:10]) + ", ..." * (len(names) > 10)
-            message = printable(f"git leaves out {listed}: hidden values cannot be committed from inside")
-            self._tell(message)
-            script = f"printf '%s\\n' {shlex.quote(f'warden: {message}')} >&2; false"
+        text, messages = b"", []
+        if left_out:
+            messages.append(
+                f"git leaves out {_listed(left_out)}: hidden values cannot be committed from inside"
+            )
+            self._tell(messages[0])
+        if blocked:
+            messages.append(f"git cannot take {_listed(blocked)}: a hidden value there is not in any commit")
+        if messages:
+            lines = shlex.join(f"warden: {message}" for message in messages)
+            script = f"printf '%s\\n' {lines} >&2; false"
             quoted = script.replace("\\", "\\\\").replace('"', '\\"')
             text = f'[core]\nfsmonitorHookVersion = 2\nfsmonitor = "{quoted}"\n'.encode()
         if text != (self._notice or b""):
@@ -211,23 +344,13 @@ class Checkout:
             self._notice = text
 
 
-def _subcommand(pid: int) -> str:
-    """Which git command a process is. It can lie, and gains nothing by it: what git stores is checked."""
-    try:
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            program, *words = os.fsdecode(file.read(1 << 16)).split("\0")
-    except OSError:
-        return ""
-    rest = iter(words if os.path.basename(program) == "git" else ())
-    for word in rest:
-        if word in ("-c", "-C", "--git-dir", "--work-tree"):
-            next(rest, None)
-        elif not word.startswith("-"):
-            return word
-    return ""
+def _listed(names: set[str]) -> str:
+    return printable(", ".join(sorted(names)[:10]) + ", ..." * (len(names) > 10))
 
 
-def _is_running(pid: int) -> bool:
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
-        return bool(file.read(1))
-    return False
+def _hand_back(file: str, target: str) -> None:
+    """Replace an index in a folder that the program can write. The time is kept, as in `objects.copy`."""
+    written, name = os.stat(file).st_mtime_ns, os.path.basename(target)
+    with files.folder_beneath("/", os.path.dirname(target)) as folder:
+        files.replace_at(folder, name, read_or_empty(file, 1 << 31), 0o644)
+        os.utime(name, ns=(written, written), dir_fd=folder, follow_symlinks=False)

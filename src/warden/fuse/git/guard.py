@@ -8,6 +8,7 @@ import os
 import re
 from _thread import allocate_lock
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from warden import git
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from warden.history.visibility import Sight
 
 NOTICE = "warden-notice"  # A settings file in the git folder, which git is told to include.
+_PASSING_INDEX = r"index\.lock|next-index-\d+\.lock|index\.stash\.\d+"
 _OBJECTS = r"""(?xs) (.+)/objects (?:/( [0-9a-f]{2} | pack | (?:tmp_objdir-[^/]*/)?
     (?: [0-9a-f]{2}/(?:[0-9a-f]{38}|[0-9a-f]{62}|tmp_obj_\w+) | pack/(?:[^/]+\.(?:pack|idx)|tmp_pack_\w+)))
     )?
@@ -59,7 +61,7 @@ class GitGuard:
         real = use.real
         if "/objects" in real and (match := re.fullmatch(_OBJECTS, real)):
             return self._claims_objects(use, match[1], match[2] or "")
-        if (use.verb == "arrive" and real in self._checkouts) or self._unsurveyed(use):
+        if (use.verb == "arrive" and real in self._checkouts) or self._unsurveyed(use) or self._rereads(use):
             return True
         if (is_below_git_folder(real) or real.endswith("/HEAD")) and self._beginning(use):
             return True
@@ -71,6 +73,14 @@ class GitGuard:
             return None
         checkout = self._checkouts.get(use.path.removesuffix("/index"))
         return checkout if checkout and checkout.wants_survey(use.pid) else None
+
+    def _rereads(self, use: Use) -> "Checkout | None":
+        """The checkout in which git is about to read back an index that it wrote for one commit or stash."""
+        if use.verb != "open" or "index" not in use.path:
+            return None
+        folder, _, name = use.path.rpartition("/")
+        checkout = self._checkouts.get(folder)
+        return checkout if checkout and checkout.has_masked and re.fullmatch(_PASSING_INDEX, name) else None
 
     def _beginning(self, use: Use) -> str:
         """The git folder to prepare. What counts as committed must not change before the first search."""
@@ -119,7 +129,11 @@ class GitGuard:
             if use.real in self._checkouts and use.verb == "arrive":
                 checkout = self._checkouts[use.real]
                 with checkout.store.lock:
-                    checkout.receive(use.source)
+                    checkout.receive(use.source, use.pid)
+            elif rereading := self._rereads(use):
+                with rereading.store.lock:
+                    rereading.mend(use.real, use.pid)
+                self._view.doubt(use.path)
             elif folder := self._beginning(use):
                 self._begin(folder, use.pid)
             if unsurveyed := self._unsurveyed(use):
@@ -156,12 +170,25 @@ class GitGuard:
                 store.require_open(name)
                 return
             try:
-                store.receive(use.source, name, private=common != store.common)
+                store.receive(use.source, name, common != store.common, partial(self._vouch, store, use.pid))
             except WardenError:
                 # The file may be one that a fresh survey would leave out.
                 for checkout in tuple(self._checkouts.values()):
                     checkout.surveyed = False
                 raise
+
+    def _vouch(self, store: "ObjectStore", pid: int, id: str, text: bytes) -> None:
+        """Refuse a masked blob that stands for no real one. At this point git still names the file."""
+        from warden.history.admission import NotCommittable
+
+        refusal = NotCommittable("a file with a placeholder that is not its own")
+        for checkout in set(self._checkouts.values()):
+            try:
+                if checkout.store is store and checkout.can_unmask(id, text, pid):
+                    return
+            except NotCommittable as error:
+                refusal = error
+        raise refusal
 
     def _begin(self, folder: str, pid: int) -> None:
         if not _is_git_folder(folder):  # It is being deleted.

@@ -11,6 +11,7 @@ import glob
 import os
 import re
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from warden.base import atomic, files, folders
@@ -19,15 +20,17 @@ from warden.base.small_files import read_or_empty
 from warden.fuse.routes import Route
 from warden.git import GitError, Repository, objects
 from warden.history import masked_files
-from warden.history.admission import ObjectCheck
+from warden.history.admission import HoldsPlaceholder, ObjectCheck
 from warden.history.search import History
 from warden.history.substitutes import Substitutes
 from warden.history.visibility import Sight
+from warden.secrets.vault import MAX_PROTECTED
 
 if TYPE_CHECKING:
     from warden.fuse.view import View
 
 ALTERNATES = b"../warden/masked\n../warden/objects\n"
+_PACK = r"pack/[^.].*\.pack"
 _MOST_PUSHED = 200  # From 100 on, git keeps them as a pack.
 
 
@@ -42,7 +45,9 @@ class ObjectStore:
         self.own: set[str] = set()  # Files that the program made, and so knows already.
         self.open: set[str] = set()  # Files that were searched and may be read.
         self._substitutes = Substitutes(self.history, f"{folder}/warden")
-        self.object_check = ObjectCheck(self.history, sight, self._substitutes.masks)
+        # Objects that are for git inside alone: masked texts, and the trees that name one, with no text.
+        self.masks = self._substitutes.masks
+        self.object_check = ObjectCheck(self.history, sight, self.masks.keys())
         self._sight = sight
         self._view = view
         self._seen: object = None
@@ -64,6 +69,12 @@ class ObjectStore:
 
     def catch_up(self) -> None:
         if self.is_behind():
+            self.update()
+
+    def require_private(self) -> None:
+        """Git may be about to store a masked text, which is not for the real folder."""
+        if not self.private:
+            self._go_private()
             self.update()
 
     def update(self) -> None:
@@ -137,21 +148,38 @@ class ObjectStore:
                     return
         raise WardenError(f"{folders.tilde(path)} holds a secret, or could not be searched for one")
 
-    def receive(self, source: str, name: str, private: bool) -> None:
-        """A file of objects is about to get its name."""
+    def receive(self, source: str, name: str, private: bool, vouch: Callable[[str, bytes], None]) -> None:
+        """A file of objects is about to get its name. `vouch` must pass a masked blob's id and text."""
         if not private:
             self.require_open(name)
         if re.fullmatch(objects.LOOSE, name) and private:
             if "/tmp_objdir-" in source and name not in self.own:
                 self._take_pushed(source.removesuffix(name))
-            self._take(source, name)
+            try:
+                self._take(source, name)
+            except HoldsPlaceholder as refusal:
+                self._keep_inside(source, name.replace("/", ""), vouch, refusal)
         elif re.fullmatch(objects.LOOSE, name) and os.path.exists(f"{self.common}/HEAD"):
             with objects.open_regular(source) as file:
                 self.object_check.check_loose(file, name.replace("/", ""))
-        elif private and re.fullmatch(r"pack/[^.].*\.pack", name):
+        elif private and re.fullmatch(_PACK, name):
             self.own.update(filter(None, [self.object_check.take_pack(source)]))
+        elif re.fullmatch(_PACK, name) and objects.listing(self.common):  # The first one is a clone's.
+            self.object_check.check_pack(source)
         if not private:
             self.own.add(name)
+
+    def _keep_inside(
+        self, source: str, id: str, vouch: Callable[[str, bytes], None], refusal: HoldsPlaceholder
+    ) -> None:
+        kind, data = objects.read_loose(source, id, MAX_PROTECTED) or ("", b"")
+        if kind == "blob":
+            vouch(id, data)
+            self.masks[id] = data
+        elif kind == "tree":
+            self.masks[id] = b""
+        else:
+            raise refusal
 
     def _take(self, source: str, name: str) -> None:
         if name not in self._substitutes.withheld:

@@ -1,0 +1,141 @@
+"""Commits that name a masked text, made anew with the real blob.
+
+No Warden stands between git and a staged session's own git folder, so an edit to a masked file is committed
+there as it was shown. Such a commit, and each one after it, gets another id at apply.
+"""
+
+import os
+import re
+
+from msgspec import structs
+
+from warden import git
+from warden.git import Repository, index, objects
+from warden.history.admission import HoldsPlaceholder, ObjectCheck, unpacked
+from warden.history.pending import Work
+from warden.history.search import LARGEST_BLOB
+from warden.history.unmasking import Unmasker, uncommitted
+from warden.redact.placeholders import placeholders_in
+
+_LINKS_AND_SIGNATURE = rb"(?m)\Atree \w+\n(?:parent \w+\n)*|^gpgsig(?:-sha256)? .*\n(?: .*\n)*"
+_TAG_SIGNATURE = rb"(?ms)^-----BEGIN (?:PGP SIGNATURE|SSH SIGNATURE|SIGNED MESSAGE)-----\n.*"
+
+
+def with_real_blobs(
+    repository: Repository, work: Work, pack: str, *, tips: list[str], unmasker: Unmasker, check: ObjectCheck
+) -> Work:
+    """`work` as it is to land. Its objects, which come from `pack`, are in the real repository afterwards."""
+    with unpacked(repository, pack, strict=True) as (folder, headers):
+        rewriter = _Rewriter(repository, folder, headers, unmasker, check)
+        new = rewriter.rewrite(tips)
+        head = work.heads[1].decode(errors="replace")
+        parents = [new[move.new] for move in work.moves if move.ref == work.heads[1] and move.new]
+        added = [rewriter.row(row, parents or [new.get(head, "HEAD")]) for row in work.added]
+        wanted = objects.lines([*new.values(), *(entry.id for entry in index.blobs(added))])
+        present = git.run(repository, "for-each-ref", "--format=^%(objectname)")
+        command = ("pack-objects", "-q", "--revs", "--local", f"{folder}/real")
+        made = git.run(repository, *command, input=wanted + present, env=rewriter.env).decode().strip()
+        check.take_pack(f"{folder}/real-{made}.pack", strict=True)
+    return structs.replace(
+        work,
+        heads=(work.heads[0], new[head].encode() if head in new else work.heads[1]),
+        moves=[structs.replace(move, new=new.get(move.new, move.new)) for move in work.moves],
+        stashes=[(new[id], message) for id, message in work.stashes],
+        added=added,
+    )
+
+
+class _Rewriter:
+    """Works in the object folder `folder`, which has the program's objects. No real blob is put there."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        folder: str,
+        new: list[objects.Header],
+        unmasker: Unmasker,
+        check: ObjectCheck,
+    ) -> None:
+        self._repository = repository
+        self._folder = folder
+        self._unmasker = unmasker
+        self._check = check
+        self.env = {
+            "GIT_OBJECT_DIRECTORY": folder,
+            "GIT_INDEX_FILE": f"{folder}/index",
+            **objects.as_alternate(repository),
+        }
+        blobs = (header.id for header in new if header.kind == "blob" and header.size <= LARGEST_BLOB)
+        contents = objects.contents(repository, blobs, self.env)
+        self._masked = {header.id for header, data in contents if self._is_masked(data)}
+        self._real: dict[tuple[bytes, frozenset[str]], bytes] = {}  # By row, and the blobs that it came from.
+        self._new: dict[str, str] = {}
+
+    def _is_masked(self, data: bytes) -> bool:
+        try:
+            self._check.check_placeholders(self._repository, placeholders_in(data))
+        except HoldsPlaceholder:
+            return True
+        return False
+
+    def _git(self, *arguments: str, input: bytes = b"") -> bytes:
+        return git.run(self._repository, *arguments, input=input, env=self.env)
+
+    def _read(self, id: str) -> tuple[str, bytes]:
+        for header, data in objects.contents(self._repository, [id], self.env):
+            return header.kind, data
+        raise git.GitError(f"the program's commits lack the object {id[:12]}")
+
+    def _write(self, kind: str, data: bytes, like: str) -> str:
+        id = objects.id_of(kind, data, like)
+        objects.write_loose(self._folder, id, kind, data)
+        return id
+
+    def rewrite(self, tips: list[str]) -> dict[str, str]:
+        """The id that each of `tips` has from now on."""
+        oldest_first = ("rev-list", "--topo-order", "--reverse", "--parents", "--stdin", "--not", "--all")
+        for line in self._git(*oldest_first, input=objects.lines(tips)).decode().splitlines():
+            id, *parents = line.split()
+            self._new[id] = self._commit(id, [self._new.get(parent, parent) for parent in parents], parents)
+        return {tip: self._new.get(tip) or self._tag(tip) for tip in tips}
+
+    def _commit(self, id: str, parents: list[str], old_parents: list[str]) -> str:
+        listing = self._git("ls-tree", "-rz", "--full-tree", id)
+        entries = re.findall(rb"(\d+) blob (\w+)\t([^\0]*)\0", listing)
+        masked = [b"%b %b 0\t%b" % entry for entry in entries if entry[1].decode() in self._masked]
+        if not masked and parents == old_parents:
+            return id
+        head, _, message = self._read(id)[1].partition(b"\n\n")
+        tree = head[5 : 5 + len(id)]
+        if masked:
+            self._git("read-tree", id)
+            rows = b"".join(self.row(row, parents) + b"\0" for row in masked)
+            self._git("update-index", "-z", "--index-info", input=rows)
+            tree = self._git("write-tree").strip()
+        rest = re.sub(_LINKS_AND_SIGNATURE, b"", head + b"\n")
+        links = objects.lines(f"parent {parent}" for parent in parents)
+        return self._write("commit", b"tree %b\n%b%b\n%b" % (tree, links, rest, message), id)
+
+    def _tag(self, id: str) -> str:
+        kind, data = self._read(id)
+        target = self._new.get(data[7 : 7 + len(id)].decode(errors="replace")) if kind == "tag" else None
+        if target is None or target.encode() in data:
+            return id
+        rest = re.sub(_TAG_SIGNATURE, b"", data[7 + len(id) :])
+        return self._write(kind, b"object " + target.encode() + rest, id)
+
+    def row(self, row: bytes, parents: list[str]) -> bytes:
+        """A row of an index, with the values that its path has in `parents`, or else at HEAD."""
+        id, name, unmasker = index.id_of(row), os.fsdecode(index.path_of(row)), self._unmasker
+        if id not in self._masked:
+            return row
+        if not row.startswith(b"100"):
+            raise uncommitted(name)
+        earlier = frozenset(unmasker.blobs_at(parents, name, self.env))
+        if (row, earlier) not in self._real:
+            text, versions = self._read(id)[1], unmasker.versions(earlier)
+            if not unmasker.offer_all(name, text, versions):
+                versions += unmasker.versions(unmasker.blobs_at(["HEAD"], name))
+            real = unmasker.restored(name, text, versions)
+            self._real[row, earlier] = index.with_id(row, unmasker.store(name, real, id))
+        return self._real[row, earlier]

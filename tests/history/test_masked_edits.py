@@ -1,0 +1,125 @@
+"""Git commits and discards an edit to a masked file as it does outside."""
+
+import pytest
+
+from tests.history.shop import EVERY_OBJECT, NEW, OLD, WEAK, Shop, leaked
+from tests.history.test_work import CLOCK
+
+SOURCE = f"key = '{NEW}'\n" + "".join(f"line{n} = 0\n" for n in range(1, 12))
+STATE = """git log --branches --tags --format='%H %s %D'; git status -s; git ls-files -sv
+git stash list --format=%T; cat .env src/auth.py db.env"""
+EDIT = 'edit() { sed -i "s/^line$1 = .*/line$1 = $2/" src/auth.py; }; set -e\n'
+COMMITS = """git status -s; edit 1 1; git status -s; git diff --stat; git add src; git status -s
+git commit -qm add; edit 2 2; echo A=1 >>db.env; git commit -qam all
+edit 3 3; echo B=1 >>.env; git commit -qm one src/auth.py; git status -s
+git commit -qa --amend --no-edit; git commit -qm nothing . || echo nothing
+chmod +x src/auth.py; git commit -qam mode; git tag -am release v1; git show --stat --format=%s HEAD~
+edit 4 4; git add -A; edit 5 5; git status -s"""
+DISCARDS = """echo A=1 >>.env; git restore .env; git status -s
+edit 1 1; git checkout -q -- src; git status -s
+edit 2 2; rm db.env; git status -s; git reset -q --hard; git status -s; git restore db.env
+edit 3 3; git stash -q; git status -s; git stash pop -q; git status -s; git stash -q"""
+BRANCHES = """git switch -qc topic; edit 1 1; git commit -qam one; edit 2 2; git commit -qam two
+git switch -q main; echo x >x; git add x; git commit -qm x; git rebase -q main topic
+git switch -q main; git cherry-pick topic~ >/dev/null
+git switch -qc other; edit 9 9; git commit -qam nine
+git switch -q main; echo y >y; git add y; git commit -qm y; git merge -q --no-edit other; git status -s"""
+MERGES = """git switch -qc topic; edit 1 1; git commit -qam one; edit 3 3; git commit -qam three
+git switch -qc other main; edit 6 6; git commit -qam six; git switch -qc third main; edit 6 7
+git commit -qam seven; git switch -q main; edit 9 9; git commit -qam nine
+git rebase -q main topic; git switch -q main; git merge -q --no-edit other; git cherry-pick topic~ >/dev/null
+git merge -q third || git status -s; sed -i '/^[<=>]/d' src/auth.py; git commit -qam both; git status -s"""
+
+
+def furnished(folder):
+    shop = Shop(folder)
+    shop.env |= CLOCK
+    shop.write("src/auth.py", SOURCE)
+    shop.write("db.env", f"DB_PASSWORD={WEAK}\n")
+    return shop.with_history()
+
+
+def run(shop, how, script):
+    """What the script prints. Its work has landed afterwards."""
+    if how == "outside":
+        result = shop.outside(EDIT + script)
+    elif how == "live":
+        result = shop.inside(EDIT + script)
+    else:
+        flags = ["--copy"] if how == "copy" else []
+        result = shop.warden("agent", *flags, "--", "bash", "-c", EDIT + script)
+    assert result.returncode == 0, result.stdout + result.stderr
+    if how in ("overlay", "copy"):
+        applied = shop.warden("apply", "--yes")
+        assert applied.returncode == 0, applied.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    ("how", "script"),
+    [
+        pytest.param("live", COMMITS, id="live commits"),
+        pytest.param("live", DISCARDS, id="live discards"),
+        pytest.param("live", BRANCHES, id="live branches"),
+        pytest.param("overlay", MERGES, id="overlay merges"),
+        pytest.param("overlay", COMMITS, id="overlay commits"),
+        pytest.param("copy", DISCARDS + "\n" + BRANCHES, id="copy discards and branches"),
+    ],
+)
+def test_it_ends_the_same_as_outside(tmp_path, how, script):
+    control, shop = furnished(tmp_path / "outside"), furnished(tmp_path / "inside")
+    assert run(shop, how, script) == run(control, "outside", script)
+    assert shop.outside(STATE).stdout == control.outside(STATE).stdout
+    shop.assert_sound()
+    assert leaked(shop.guarded(f"git log -p --all; git diff; {EVERY_OBJECT}")) == []
+    assert leaked(control.outside(EVERY_OBJECT).stdout)
+
+
+def test_a_blob_that_was_only_staged_stays_hidden_when_the_cache_is_gone(tmp_path):
+    shop = furnished(tmp_path)
+    shop.write(".pgpass", "db:5432:shop:app:tulips\n")
+    shop.commit()
+    shop.guarded("echo '# note' >>.pgpass; git add .pgpass; git reset -q --hard")
+    shop.outside("rm -r ~/.local/state/warden/git")
+    shown = shop.guarded(EVERY_OBJECT)
+    assert "# note" in shown
+    assert "tulips" not in shown
+
+
+def test_a_value_that_is_not_committed_fails_the_commit_and_is_saved_when_discarded(tmp_path):
+    shop = furnished(tmp_path)
+    head, mine = shop.git("rev-parse", "HEAD"), "Vb6Nq1Zs8Kd3Xw5Tj7Lm2Hc9"
+    shop.write(".env", f"PORT=3000\nAPI_KEY={mine}\n")
+    for_each = (
+        "for how in 'add .env' 'commit -am x' 'commit -m x .env' stash; do git $how && echo passed; done"
+    )
+    result = shop.inside(f"echo A=1 >>.env; {for_each}; git status -s; git restore .env; git status -s")
+    assert result.stdout == " M .env\n"
+    assert result.stderr.count("git cannot take .env") >= 4
+    assert shop.git("rev-parse", "HEAD") == head
+    assert mine not in shop.outside(EVERY_OBJECT).stdout
+    assert shop.read(".env") == f"PORT=3000\nAPI_KEY={NEW}\n"
+    assert mine in shop.outside("cat ~/.local/state/warden/projects/*/saved/*").stdout
+    shop.assert_sound()
+
+
+def test_a_merge_does_not_lose_a_value_that_the_other_side_changed(tmp_path):
+    shop = furnished(tmp_path)
+    shop.write("db.env", f"TOKEN={OLD}\n" + "".join(f"N{n}=0\n" for n in range(9)))
+    shop.commit()
+    shop.outside(f"git switch -qc new; sed -i s/{OLD}/{NEW}/ db.env; git commit -qam new; git switch -q main")
+    result = shop.inside("echo A=1 >>db.env; git commit -qam edit; git merge --no-edit new")
+    assert result.returncode != 0
+    assert "db.env: its versions differ in a hidden value" in result.stderr
+    assert shop.git("log", "-1", "--format=%s") == "edit\n"
+    assert shop.git("status", "-s") == ""
+    shop.assert_sound()
+
+
+def test_a_pack_with_a_placeholder_is_refused_where_history_has_no_secret(shop):
+    shop.write("app.py", "one\n")
+    shop.commit()
+    shop.write(".env", f"API_KEY={NEW}\n")
+    script = "git -c core.bigFileThreshold=1 add -f .env || echo refused; git gc -q && echo packed"
+    assert shop.inside(script).stdout == "refused\npacked\n"
+    shop.assert_sound()
