@@ -21,7 +21,7 @@ class Postgres:
         self.url = f"postgresql://shop:{PASSWORD}@localhost:{self.port}/postgres"
         (user.root / "password").write_text(PASSWORD)
         options = ["-U", "shop", "--pwfile", user.root / "password", "-A", "scram-sha-256", "--no-sync"]
-        made = user.run(f"{PROGRAMS}/initdb", "--locale=C", *options, self.folder)
+        made = user.run(f"{PROGRAMS}/initdb", "--locale=C", "-E", "UTF8", *options, self.folder)
         assert made.returncode == 0, made.stderr
         pair = certificates.new_authority(30)
         for name in ("server.crt", "server.key"):
