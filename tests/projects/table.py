@@ -93,7 +93,7 @@ PROJECTS = (
         name="saas-starter",
         language="Node",
         fetch="template saas-starter",
-        install='"$tools/pnpm-10/node_modules/.bin/pnpm" install --silent --frozen-lockfile --ignore-scripts\n'
+        install='"$tools/pnpm-10/node_modules/.bin/pnpm" install -s --frozen-lockfile --ignore-scripts\n'
         "mock_fonts >node_modules/fonts.js",
         # A whole build would call Stripe for the pricing page, and Google for a font.
         command="export PATH=$PWD/node_modules/.bin:$PATH NEXT_TELEMETRY_DISABLED=1\n"
@@ -136,8 +136,8 @@ PROJECTS = (
         fetch="pypi requests 2.32.5",
         install="venv '.[socks]' pytest pytest-httpbin==2.1.0 httpbin==0.10.2 trustme",
         command=pytest(
-            "tests -k 'not (test_errors or (test_proxy_error and not bad_url) or connect_timeout or timeout_connect",
-            "or test_respect_proxy_env)'",
+            "tests -k 'not (test_errors or (test_proxy_error and not bad_url) or connect_timeout",
+            "or timeout_connect or test_respect_proxy_env)'",
         ),
         report=PYTEST,
         passes=581,

@@ -11,7 +11,8 @@ from tests.projects.table import BY_NAME, QUICK, steps
 @pytest.mark.parametrize("name", QUICK)
 def test_a_real_project_has_the_same_results_inside(name, tmp_path):
     comparison = compare(BY_NAME[name], tmp_path)
-    assert not list(comparison.faults()), comparison.inside.output
+    faults = "\n".join(comparison.faults())
+    assert not faults, f"{faults}\n{comparison.inside.output[-3000:]}"
 
 
 def test_the_comparison_notices_each_kind_of_fault(tmp_path):
