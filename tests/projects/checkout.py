@@ -44,6 +44,8 @@ def check_out(project, user, stack):
     """Makes the project the user's. Gives the names of the secrets in its .env."""
     shutil.rmtree(user.project)
     subprocess.run(["cp", "-a", PREPARED / project.name, user.project], check=True)
+    if (python := user.path(".venv/bin/python")).exists():
+        user.env["PATH"] += f":{python.resolve().parent}"  # Warden finds toolchains there, and in the home.
     values = dict(SECRETS)
     if "$database_" in project.dotenv:
         database = Postgres(user, stack)
