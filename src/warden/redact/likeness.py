@@ -3,17 +3,19 @@
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
-from warden.redact import marks, shapes
+from warden.redact import marks, pem, shapes
 from warden.redact.marks import FILLER
 
 UUID = rb"(?i)[0-9a-f]{8}-[0-9a-f]{4}-([0-9a-f])[0-9a-f]{3}-([0-9a-f])[0-9a-f]{3}-[0-9a-f]{12}"
 JWT = rb"(eyJ[\w-]{7,})\.[\w-]{2,}\.([\w-]*)"
 ALGORITHM = rb'"alg"\s*:\s*"((?:HS|RS|ES|PS)(?:256|384|512)|EdDSA)"'
 CLAIMS = b'{"sub":"REDACTED"}'
+SCHEME = rb"[a-z][a-z0-9+.:-]{0,40}://"
+NOWHERE = b"hidden.invalid/"  # The host of a URL that is hidden whole.
 # All that a stand-in may have beside its mark, once a vendor's prefix is off.
 BEFORE = (
     rb"(?:eyJhbGciOi[\w-]{10,30}\.eyJzdWIiOiJSRURBQ1RFRCJ9[ICAg]*\."
-    rb"|[a-z][a-z0-9+.:-]{0,40}://redacted\.invalid/|0x|[a-z]{3,6}\d\d-|[Q0TB_./-]*)"
+    rb"|%s%s|0x|[a-z]{3,6}\d\d-|[Q0TB_./-]*)" % (SCHEME, re.escape(NOWHERE))
 )
 AFTER = rb"[Q0_./=-]*"
 
@@ -49,7 +51,7 @@ def _jwt(value: bytes, seed: bytes, same_length: bool) -> bytes | None:
         if (room - len(_encoded(claims))) % 4 == 1:  # No base64 has such a length.
             claims += b" "
         signature = room - len(_encoded(claims))
-        if signature < 16:
+        if signature < marks.IN_LETTERS:
             return None
     return b".".join((header, _encoded(claims), marks.in_letters(seed, signature)))
 
@@ -70,9 +72,9 @@ def _blank(rest: bytes, pattern: re.Pattern[bytes], keep: int) -> bytes:
 def _marked(blank: bytes, seed: bytes) -> bytes | None:
     """`blank` with a mark at the start of its longest run of filler."""
     run = max(re.finditer(rb"Q+|0+|\Z", blank), key=lambda found: len(found[0]))
-    if run[0].startswith(FILLER * 16):
+    if run[0].startswith(FILLER * marks.IN_LETTERS):
         mark = marks.in_letters(seed, len(run[0]))
-    elif run[0].startswith(b"0" * marks.HEX_LENGTH):
+    elif run[0].startswith(b"0" * marks.IN_HEX):
         mark = marks.in_hex(seed, len(run[0]))
     else:
         return None
@@ -100,7 +102,7 @@ def _vendors_key(value: bytes, seed: bytes) -> bytes | None:
 
 
 def _hex(value: bytes, seed: bytes) -> bytes | None:
-    found = re.fullmatch(rb"(0x)?([0-9a-fA-F]{%d,})" % marks.HEX_LENGTH, value)
+    found = re.fullmatch(rb"(0x)?([0-9a-fA-F]{%d,})" % marks.IN_HEX, value)
     if not found or value.isdigit():
         return None
     digits = marks.in_hex(seed, len(found[2]))
@@ -134,13 +136,24 @@ def _base64(value: bytes, seed: bytes, is_password: bool) -> bytes | None:
     return prefix + text + padding if is_stand_in(text) else None
 
 
+def _private_key(value: bytes, seed: bytes) -> bytes | None:
+    runs = next(pem.find(value), None) if pem.is_alone(value) else None
+    if runs is None:
+        return None
+    before, after = value[: runs[0][0]], value[runs[-1][1] :]
+    return (
+        before + pem.stand_in(value, runs, seed) + after if re.match(pem.GAP + b"-----END", after) else None
+    )
+
+
 def of(value: bytes, seed: bytes, *, is_password: bool, same_length: bool) -> bytes | None:
     """A stand-in of the shape of `value`, if it has one. Only a JWT's differs in length from its value.
 
     Nothing decodes a password, so one that merely could be hex or base64 has no shape.
     """
     return (
-        _vendors_key(value, seed)
+        _private_key(value, seed)
+        or _vendors_key(value, seed)
         or _uuid(value, seed)
         or _jwt(value, seed, same_length)
         or (None if is_password else _hex(value, seed))
@@ -150,6 +163,8 @@ def of(value: bytes, seed: bytes, *, is_password: bool, same_length: bool) -> by
 
 def is_stand_in(value: bytes) -> bool:
     """Whether it is one mark, with nothing around it that could be a secret."""
+    if pem.is_alone(value):
+        return any(pem.stand_ins(value))
     mark = next(marks.find(value), None)
     if mark is None or not re.fullmatch(AFTER, value[mark.end() :]):
         return False

@@ -16,7 +16,7 @@ WORD = b"REDACTED"
 HEX_WORD = b"7edac7ed"
 SHORT_WORD = b"R~~"
 WORDS = (WORD, HEX_WORD, HEX_WORD.upper(), SHORT_WORD)
-HEX_LENGTH = 24
+IN_HEX, IN_LETTERS = 24, 16  # The least room that a mark needs.
 TAG_LETTERS = b"234567ACDEF"  # In base32, bech32 and both kinds of base64.
 FILLER = b"Q"  # Not a tag's letter, and its low bits are zero, as those of a last letter in base64 must be.
 
@@ -45,7 +45,7 @@ def in_hex(seed: bytes, length: int, version: bytes = b"4", variant: bytes = b"8
 
 
 def in_letters(seed: bytes, length: int) -> bytes:
-    """Capitals and digits. `length` is at least 16."""
+    """Capitals and digits."""
     tag = bytes(TAG_LETTERS[byte % len(TAG_LETTERS)] for byte in seed[:16])
     return (WORD + tag).ljust(length, FILLER)[:length]
 

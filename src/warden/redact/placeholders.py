@@ -7,9 +7,9 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from warden.redact import likeness, marks
+from warden.redact import likeness, marks, pem
 from warden.redact.marks import FORM as FORM
-from warden.redact.model import Secret
+from warden.redact.model import Secret, Span
 
 SHORTEST = 16  # A value of this length is taken to be beyond guessing.
 LEAST = 4  # A stand-in of a given length needs this much room.
@@ -60,7 +60,10 @@ class Mint:
             return shaped
         if same_length:
             return _opaque(seed, len(value))
-        return _long_enough(self.for_place(path, field, nth), len(value), is_password)
+        named = self.for_place(path, field, nth)
+        if url := re.match(likeness.SCHEME, plain):
+            return url[0] + likeness.NOWHERE + named
+        return _long_enough(named, len(value), is_password)
 
     def seed(self, content: bytes) -> bytes:
         return blake2b(content, key=self._key, person=b"content").digest()
@@ -100,6 +103,30 @@ def placeholders_in(data: bytes) -> set[bytes]:
 
 def holds_placeholder(data: bytes) -> bool:
     return any(marks.find(data))
+
+
+def count_marks(data: bytes) -> int:
+    """How many stand-ins `data` may hold, altered ones too."""
+    return data.count(marks.WORD) + sum(not mark[0].startswith(marks.WORD) for mark in marks.find(data))
+
+
+def masked_lines(data: bytes) -> set[bytes]:
+    """The lines that hold a stand-in or a part of one, without their line ends."""
+    lines = {line for line in data.splitlines() if holds_placeholder(line)}
+    for start, end in pem.stand_ins(data):
+        after = data.find(b"\n", end)
+        lines.update(data[data.rfind(b"\n", 0, start) + 1 : after if after >= 0 else None].splitlines())
+    return lines
+
+
+def first_placeholder(text: bytes) -> Span | None:
+    """Where the first stand-in of a short text is, with its prefix and its padding."""
+    mark = next(marks.find(text), None)
+    if mark is None:
+        return None
+    end = mark.end() + len(re.findall(b"\\A" + likeness.AFTER, text[mark.end() :])[0])
+    starts = range(max(mark.start() - 1024, 0), mark.start() + 1)
+    return next((start for start in starts if is_placeholder(text[start:end])), mark.start()), end
 
 
 def is_placeholder(value: bytes) -> bool:

@@ -11,7 +11,7 @@ from warden.base.messages import printable
 from warden.redact import marks
 from warden.redact.content import overlapping
 from warden.redact.model import BLOCK, Field, Refused, Secret
-from warden.redact.placeholders import SHORTEST, Index, placeholders_in
+from warden.redact.placeholders import LEAST, SHORTEST, Index, placeholders_in
 
 READINGS = 8  # More than the rules that one file can have, each of which may read a field its own way.
 HINT = "leave each placeholder whole and where it is, or replace it with a new value; see .warden/NOTICE.md"
@@ -146,6 +146,12 @@ def check_leftovers(label: str, original: bytes, result: bytes, dropped: list[Se
 
 def _parts(placeholder: bytes) -> Iterator[bytes]:
     """Pieces of a stand-in that no new value holds by chance."""
+    if len(placeholder) < LEAST:
+        yield placeholder
+    # A line of a throwaway key. New keys of its type share only those that the real key has too.
+    for piece in re.findall(rb"[A-Za-z0-9/]{32}", re.sub(rb"\\[nr]|eyJ[\w-]*\.", b" ", placeholder)):
+        if len(set(piece)) > 16:
+            yield piece.lower()
     for mark in placeholders_in(placeholder):
         tag = _squeezed(mark.rpartition(b"_")[2]).removeprefix(b"redacted")
         if len(tag) >= 7:
