@@ -144,6 +144,7 @@ def test_short_passwords_are_told_apart_by_place_alone_and_restored(length):
 def test_chance_is_not_taken_for_a_stand_in():
     assert not holds_placeholder(b"sha256:7edac7ed" + noise(28).hex().encode())
     assert not holds_placeholder(noise(64) + b"R~~x" + noise(64, 1))
+    assert not holds_placeholder(base64.b85encode(noise(40)) + b"R~~x" + base64.b85encode(noise(40, 1)))
     assert not holds_placeholder(b"[REDACTED] REDACTEDPASSWORD")
 
 

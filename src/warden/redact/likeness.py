@@ -2,6 +2,7 @@
 
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Iterator
 
 from warden.redact import marks, pem, shapes
 from warden.redact.marks import FILLER
@@ -56,17 +57,16 @@ def _jwt(value: bytes, seed: bytes, same_length: bool) -> bytes | None:
     return b".".join((header, _encoded(claims), marks.in_letters(seed, signature)))
 
 
-def _blank(rest: bytes, pattern: re.Pattern[bytes], keep: int) -> bytes:
-    """`rest` with a filler for each byte after `keep` that the vendor's pattern leaves open."""
+def _blanks(rest: bytes, pattern: re.Pattern[bytes], keep: int) -> Iterator[bytes]:
+    """Ways to fill `rest` after `keep`. The last and slowest keeps the bytes that the pattern fixes."""
     for filler in (FILLER, b"0"):
-        if pattern.fullmatch(blank := rest[:keep].ljust(len(rest), filler)):
-            return blank
+        yield rest[:keep].ljust(len(rest), filler)
     for index in range(keep, len(rest)):
         for filler in (FILLER, b"0"):
             if pattern.fullmatch(blank := rest[:index] + filler + rest[index + 1 :]):
                 rest = blank
                 break
-    return rest
+    yield rest
 
 
 def _marked(blank: bytes, seed: bytes) -> bytes | None:
@@ -91,9 +91,10 @@ def _vendors_key(value: bytes, seed: bytes) -> bytes | None:
             lead = kind[0] if kind else b""
             if lead[:1].isdigit():
                 rest = re.sub(rb"\d", b"0", lead) + rest[len(lead) :]
-            text = _marked(_blank(rest, pattern, len(lead)), seed)
-            if text and is_stand_in(prefix + text):
-                return prefix + text
+            for blank in _blanks(rest, pattern, len(lead)):
+                text = _marked(blank, seed)
+                if text and pattern.fullmatch(text) and is_stand_in(prefix + text):
+                    return prefix + text
     for prefix, _ in sorted(rows, key=lambda row: -len(row[0])):
         # A vendor changes its keys more often than their prefix.
         if prefix.endswith((b"_", b"-")) and re.fullmatch(rb"[\w+/=.-]{16,}", value[len(prefix) :]):
@@ -127,7 +128,7 @@ def _base64(value: bytes, seed: bytes, is_password: bool) -> bytes | None:
         fits = False
     else:
         last = {0: letters[-1:], 1: b"", 2: b"AQgw", 3: b"AEIMQUYcgkosw048"}[len(letters) % 4]
-        fits = letters[-1:] in last and (len(letters) >= 32 or len(letters) == 22)
+        fits = letters[-1:] in last and (len(letters) >= 32 or len(letters) in (22, 27))
     if not fits:
         return None
     text = marks.in_letters(seed, len(letters))

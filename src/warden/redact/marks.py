@@ -62,9 +62,10 @@ def short(seed: bytes, length: int) -> bytes:
 def _is_chance(data: bytes, found: re.Match[bytes]) -> bool:
     if found[0].startswith(WORD):
         return False
-    if found[0].startswith(SHORT_WORD):  # Any large binary holds these three bytes.
-        around = data[max(found.start() - 32, 0) : found.end() + 32]
-        return re.search(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", around) is not None
+    if found[0].startswith(SHORT_WORD):  # These three bytes are in any large binary, and in much base85.
+        around = data[max(found.start() - 48, 0) : found.end() + 48]
+        is_base85 = len(set(around) & set(b"#$*^`|!{}")) >= 3 and not set(around) & set(b" \"',/:")
+        return is_base85 or re.search(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]", around) is not None
     digits = found[0].lower().replace(b"-", b"")
     return _checksum(digits[:-4]) != digits[-4:]
 

@@ -14,7 +14,7 @@ BEGIN = rb"-----BEGIN (?:[A-Z0-9]{1,12} ){0,3}PRIVATE KEY(?: BLOCK)?-----"
 # Line ends may be escaped, and so may a slash. A placeholder is matched so that it can be passed over.
 RUN = rb"\\+[nrt]|&#x?\w{1,4};|REDACTED_\w*|((?>(?:[A-Za-z0-9+/=]++|\\/|\\u00(?:2[bB]|3[dD]))+))"
 ARMOR = rb"(?>(?:(?>(?:\s|\\+[nr])*)(?:Proc-Type|DEK-Info|Version|Comment|Charset|Hash): [^\r\n\\]*+)*)"
-CLEAN = rb"(?>(?:[A-Za-z0-9+/=\r\n]|\\+[nr/]|(?<=[\r\n])[ \t]++)*)"
+CLEAN = rb"(?>(?:[A-Za-z0-9+/=\r\n]|\\+[nr/]|\\u00(?:2[bB]|3[dD])|(?<=[\r\n])[ \t]++)*)"
 LEAD = 200  # How far the body may start from the BEGIN line, and how far apart its lines may be.
 GAP = rb"(?:\s|\\+[nr])*+"
 ALONE = GAP + BEGIN + ARMOR + rb"(?:[A-Za-z0-9+/=\s]|\\+[nr/u])*+-----END [A-Z0-9 ]{1,60}-----" + GAP
