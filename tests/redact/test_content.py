@@ -49,7 +49,7 @@ def test_a_private_keys_body_is_hidden_and_its_frame_is_kept(text):
 
 def test_a_key_in_json_leaves_valid_json():
     text = json.dumps({"key": pem()}).replace("/", "\\/")
-    assert json.loads(shown("a.json", text))["key"].splitlines()[1].startswith("REDACTED_")
+    assert "REDACTED" in json.loads(shown("a.json", text))["key"]
 
 
 @pytest.mark.parametrize(

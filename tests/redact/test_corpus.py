@@ -15,6 +15,7 @@ from tests.user import SHARED, TOOLS
 from warden.redact import formats
 from warden.redact.model import Declared
 from warden.redact.origins import committed_at
+from warden.redact.placeholders import is_placeholder
 from warden.redact.selectors import spell
 
 FORMATS = SHARED / "formats"
@@ -49,7 +50,9 @@ def all_strings_hidden(real, masked):
     if isinstance(real, list):
         return len(real) == len(masked) and all(map(all_strings_hidden, real, masked))
     if isinstance(real, str):
-        return bool(PLACEHOLDER.fullmatch(masked)) or (real == masked and real in EMPTY)
+        return (bool(PLACEHOLDER.fullmatch(masked)) or is_placeholder(masked.encode())) or (
+            real == masked and real in EMPTY
+        )
     return repr(real) == repr(masked)
 
 

@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from tests.changes.work import SECRET, SETTINGS, both, sessions, snapshot, state, succeed, with_settings
+from tests.redact.samples import github
 
 ENV = f"PORT=3000\nAPI_TOKEN={SECRET[::-1]}\n"
 WORK = """set -e
@@ -51,6 +54,35 @@ def test_staged_work_is_listed_shown_applied_and_undone(user, old, backend):
     assert_work_has_landed(user)
     succeed(user, "undo", "--yes")
     assert condition(user) == before
+
+
+def stage_values_of_every_shape(user, old, script):
+    """Returns the real files, whose values today's rules show otherwise or not at all."""
+    key = user.run("openssl", "genpkey", "-algorithm", "ed25519").stdout
+    real = {
+        ".env": f"PORT=3000\nSEAL_KEY={'9f3c07ab' * 8}\nDATABASE_URL=postgres://app:Jq4Xn8Wd@db.corp.test/app\n"
+        f'MAIL_FROM=ann@corp.test\nSIGNING_KEY="{key}"\nDB_PASSWORD="a\\"b"\n',
+        "pay.py": f"port = 3000\npassword = 'Vt7mK2xQ9pLw'\nkey = '''{key}'''\ntoken = '{github()}'\n",
+    }
+    for name, text in real.items():
+        user.write(name, text)
+    old.inside(script, "agent")
+    return real
+
+
+def test_staged_edits_apply_though_their_files_are_masked_otherwise_now(user, old):
+    real = stage_values_of_every_shape(user, old, "sed -i s/3000/4000/ .env pay.py; mv pay.py shop.py")
+    succeed(user, "apply", "--yes")
+    assert user.read(".env") == real[".env"].replace("3000\n", "4000\n", 1)
+    assert user.read("shop.py") == real["pay.py"].replace("3000\n", "4000\n", 1)
+
+
+@pytest.mark.parametrize("edit", ["s/^SEAL_KEY/PORT2/", "s/^MAIL_FROM/HOST/", "/^SEAL_KEY/s/.$//"])
+def test_an_old_placeholder_that_was_moved_or_altered_is_refused(user, old, edit):
+    real = stage_values_of_every_shape(user, old, f"sed -i '{edit}' .env")
+    result = user.warden("apply", "--yes")
+    assert result.returncode and "placeholder" in result.stderr + result.stdout
+    assert user.read(".env") == real[".env"]
 
 
 @both

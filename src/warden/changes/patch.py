@@ -13,7 +13,7 @@ from warden.changes.hunks import hunks
 from warden.changes.sides import with_renames_joined
 from warden.git import objects
 from warden.git.paths import git_folder_of
-from warden.redact.placeholders import holds_placeholder
+from warden.redact.placeholders import count_marks, holds_placeholder, masked_lines
 
 _LENGTHS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
@@ -87,9 +87,10 @@ def _file(change: Change, old: bytes, new: bytes) -> Iterator[bytes]:
 
 def _text(old: bytes, new: bytes, hides: bool) -> Iterator[bytes]:
     """A line with a placeholder is not in the real file, so it can be neither context nor changed."""
+    masked = masked_lines(old) if hides else set()
 
     def is_real(line: bytes) -> bool:
-        return not hides or b"REDACTED" not in line
+        return not hides or not (count_marks(line) or line.rstrip(b"\r\n") in masked)
 
     for hunk in hunks(old, new, is_real):
         # Git takes a hunk with no context after it to be at the end of the file.

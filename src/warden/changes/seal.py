@@ -12,10 +12,10 @@ from warden.base.errors import WardenError
 from warden.changes.change import Change, is_a, vendored
 from warden.changes.tree import Tree, chunks, digest
 from warden.redact.model import MAX_PARSED, Unreadable
+from warden.redact.placeholders import OVERLAP, count_marks
 
 Show = Callable[[str, bytes], bytes]  # An absolute path and its real bytes, to what the program is shown.
 MAX_IN_MEMORY = MAX_PARSED
-MARK = b"REDACTED"  # Every placeholder holds it.
 
 
 class Seal:
@@ -87,9 +87,9 @@ class Seal:
         tail = b""
         with self._staged.open(change.path) as file:
             for chunk in chunks(file):
-                if MARK in tail + chunk:
+                if count_marks(tail + chunk):
                     return True
-                tail = chunk[-len(MARK) :]
+                tail = chunk[-OVERLAP:]
         return False
 
     def _digest(self, path: str) -> str:

@@ -12,9 +12,10 @@ from warden.changes import commits, store
 from warden.changes.change import Change, is_a
 from warden.changes.fit import CHANGED
 from warden.changes.scan import Scan, Signature
-from warden.changes.seal import MARK, MAX_IN_MEMORY, Seal, Show
+from warden.changes.seal import MAX_IN_MEMORY, Seal, Show
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import Tree, clone, flush, remove_tree
+from warden.redact.placeholders import count_marks
 
 _MANIFEST = "copied.json"
 
@@ -131,9 +132,8 @@ def _doubted(change: Change, real: Tree, staged: Tree) -> Change:
     before, after = change.before, change.after
     if change.refusal or change.shown or not (before and before.digest and after and after.kind == "file"):
         return change
-    if after.size <= MAX_IN_MEMORY and staged.read(change.path).count(MARK) <= real.read(change.path).count(
-        MARK
-    ):
+    path = change.path
+    if after.size <= MAX_IN_MEMORY and count_marks(staged.read(path)) <= count_marks(real.read(path)):
         return change
     return replace(
         change, refusal="it may hold a placeholder whose value was lost when the session was killed"

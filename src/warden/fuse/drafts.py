@@ -11,6 +11,7 @@ from warden.fuse.guards import Guards
 from warden.fuse.nodes import Draft, Node, Tree
 from warden.fuse.rename_lock import Turn
 from warden.redact.model import MAX_PARSED
+from warden.redact.placeholders import count_marks
 from warden.secrets.vault import too_large
 from warden.writes.check import preserve
 from warden.writes.content import require_unfiltered
@@ -55,7 +56,7 @@ class Drafts:
             try:
                 self._vault.restored(node.path, self._before(node), bytes(draft.data))
             except WardenError:
-                if b"REDACTED" in bytes(data):
+                if count_marks(bytes(data)):
                     del draft.data[start:]
                     raise
 

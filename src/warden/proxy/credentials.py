@@ -9,25 +9,37 @@ from urllib.parse import quote_from_bytes
 
 from warden.proxy.binding import Binding
 from warden.proxy.control import basic
+from warden.redact.placeholders import first_placeholder
 from warden.redact.spellings import base64_core
 
 Headers = list[tuple[bytes, bytes]]
 
 SHORTEST_ECHO = 8  # A shorter key is a stand-in such as "ollama", and a word that answers may use.
 MOST_AROUND = 80  # Bytes beside a placeholder in its header: a scheme, or a user's name.
-_ANY_PLACEHOLDER = rb"\b(?=\w*REDACTED)\w+"
 _OPENING = 3
+
+
+def _redacted_word(text: bytes) -> tuple[int, int] | None:
+    """An agent that has no placeholder at hand may make one up."""
+    found = re.search(rb"\b(?=\w*REDACTED)\w+", text)
+    return found.span() if found else None
 
 
 def _substitute(text: bytes, bindings: Sequence[Binding]) -> bytes:
     """The first placeholder in `text` becomes a bound value: its own, or else that of the first binding."""
     own = next((binding for binding in bindings if binding.placeholder and binding.placeholder in text), None)
-    found = re.search(re.escape(own.placeholder) if own else _ANY_PLACEHOLDER, text)
+    if own:
+        start = text.index(own.placeholder)
+        end = start + len(own.placeholder)
+    elif found := first_placeholder(text) or _redacted_word(text):
+        start, end = found
+    else:
+        return text
     binding = own or bindings[0]
     # Padding could push the value's end out of an error message, and the rest would not be recognised.
-    if not found or len(text) - len(found[0]) > (MOST_AROUND if binding.always else len(b"Bearer ")):
+    if len(text) - (end - start) > (MOST_AROUND if binding.always else len(b"Bearer ")):
         return text
-    return text[: found.start()] + binding.value + text[found.end() :]
+    return text[:start] + binding.value + text[end:]
 
 
 def _filled(value: bytes, bindings: Sequence[Binding]) -> bytes:

@@ -13,6 +13,7 @@ from warden.redact.model import Secret, Span
 
 SHORTEST = 16  # A value of this length is taken to be beyond guessing.
 LEAST = 4  # A stand-in of a given length needs this much room.
+OVERLAP = 128  # Enough of a text read in pieces to recognise a mark that the last piece cut.
 PASSWORD = r"(?i)(?:pass(?:word|wd|phrase|code)?|pwd?)[^a-z]*\Z"
 MINIMUMS = (32, 64, 128)  # Apps demand such lengths of a secret. A stand-in shows only which one is met.
 

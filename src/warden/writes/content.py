@@ -1,6 +1,7 @@
 """The rules for a file's bytes: what was hidden stays hidden, and no value is lost without a copy."""
 
 from warden.base.folders import tilde
+from warden.redact import earlier
 from warden.redact.model import MAX_PARSED, Refused, Restored, Unreadable
 from warden.redact.placeholders import holds_placeholder
 from warden.secrets.vault import Vault
@@ -51,11 +52,11 @@ def deleted(path: str, entry: Entry, real: bytes, vault: Vault) -> tuple[Loss, .
     """What is lost with a whole file."""
     try:
         if entry.masked:
-            _require_as_shown(path, entry, real, vault)
+            _earlier_mask(path, entry, real, vault)
         secrets = vault.mask(path, real).secrets
     except Unreadable:
         return (Loss(path, real, []),)
-    return (Loss(path, real, secrets),) if secrets else ()
+    return (Loss(path, real, secrets),) if secrets or entry.masked else ()
 
 
 def restored(
@@ -68,17 +69,15 @@ def restored(
     edited = read(after)
     if source is not None and source.entry.masked:  # Staged, so it may have been edited as well.
         assert moved is not None
-        _require_as_shown(source.path, source.entry, moved, vault)
+        _earlier_mask(source.path, source.entry, moved, vault)
         if before is not None and before.masked:
-            _require_as_shown(path, before, replaced or b"", vault)
+            _earlier_mask(path, before, replaced or b"", vault)
         if edited != source.entry.shown:
-            edit = vault.redactor.restore(source.path, moved, edited)
-            moved, losses = edit.data, _losses(source.path, moved, edit)
+            moved, losses = _staged_edit(source.path, source.entry, moved, edited, vault)
         result = vault.redactor.move(source.path, moved, path, replaced or b"")
     elif before is not None and before.masked:
         assert replaced is not None
-        _require_as_shown(path, before, replaced, vault)
-        result = vault.redactor.restore(path, replaced, edited)
+        return _staged_edit(path, before, replaced, edited, vault)
     else:
         result = vault.restored(path, replaced, edited, source.path if source else "")
     return result.data, (*losses, *_losses(path, replaced or b"", result))
@@ -88,11 +87,19 @@ def _losses(path: str, real: bytes, result: Restored) -> tuple[Loss, ...]:
     return (Loss(path, real, result.dropped),) if result.dropped else ()
 
 
-def _require_as_shown(path: str, entry: Entry, real: bytes, vault: Vault) -> None:
-    """The file must be masked now as it was when the program saw it."""
-    if vault.redactor.mask(path, real).text == entry.shown:
-        return
-    raise Refused(
-        "what the program saw of it cannot be matched with the real file: it was shown filtered, "
-        "or it hid a variable or a policy's field that is not known now"
-    )
+def _earlier_mask(path: str, entry: Entry, real: bytes, vault: Vault) -> earlier.EarlierMask | None:
+    """How the program saw the file, if it is masked otherwise now. Raises Refused if that cannot be told."""
+    masked = vault.redactor.mask(path, real)
+    if masked.text == entry.shown:
+        return None
+    return earlier.match(vault.redactor.label(path), real, entry.shown, masked.secrets)
+
+
+def _staged_edit(
+    path: str, entry: Entry, real: bytes, edited: bytes, vault: Vault
+) -> tuple[bytes, tuple[Loss, ...]]:
+    drops = False
+    if mask := _earlier_mask(path, entry, real, vault):
+        edited, drops = mask.rewrite(edited)
+    result = vault.redactor.restore(path, real, edited)
+    return result.data, (Loss(path, real, result.dropped),) if drops or result.dropped else ()
