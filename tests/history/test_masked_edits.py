@@ -2,17 +2,20 @@
 
 import pytest
 
-from tests.history.shop import EVERY_OBJECT, NEW, OLD, WEAK, Shop, leaked
+from tests.history.shop import EVERY_OBJECT, NEW, OLD, SHAPE, WEAK, Shop, leaked
 from tests.history.test_work import CLOCK
 
-SOURCE = f"key = '{NEW}'\n" + "".join(f"line{n} = 0\n" for n in range(1, 12))
+LITERAL = "Tulip-harbor-77"
+SOURCE = f"key = '{NEW}'\ntoken = '{SHAPE}'\ndb_password = '{LITERAL}'\n"
+SOURCE += "".join(f"line{n} = 0\n" for n in range(1, 12))
 STATE = """git log --branches --tags --format='%H %s %D'; git status -s; git ls-files -sv
 git stash list --format=%T; cat .env src/auth.py db.env"""
 EDIT = 'edit() { sed -i "s/^line$1 = .*/line$1 = $2/" src/auth.py; }; set -e\n'
 COMMITS = """git status -s; edit 1 1; git status -s; git diff --stat; git add src; git status -s
 git commit -qm add; edit 2 2; echo A=1 >>db.env; git commit -qam all
 edit 3 3; echo B=1 >>.env; git commit -qm one src/auth.py; git status -s
-git commit -qa --amend --no-edit; git commit -qm nothing . || echo nothing
+git commit -qi --amend --no-edit .env; edit 7 7; git commit -qa --amend --no-edit
+ git commit -qm nothing . || echo nothing
 chmod +x src/auth.py; git commit -qam mode; git tag -am release v1; git show --stat --format=%s HEAD~
 edit 4 4; git add -A; edit 5 5; git status -s"""
 DISCARDS = """echo A=1 >>.env; git restore .env; git status -s
@@ -27,8 +30,12 @@ git switch -q main; echo y >y; git add y; git commit -qm y; git merge -q --no-ed
 MERGES = """git switch -qc topic; edit 1 1; git commit -qam one; edit 3 3; git commit -qam three
 git switch -qc other main; edit 6 6; git commit -qam six; git switch -qc third main; edit 6 7
 git commit -qam seven; git switch -q main; edit 9 9; git commit -qam nine
-git rebase -q main topic; git switch -q main; git merge -q --no-edit other; git cherry-pick topic~ >/dev/null
-git merge -q third || git status -s; sed -i '/^[<=>]/d' src/auth.py; git commit -qam both; git status -s"""
+git rebase -q main topic || git rebase --continue >/dev/null
+git switch -q main; git merge -q --no-edit other; git cherry-pick topic~ >/dev/null
+git merge -q third || git status -s; sed -i '/^[<=>]/d' src/auth.py; git commit -qam both; git status -s
+git switch -qc picks other; git cherry-pick topic~ topic >/dev/null || {
+git commit -qC CHERRY_PICK_HEAD; git cherry-pick --continue || git commit -qC CHERRY_PICK_HEAD; } >/dev/null
+echo '# wip' >>src/auth.py; git stash -q; git switch -q topic; git stash pop -q; git status -s"""
 
 
 def furnished(folder):
@@ -61,6 +68,7 @@ def run(shop, how, script):
         pytest.param("live", COMMITS, id="live commits"),
         pytest.param("live", DISCARDS, id="live discards"),
         pytest.param("live", BRANCHES, id="live branches"),
+        pytest.param("live", MERGES, id="live merges"),
         pytest.param("overlay", MERGES, id="overlay merges"),
         pytest.param("overlay", COMMITS, id="overlay commits"),
         pytest.param("copy", DISCARDS + "\n" + BRANCHES, id="copy discards and branches"),
@@ -71,7 +79,10 @@ def test_it_ends_the_same_as_outside(tmp_path, how, script):
     assert run(shop, how, script) == run(control, "outside", script)
     assert shop.outside(STATE).stdout == control.outside(STATE).stdout
     shop.assert_sound()
-    assert leaked(shop.guarded(f"git log -p --all; git diff; {EVERY_OBJECT}")) == []
+    shown = shop.guarded(f"git log -p --all; git diff; {EVERY_OBJECT}")
+    assert leaked(shown) == []
+    assert SHAPE not in shown
+    assert LITERAL not in shown
     assert leaked(control.outside(EVERY_OBJECT).stdout)
 
 

@@ -94,8 +94,8 @@ class ObjectCheck:
             named = (mask for mask in self._masks if bytes.fromhex(mask) in kept)
             self.check_entries(self._repository, (TreeEntry(b"100644", mask, b"a file") for mask in named))
         if kind == b"commit" and copy:
-            if (tree := kept.partition(b"\0tree ")[2][: len(id)].decode(errors="replace")) in self._masks:
-                raise HoldsPlaceholder(f"the tree {tree[:12]}, which has a file with placeholders")
+            if kept.partition(b"\0tree ")[2][: len(id)].decode(errors="replace") in self._masks:
+                raise HoldsPlaceholder("a commit with a masked file in one step: `git commit` will make it")
             self._check_commit(bytes(kept.partition(b"\0")[2]), id)
 
     @staticmethod

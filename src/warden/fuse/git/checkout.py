@@ -3,12 +3,13 @@
 import os
 import shlex
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from warden.base import atomic, files, folders
 from warden.base.messages import printable
 from warden.base.small_files import read_or_empty
-from warden.fuse.git import commands
+from warden.fuse.git import commands, twins
 from warden.fuse.git.store import ObjectStore
 from warden.git import Repository, index, objects
 from warden.git.trees import TreeEntry
@@ -29,6 +30,7 @@ _TAKE_NO_FILES = (
     "symbolic-ref",
 )
 _TAKE_FILES = ("add", "commit", "stash")
+_COMMIT_AND_MOVE = (*switching.SERIES, "commit", "merge")
 
 
 class Checkout:
@@ -54,6 +56,9 @@ class Checkout:
         self.index = f"{folder}/index"
         self.suspects: set[str] = set()  # Paths that were written or masked since the last command.
         self.surveyed = False  # Whether the files that differ from the index have been examined.
+        self.twins: dict[
+            int, tuple[str, str]
+        ] = {}  # By process: its last commit of masked text, and the twin.
         self._named = False
         self._survey = MaskedFiles(repository, sight)
         self._sight = sight
@@ -121,6 +126,7 @@ class Checkout:
         self._catch_up(thorough=at_index or command not in ("", *_ONLY_LOOK, *_TAKE_NO_FILES))
         standing, untracked = survey.standing(), survey.untracked()
         self._writers = {other for other in self._writers if commands.is_running(other)}
+        self.twins = {other: pair for other, pair in self.twins.items() if other in self._writers}
         if command not in ("", *_ONLY_LOOK, *_TAKE_NO_FILES):
             self._writers.add(pid)
             if standing.edited:
@@ -226,6 +232,35 @@ class Checkout:
             raise uncommitted(name)
         return real
 
+    def _real_blob(self, name: str, id: str, pid: int) -> str:
+        real = self._unmasker.store(name, self._unmasked(name, id, self.store.masks[id], pid), id)
+        self.store.catch_up()
+        return real
+
+    def make_twin(self, id: str, commit: bytes, pid: int) -> bool:
+        """Store a commit of masked text with its real blobs, if the process is to move a ref here itself."""
+        if pid not in self._writers or commands.subcommand(pid) not in _COMMIT_AND_MOVE:
+            return False
+        # The next pick would find an index in memory that is not HEAD's. A rebase then stops and can go
+        # on, but `cherry-pick --continue` would skip that pick.
+        if read_or_empty(f"{self.repository.folder}/sequencer/todo").count(b"\n") > 1:
+            return False
+        self.twins[pid] = id, twins.make(self.store, id, commit, partial(self._real_blob, pid=pid))
+        return True
+
+    def point_at_twin(self, ref: str, source: str, pid: int) -> None:
+        """Git is about to give the file `source` the name `ref`, and has written the reflogs."""
+        id, twin = self.twins.get(pid, ("", ""))
+        if not (id and twins.put_in_place(source, id, twin)):
+            return
+        common = self.repository.common
+        for log in (f"{self.repository.folder}/logs/HEAD", f"{common}/logs{ref.removeprefix(common)}"):
+            if twins.put_in_place(log, id, twin):
+                self._view.doubt(log)
+                if keeper := self._view.keeper:
+                    keeper.after(log)
+        self._view.doubt(ref)
+
     def _with_real_blobs(self, file: str, entries: index.Entries, pid: int) -> index.Entries:
         """Put the real blob in the place of each masked one in the index `file`."""
         masks = self.store.masks
@@ -235,11 +270,9 @@ class Checkout:
         for row in masked:
             id, name = index.id_of(row), os.fsdecode(index.path_of(row))
             if id not in known:
-                real = self._unmasked(name, id, masks[id], pid)
-                rows[row] = index.with_id(row, self._unmasker.store(name, real, id))
+                rows[row] = index.with_id(row, self._real_blob(name, id, pid))
         if not rows:
             return entries
-        self.store.catch_up()
         index.put(self.repository, file, rows.values())
         index.assume_unchanged(self.repository, file, self._unedited(rows.values()))
         return entries._replace(rows=entries.rows - rows.keys() | set(rows.values()))

@@ -63,6 +63,8 @@ class GitGuard:
             return self._claims_objects(use, match[1], match[2] or "")
         if (use.verb == "arrive" and real in self._checkouts) or self._unsurveyed(use) or self._rereads(use):
             return True
+        if self._moving_ref(use):
+            return True
         if (is_below_git_folder(real) or real.endswith("/HEAD")) and self._beginning(use):
             return True
         return use.verb == "leave" and ("/worktrees/" in real or bool(self._searching_below(real)))
@@ -81,6 +83,13 @@ class GitGuard:
         folder, _, name = use.path.rpartition("/")
         checkout = self._checkouts.get(folder)
         return checkout if checkout and checkout.has_masked and re.fullmatch(_PASSING_INDEX, name) else None
+
+    def _moving_ref(self, use: Use) -> "Checkout | None":
+        """The checkout whose ref may be about to name a commit that has a twin."""
+        if use.verb != "arrive" or not (use.real.endswith("/HEAD") or "/refs/" in use.real):
+            return None
+        checkouts = (each for each in tuple(self._checkouts.values()) if use.pid in each.twins)
+        return next(checkouts, None)
 
     def _beginning(self, use: Use) -> str:
         """The git folder to prepare. What counts as committed must not change before the first search."""
@@ -130,6 +139,9 @@ class GitGuard:
                 checkout = self._checkouts[use.real]
                 with checkout.store.lock:
                     checkout.receive(use.source, use.pid)
+            elif moving := self._moving_ref(use):
+                with moving.store.lock:
+                    moving.point_at_twin(use.real, use.source, use.pid)
             elif rereading := self._rereads(use):
                 with rereading.store.lock:
                     rereading.mend(use.real, use.pid)
@@ -177,18 +189,23 @@ class GitGuard:
                     checkout.surveyed = False
                 raise
 
-    def _vouch(self, store: "ObjectStore", pid: int, id: str, text: bytes) -> None:
-        """Refuse a masked blob that stands for no real one. At this point git still names the file."""
+    def _vouch(self, store: "ObjectStore", pid: int, kind: str, id: str, data: bytes) -> bool:
+        """Refuse now what stands for no real object: at this point git still names the file."""
         from warden.history.admission import NotCommittable
 
-        refusal = NotCommittable("a file with a placeholder that is not its own")
-        for checkout in set(self._checkouts.values()):
+        checkouts = [each for each in set(self._checkouts.values()) if each.store is store]
+        if kind == "commit":
+            return any(checkout.make_twin(id, data, pid) for checkout in checkouts)
+        refusal = None
+        for checkout in checkouts:
             try:
-                if checkout.store is store and checkout.can_unmask(id, text, pid):
-                    return
+                if checkout.can_unmask(id, data, pid):
+                    return True
             except NotCommittable as error:
                 refusal = error
-        raise refusal
+        if refusal:
+            raise refusal
+        return False
 
     def _begin(self, folder: str, pid: int) -> None:
         if not _is_git_folder(folder):  # It is being deleted.

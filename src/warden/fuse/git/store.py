@@ -29,6 +29,9 @@ from warden.secrets.vault import MAX_PROTECTED
 if TYPE_CHECKING:
     from warden.fuse.view import View
 
+# Whether an object with placeholders, given by its kind, id and content, stands for a real one.
+Vouch = Callable[[str, str, bytes], bool]
+
 ALTERNATES = b"../warden/masked\n../warden/objects\n"
 _PACK = r"pack/[^.].*\.pack"
 _MOST_PUSHED = 200  # From 100 on, git keeps them as a pack.
@@ -45,7 +48,7 @@ class ObjectStore:
         self.own: set[str] = set()  # Files that the program made, and so knows already.
         self.open: set[str] = set()  # Files that were searched and may be read.
         self._substitutes = Substitutes(self.history, f"{folder}/warden")
-        # Objects that are for git inside alone: masked texts, and the trees that name one, with no text.
+        # Objects that are for git inside alone: masked texts, and the trees and commits that lead to one.
         self.masks = self._substitutes.masks
         self.object_check = ObjectCheck(self.history, sight, self.masks.keys())
         self._sight = sight
@@ -148,15 +151,15 @@ class ObjectStore:
                     return
         raise WardenError(f"{folders.tilde(path)} holds a secret, or could not be searched for one")
 
-    def receive(self, source: str, name: str, private: bool, vouch: Callable[[str, bytes], None]) -> None:
-        """A file of objects is about to get its name. `vouch` must pass a masked blob's id and text."""
+    def receive(self, source: str, name: str, private: bool, vouch: Vouch) -> None:
+        """A file of objects is about to get its name."""
         if not private:
             self.require_open(name)
         if re.fullmatch(objects.LOOSE, name) and private:
             if "/tmp_objdir-" in source and name not in self.own:
                 self._take_pushed(source.removesuffix(name))
             try:
-                self._take(source, name)
+                self.take(source, name)
             except HoldsPlaceholder as refusal:
                 self._keep_inside(source, name.replace("/", ""), vouch, refusal)
         elif re.fullmatch(objects.LOOSE, name) and os.path.exists(f"{self.common}/HEAD"):
@@ -169,19 +172,13 @@ class ObjectStore:
         if not private:
             self.own.add(name)
 
-    def _keep_inside(
-        self, source: str, id: str, vouch: Callable[[str, bytes], None], refusal: HoldsPlaceholder
-    ) -> None:
+    def _keep_inside(self, source: str, id: str, vouch: Vouch, refusal: HoldsPlaceholder) -> None:
         kind, data = objects.read_loose(source, id, MAX_PROTECTED) or ("", b"")
-        if kind == "blob":
-            vouch(id, data)
-            self.masks[id] = data
-        elif kind == "tree":
-            self.masks[id] = b""
-        else:
+        if kind != "tree" and not (kind and vouch(kind, id, data)):
             raise refusal
+        self.masks[id] = data
 
-    def _take(self, source: str, name: str) -> None:
+    def take(self, source: str, name: str) -> None:
         if name not in self._substitutes.withheld:
             self.object_check.take_loose(source, name)
             self.own.add(name)
@@ -194,7 +191,7 @@ class ObjectStore:
             count = len(waiting := waiting - self.own)
             for name in waiting:
                 with contextlib.suppress(GitError):
-                    self._take(folder + name, name)
+                    self.take(folder + name, name)
             if len(waiting - self.own) == count:
                 return
 
