@@ -79,6 +79,14 @@ def test_a_password_by_itself_is_shown_only_if_the_local_server_takes_it(user, d
     assert result.stdout.startswith("42|f\n") and PASSWORD in result.stdout, result.stderr
 
 
+def test_a_url_that_refers_to_its_password_names_the_user(user, database):
+    url = database.url.replace(PASSWORD, "${POSTGRES_PASSWORD}")
+    user.write(".env", f"POSTGRES_PASSWORD={PASSWORD}\nDATABASE_URL={url}\n")
+    with Person(user):
+        result = user.inside(TESTS)
+    assert result.stdout == "42|f\n", result.stderr
+
+
 def test_the_program_cannot_pass_another_secret_off_as_the_local_password(user, database):
     user.write(".env", f"HOOK_SECRET={SECRET}\n")
     url = f"postgres://shop:\\1@localhost:{database.port}/postgres"

@@ -21,6 +21,7 @@ class Mention(Struct, frozen=True):
     postgres: bool = False
     own: bool = False
     tls: bool = False  # The client insists on it.
+    user: str = ""  # Who logs in, if a URL spells that out.
 
 
 def _in_url(name: str, value: str) -> Iterator[Mention]:
@@ -30,7 +31,8 @@ def _in_url(name: str, value: str) -> Iterator[Mention]:
     host, _, port = (authority, "", str(usual)) if authority in _LOOPBACK else authority.rpartition(":")
     if host in _LOOPBACK and _is_port(port):
         tls = any(word in rest for word in ("ssl=true", "=require", "=verify"))
-        yield Mention(int(port), name, usual == POSTGRES, tls=tls)
+        login = re.search(r"://([\w.-]{1,63})(?::.*)?@", value)
+        yield Mention(int(port), name, usual == POSTGRES, tls=tls, user=login[1] if login else "")
 
 
 def _is_port(text: str) -> bool:

@@ -104,12 +104,17 @@ class LocalServices:
         # The program can edit DB_HOST, so that proves nothing about DB_PASSWORD.
         for path, secret in self._hidden if self._is_postgres(port) else ():
             if found := re.fullmatch(_PASSWORD_NAME, secret.field.rpartition("/")[2]):
-                setting = rb"\b%sUSER(?:NAME)?[\"']?[ \t]*[=:][ \t]*[\"']?([\w.-]{1,63})"
-                user = re.search(setting % re.escape(os.fsencode(found[1])), self._files[path])
                 names = [found[1] + ending for ending in ("USER", "USERNAME", "NAME", "DB", "DATABASE")]
                 beside = [(p, other) for p, other in self._hidden if p == path and other.field in names]
-                return Password([(path, secret), *beside], secret.value, user[1] if user else b"postgres")
+                return Password([(path, secret), *beside], secret.value, self._user(port, path, found[1]))
         return None
+
+    def _user(self, port: int, path: str, prefix: str) -> bytes:
+        """Whose password a variable such as DB_PASSWORD is, going by DB_USER or by the port's URL."""
+        setting = rb"\b%sUSER(?:NAME)?[\"']?[ \t]*[=:][ \t]*[\"']?([\w.-]{1,63})"
+        if found := re.search(setting % re.escape(os.fsencode(prefix)), self._files[path]):
+            return found[1]
+        return next((mention.user for _, mention in self._named[port] if mention.user), "postgres").encode()
 
     def _is_postgres(self, port: int) -> bool:
         return any(mention.postgres for _, mention in self._named[port])
