@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from warden.base import files, folders
-from warden.redact.model import Masked, Refused, Restored, Secret
+from warden.redact.model import Masked, Refused, Restored, Secret, Unreadable
 from warden.redact.placeholders import holds_placeholder, splice
 from warden.redact.redactor import Redactor
 
@@ -188,6 +188,19 @@ class Vault:
         if dropped:
             self.save(path, real)
             self._leave(path, real, dropped)
+
+    def lost(self) -> list[tuple[str, str]]:
+        """Those of `saved` with a value that its file no longer has. Git deletes a file to write it anew."""
+        return [(path, copy) for path, copy in self.saved if not self._is_back(path, copy)]
+
+    def _is_back(self, path: str, copy: str) -> bool:
+        try:
+            old, new = (files.read_beneath(*os.path.split(each), MAX_PROTECTED) for each in (copy, path))
+            had = self.redactor.mask(path, old, origin="local", learn=False).secrets
+            has = self.redactor.mask(path, new, origin="local", learn=False).secrets
+        except (OSError, Unreadable):
+            return False
+        return bool(had) and {(s.field, s.value) for s in had} <= {(s.field, s.value) for s in has}
 
     def save(self, path: str, real: bytes) -> None:
         from hashlib import blake2s

@@ -58,7 +58,7 @@ def summarise(
         count = sum(len(vault.hidden[path]) for path in hidden)
         names = sorted(short(path, context) for path in hidden)
         yield f"hid {count} value{'s' * (count != 1)} in {some(names)}", ""
-    for path, copy in vault.saved:
+    for path, copy in vault.lost():
         yield (
             f"a secret in {short(path, context)} was dropped or replaced",
             f"the old file is saved as {folders.tilde(copy)}",
