@@ -20,6 +20,7 @@ from tests.terminal import until
 from warden.base.errors import WardenError
 from warden.proxy import exchange
 from warden.proxy.credentials import Echo
+from warden.redact.placeholders import Mint
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 
@@ -43,6 +44,16 @@ def test_the_key_goes_in_the_providers_header_and_nowhere_else(door, internet):
     assert [request.headers["x-api-key"] for request in provider.seen + other.seen] == [KEY, KEY, fake, fake]
     request = provider.seen[0]
     assert (request.path, request.body, request.headers["X-Other"]) == (f"/?key={fake}", fake.encode(), fake)
+
+
+@pytest.mark.parametrize(
+    "value", ["sk-ant-api03-" + "Zq81vKd0" * 11, "9f3c07ab" * 4, "Zq81vKd0" * 5 + "Lw0="]
+)
+def test_a_stand_in_from_another_place_is_swapped_whole(door, internet, value):
+    provider = internet.site("api.anthropic.com")
+    other = Mint(b"key").stand_in(value.encode(), "/p/.env", "KEY", same_length=False)
+    door().request("GET", PROVIDER, headers={"x-api-key": "Bearer " + other.decode()})
+    assert provider.seen[0].headers["x-api-key"] == f"Bearer {KEY}"
 
 
 def test_the_key_is_not_sent_in_the_clear_to_another_port_or_for_trace(door, internet):

@@ -225,6 +225,13 @@ def test_the_remains_of_a_throwaway_key_are_refused_and_a_new_key_lands(tmp_path
     assert using.restore(at("a.pem"), real.encode(), new).data == new
 
 
+def test_a_request_stays_json_when_a_key_is_taken_out_of_it(tmp_path):
+    using, real = redactor(), run(KEYS[3], tmp_path)
+    using.mask(at(".env"), f'SIGNING_KEY="{real}"\n'.encode())
+    sent = json.loads(using.scrub(json.dumps({"text": real}).encode())[0])["text"]
+    assert "REDACTED" in sent and real.splitlines()[1] not in sent
+
+
 def test_a_damaged_key_is_still_hidden(tmp_path):
     rng = random.Random(2)
     for command in (KEYS[2], KEYS[3], KEYS[5], KEYS[-2]):
@@ -235,3 +242,18 @@ def test_a_damaged_key_is_still_hidden(tmp_path):
             damaged = base64.encodebytes(der[: rng.choice([None, -9])]).decode()
             made = shown("a.pem", f"{first}\n{damaged}{last}\n")
             assert holds_placeholder(made.encode()) and damaged.split()[1] not in made
+
+
+def test_a_hex_stand_in_is_restored_reported_and_kept_out_of_commits(user):
+    real = f"PORT=3000\nSEAL_KEY={noise(32).hex()}\n"
+    user.write(".gitignore", ".env\n")
+    user.commit()
+    user.write(".env", real)
+    script = """sed -i s/=3000/=4000/ .env || echo refused; sed -i s/7edac7ed/7EDAC7ED/ .env || echo altered
+        cp .env copy.txt; git add copy.txt || echo kept out"""
+    result = user.inside(script)
+    assert result.stdout == "altered\nkept out\n", result.stderr
+    assert user.read(".env") == real.replace("3000", "4000", 1)
+    assert "7edac7ed" in user.read("copy.txt") and re.search(
+        "placeholder.*copy.txt|copy.txt.*placeholder", result.stderr
+    )

@@ -18,7 +18,7 @@ BEFORE = (
     rb"(?:eyJhbGciOi[\w-]{10,30}\.eyJzdWIiOiJSRURBQ1RFRCJ9[ICAg]*\."
     rb"|%s%s|0x|[a-z]{3,6}\d\d-|[Q0TB_./-]*)" % (SCHEME, re.escape(NOWHERE))
 )
-AFTER = rb"[Q0_./=-]*"
+AFTER = rb"[Q0fF_./=-]*"
 
 
 def _encoded(data: bytes) -> bytes:

@@ -19,6 +19,7 @@ WORDS = (WORD, HEX_WORD, HEX_WORD.upper(), SHORT_WORD)
 IN_HEX, IN_LETTERS = 24, 16  # The least room that a mark needs.
 TAG_LETTERS = b"234567ACDEF"  # In base32, bech32 and both kinds of base64.
 FILLER = b"Q"  # Not a tag's letter, and its low bits are zero, as those of a last letter in base64 must be.
+HEX_FILLER = b"f"  # After zeros, `sed s/3000/4000/` would alter one stand-in in sixteen.
 
 OPAQUE = rb"REDACTED_(?:[A-Z0-9]{1,40}_){0,20}[0-9a-f]{7,}"
 FORM = rb"(?:%s)" % b"|".join(
@@ -41,7 +42,7 @@ def in_hex(seed: bytes, length: int, version: bytes = b"4", variant: bytes = b"8
     """Hex digits, with a UUID's version and variant where a UUID has them."""
     tag = seed.hex().encode()
     digits = HEX_WORD + tag[:4] + version + tag[4:7] + variant + tag[7:10]
-    return (digits + _checksum(digits)).ljust(length, b"0")
+    return (digits + _checksum(digits)).ljust(length, HEX_FILLER)
 
 
 def in_letters(seed: bytes, length: int) -> bytes:

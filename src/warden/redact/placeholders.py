@@ -32,7 +32,7 @@ def _long_enough(named: bytes, length: int, is_password: bool) -> bytes:
     if length == MINIMUMS[0] < len(named) and not is_password:  # It may be an AES key, used as it is.
         name, _, tag = named.rpartition(b"_")
         named = name[: length - len(tag) - 1].rstrip(b"_") + b"_" + tag
-    return named.ljust(next((least for least in MINIMUMS if length <= least), MINIMUMS[-1]), b"0")
+    return named.ljust(next((least for least in MINIMUMS if length <= least), MINIMUMS[-1]), marks.HEX_FILLER)
 
 
 class Mint:

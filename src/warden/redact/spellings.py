@@ -5,6 +5,8 @@ from binascii import b2a_base64
 
 import msgspec.json
 
+from warden.redact import marks
+
 URLSAFE = bytes.maketrans(b"+/", b"-_")
 
 
@@ -49,6 +51,8 @@ def base64_core(value: bytes, offset: int) -> bytes:
 
 def replacements(value: bytes, placeholder: bytes) -> dict[bytes, bytes]:
     """Each spelling of the value, with what takes its place. Base64 stays base64, of the placeholder."""
+    if re.search(rb"[\s\\]", placeholder):  # The lines of a throwaway key would break a JSON string.
+        placeholder = next((mark[0] for mark in marks.find(placeholder)), marks.WORD)
     found = dict.fromkeys(escaped(value), placeholder)
     padded = placeholder + b"_" * ((len(value) - len(placeholder)) % 3)
     for offset in range(3 if len(value) >= 6 else 0):

@@ -155,4 +155,4 @@ def _parts(placeholder: bytes) -> Iterator[bytes]:
     for mark in placeholders_in(placeholder):
         tag = _squeezed(mark.rpartition(b"_")[2]).removeprefix(b"redacted")
         if len(tag) >= 7:
-            yield from (tag[:12], tag.rstrip(b"0")[-12:].ljust(7, b"0"))
+            yield from (tag[:12], tag.rstrip(marks.HEX_FILLER)[-12:].ljust(7, marks.HEX_FILLER))

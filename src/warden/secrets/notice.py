@@ -13,15 +13,23 @@ VERSION = 1
 NOTICE = """\
 # Secrets are hidden in this session
 
-You are running under Warden. Secret values in files and environment variables appear as placeholders: words
-that start with `REDACTED_`. The real values are intact outside, so nothing is broken or missing, and there is
-no need to look for them or to ask for them.
+You are running under Warden. Secret values in files and environment variables appear as placeholders. The
+real values are intact outside, so nothing is broken or missing, and there is no need to look for them, to ask
+for them or to replace them.
+
+A placeholder has the shape of its value, so that the project still starts. It is one of these:
+
+- a word such as `REDACTED_API_KEY_5b6c4ff22ab8`, or `REDACTED~k3` or `R~~k3` for a short password;
+- base64, a JSON Web Token or a vendor's key with `REDACTED` in it, often filled up with `Q`;
+- hex or a UUID that starts with `7edac7ed`;
+- a private key with `REDACTED` in one line. It is a throwaway key that matches no certificate and protects
+  nothing: never install its public half anywhere.
 
 ## Editing a file that holds placeholders
 
 Edit it as usual. Warden puts the real values back when the file is saved.
 
-- Leave each placeholder whole, under the same key, in the same file.
+- Leave each placeholder whole, under the same key, in the same file. Do not change its case or wrap it anew.
 - You may add entries, change visible values, delete an entry, or replace a placeholder with a new value.
 - A save that alters a placeholder, or moves it to another key, is refused and changes nothing. So is a rename
   that would expose a value. Read the file again and make a smaller edit.
