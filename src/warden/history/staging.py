@@ -80,6 +80,9 @@ def stage(repository: Repository, folder: str, sight: Sight, ready: str = "") ->
     ready = "" if os.path.isdir(f"{repository.folder}/modules") else ready
     for name in ("own/objects", "own/refs", "own/warden", f"own/{os.path.dirname(ready)}", "lent"):
         folders.private(f"{folder}/{name}")
+    _borrow(
+        own, f"{folder}/lent/0", "../warden/0"
+    )  # A recent git looks for lenders before any included file.
     if ready:  # By the time that the index is made, the program may have edited any file.
         switching.outlast(max(map(_written, sight.redactor.first_found), default=0))
         atomic.write(f"{folder}/{_BEGUN}", b"")
@@ -87,6 +90,13 @@ def stage(repository: Repository, folder: str, sight: Sight, ready: str = "") ->
     if not ready:
         furnish(repository, folder, sight)
     return [(own, repository.folder, True), (f"{folder}/lent", f"{repository.folder}/warden", False)]
+
+
+def _borrow(target: str, lent: str, way: str) -> None:
+    """Have the git folder `target` borrow the objects in `lent`, which is at `way` from its own."""
+    for name in (f"{lent}/masked", f"{lent}/objects", f"{target}/objects/pack"):
+        folders.private(name)
+    atomic.write(f"{target}/objects/info/alternates", objects.lines([f"{way}/masked", f"{way}/objects"]))
 
 
 def _written(path: str) -> float:
@@ -116,9 +126,10 @@ def furnish(repository: Repository, folder: str, sight: Sight) -> None:
     for number, each in enumerate(_with_submodules(repository)):
         place = each.folder.removeprefix(repository.folder)
         way = "../" * (place.count("/") + 1) + f"warden/{number}"
+        lent, first_index = f"{folder}/lent/{number}", f"{folder}/index-{number}"
         if place:
             _settings(each, built + place, sight, [f"{way.removeprefix('../')}/{_SETTINGS}"])
-        lent, first_index = f"{folder}/lent/{number}", f"{folder}/index-{number}"
+            _borrow(built + place, lent, way)
         standing = _fill(each, built + place, lent, sight)
         index.derive(each, first_index, standing.withheld)
         if standing.clean or standing.edited:
@@ -126,10 +137,6 @@ def furnish(repository: Repository, folder: str, sight: Sight) -> None:
             atomic.write(f"{lent}/{_SETTINGS}", b"[core]\ncheckStat = minimal\n")
             _add_settling_hook(built + place, [*standing.clean, *standing.edited])
         objects.copy(first_index, f"{built}{place}/index")
-        atomic.write(
-            f"{built}{place}/objects/info/alternates", objects.lines([f"{way}/masked", f"{way}/objects"])
-        )
-        folders.private(f"{built}{place}/objects/pack")
         given = Repository(each.top, built + place, each.common, each.main)
         unfinished = [name for name in UNFINISHED if os.path.lexists(f"{given.folder}/{name}")]
         found.append(
