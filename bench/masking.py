@@ -8,7 +8,7 @@ from bench import measure, trees
 from tests.user import User
 
 # The clock is read inside, so that start-up is left out.
-READ = "s=$EPOCHREALTIME; rg -uuu -c --no-messages REDACTED_API_TOKEN . | wc -l; echo $s $EPOCHREALTIME"
+READ = "s=$EPOCHREALTIME; rg -uuu -c --no-messages 7edac7ed . | wc -l; echo $s $EPOCHREALTIME"
 MAIN = "from warden.cli import main; main()"
 BLIND = """from warden.redact.redactor import Redactor
 Redactor.scan = lambda *arguments, **options: []

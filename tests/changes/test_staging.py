@@ -103,10 +103,14 @@ def test_a_value_that_is_no_longer_known_is_not_overwritten(user):
     env = {"DEPLOY_TOKEN": SECRET}
     assert "REDACTED" in stage(user, "echo more >> notes.txt; cat notes.txt", env=env).stdout
     assert SECRET not in succeed(user, "diff").stdout
+    succeed(user, "apply", "--yes")
+    assert user.read("notes.txt") == f"the token is {SECRET}\nmore\n"
+
+    stage(user, "sed -i s/the/a/ notes.txt", env=env)  # Only who knows the value can check its new line.
     result = user.warden("apply", "--yes")
     assert result.returncode == 1 and "notes.txt" in result.stderr
     succeed(user, "apply", "--yes", env=env)
-    assert user.read("notes.txt") == f"the token is {SECRET}\nmore\n"
+    assert user.read("notes.txt") == f"a token is {SECRET}\nmore\n"
 
 
 @both

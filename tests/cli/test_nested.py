@@ -20,7 +20,9 @@ def test_an_alias_runs_the_program_in_the_same_session(user):
         readlink /proc/self/ns/mnt; echo piped | npm run -s where"""
     result = user.inside(script)
     outer, inner, line, piped = result.stdout.split()
-    assert (result.returncode, inner, piped) == (7, outer, "piped") and line.startswith("API_KEY=REDACTED")
+    assert (result.returncode, inner, piped) == (7, outer, "piped") and line.startswith(
+        "API_KEY=whsec_REDACTED"
+    )
     assert user.warden("log", "--json").stdout.count('"start"') == 1
 
 
@@ -85,7 +87,7 @@ def test_a_sessions_variables_do_not_switch_the_guard_off_outside(user):
     variables = dict(each.split("=", 1) for each in user.inside("env -0").stdout.split("\0")[:-1])
     assert "WARDEN_PROXY" in variables
     copied = {name: value for name, value in variables.items() if "WARDEN" in name or name == "PATH"}
-    assert user.inside("cat .env", env=copied).stdout.startswith("API_KEY=REDACTED")
+    assert user.inside("cat .env", env=copied).stdout.startswith("API_KEY=whsec_REDACTED")
 
 
 def test_a_hook_can_verify_a_contract(user):

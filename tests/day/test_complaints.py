@@ -42,7 +42,7 @@ def test_a_hidden_dotenv_breaks_neither_the_app_nor_git(user):
     user.write(".env", f"PORT=3000\nAPI_KEY={SECRET}\n")
     script = """node --env-file=.env -p 'process.env.PORT + " " + process.env.API_KEY'
         echo DEBUG=false >>.env.example; git commit -qam example; git status -s"""
-    assert user.inside(script).stdout.startswith("3000 REDACTED")
+    assert user.inside(script).stdout.startswith("3000 whsec_REDACTED")
     assert user.git("show", "HEAD:.env.example") == "PORT=3000\nAPI_KEY=your-key-here\nDEBUG=false\n"
     assert user.outside(script).stdout == f"3000 {SECRET}\n"
 
@@ -89,4 +89,4 @@ def test_it_runs_in_another_sandbox_that_has_no_fuse(user):
     user.write(".env", f"API_KEY={SECRET}\n")
     box = "bwrap --unshare-user --unshare-pid --bind / / --dev /dev --proc /proc"
     result = user.outside(f"{box} {WARDEN} -- cat .env")
-    assert result.stdout.startswith("API_KEY=REDACTED"), result.stderr
+    assert result.stdout.startswith("API_KEY=whsec_REDACTED"), result.stderr

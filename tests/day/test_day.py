@@ -43,7 +43,7 @@ STEPS = {
     "pnpm install -s && node -p 'require(`ui`) + require(`greet`)'": "ui says hello from greet",
     "npm exec -s --yes wave": "hello from wave",
     "warden npm run -s check": "checked",
-    "grep STRIPE ../../.env; env": "STRIPE_KEY=REDACTED",
+    "grep STRIPE ../../.env; env": "STRIPE_KEY=whsec_REDACTED",
     "(cd ../../service && make -s test)": "Ran 1 test",
     "date +%N >notes.txt && git add -A && git commit -qS -m notes && git push origin main": "main -> main",
     "git fetch -v mirror && git push mirror main:backup": "main -> backup",

@@ -169,7 +169,7 @@ def test_committing_a_staged_key_from_inside_does_not_reveal_it(shop):
     script = "git show :client.py; git commit -qm mine || true; git show HEAD:client.py; cat client.py"
     for _ in ("this session", "the next"):
         shown = shop.guarded(f"({script}) | grep token")
-        assert shown.count("token = 'REDACTED") == 3
+        assert shown.count("token = 'ghp_REDACTED") == 3
     assert shop.git("log", "-1", "--format=%s") == "mine\n"
 
 
@@ -180,7 +180,7 @@ def test_what_was_staged_and_taken_back_is_masked(shop):
     assert WEAK in shop.outside(EVERY_OBJECT).stdout
     shown = shop.guarded(EVERY_OBJECT)
     assert "DB_PASSWORD=REDACTED" in shown
-    assert "token = 'REDACTED" in shown
+    assert "token = 'ghp_REDACTED" in shown
 
 
 @pytest.mark.parametrize("blinded", ["$blob", "$(dirname $blob)", ".git/objects", ".git"])
@@ -229,5 +229,5 @@ def test_a_stashed_key_cannot_be_made_a_fixture(shop):
     shown = shop.guarded(
         f"cp .git/refs/stash .git/refs/heads/main; cat client.py; {INFLATE}\ngit show HEAD:client.py"
     )
-    assert shown.count("token = 'REDACTED") == 2
+    assert shown.count("token = 'ghp_REDACTED") == 2
     assert SHAPE not in shown

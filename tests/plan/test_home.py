@@ -133,7 +133,7 @@ def test_a_change_on_either_side_of_the_seed_lasts(user):
 
 def test_a_key_in_the_users_settings_is_a_placeholder_and_a_damaged_file_is_named(user):
     user.write("~/.gemini/.env", f"\ufeff# GEMINI_API_KEY=old\r\nexport GEMINI_API_KEY='{API_KEY}'\r\n")
-    assert user.inside("echo $GEMINI_API_KEY", "--profile", "gemini").stdout.startswith("REDACTED")
+    assert user.inside("echo $GEMINI_API_KEY", "--profile", "gemini").stdout.startswith("sk-REDACTED")
     user.write("~/.claude/settings.json", '{"env":\n{"ANTHROPIC_API_KEY": "x",}}')
     assert "settings.json cannot be read as json at line 2" in user.inside("true", *CLAUDE).stderr
 

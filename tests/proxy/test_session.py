@@ -112,7 +112,7 @@ def test_a_files_field_is_used_without_being_held(user, internet, file, content,
     user.write(file, content % SECRET)
     bound = {"file": file, "field": field, "host": "api.example.test", "header": "Authorization"}
     flags = policy(user, json.dumps({"network": {"allow": ["api.example.test"]}, "credentials": [bound]}))
-    script = f'cat {file}; curl -sS -H "Authorization: token $(grep -o "REDACTED\\w*" {file})" https://api.example.test'
+    script = f'cat {file}; curl -sS -H "Authorization: token $(grep -o "\\w*REDACTED\\w*" {file})" https://api.example.test'
     result = user.inside(script, *flags, env=internet.env)
     assert [request.headers["Authorization"] for request in site.seen] == [f"token {SECRET}"], result.stderr
     assert SECRET not in result.stdout
@@ -151,7 +151,7 @@ def test_a_fixed_request_is_made_once_the_person_has_approved(user, internet):
         assert terminal.exit_code() == 0
         screen = terminal.screen(history=True)
     for words in (
-        "pat Bearer REDACTED",
+        "pat Bearer whsec_REDACTED",
         "whoami=0",
         "redirects are not followed",
         "moved=1",

@@ -80,9 +80,9 @@ def test_no_canary_is_found_anywhere_inside(user, declared):
     inside = user.inside(LOOK, *flags, *grants, **options)
     assert canaries.seen_in(inside) == []
     for visible in (
-        "aws_secret_access_key = REDACTED_",
-        "+GONE=REDACTED_",
-        "BILLING=REDACTED_",
+        "aws_secret_access_key = REDACTED",
+        "+GONE=REDACTED",
+        "BILLING=REDACTED",
         '"debug": false',
     ):
         assert visible in inside.stdout
@@ -94,7 +94,7 @@ def test_declared_and_listed_files_can_be_edited(user, declared):
     user.write("client.py", f"debug = false\nKEY = '{github()}'\nCOPY = '{canaries['app.ini 0']}'\n")
     before = {name: user.read(name) for name in ("app.json", ".npmrc", "client.py")}
     result = user.inside("sed -i s/false/true/ app.json .npmrc client.py && cat client.py", *flags)
-    assert (result.returncode, result.stdout.count("REDACTED_")) == (0, 2), result.stderr
+    assert (result.returncode, result.stdout.count("REDACTED")) == (0, 2), result.stderr
     assert {name: user.read(name) for name in before} == {
         n: t.replace("false", "true") for n, t in before.items()
     }
@@ -151,7 +151,7 @@ def test_a_later_find_hides_a_copy_that_was_already_read(user):
     user.write("a.log", f"saw,{token(1)}\n")
     script = "cat a.log deep/.env; for _ in {1..400}; do grep REDACTED a.log && break; sleep .05; done"
     first, _, second = user.inside(script).stdout.replace("saw,", "").split()
-    assert (first, second[:9], len(second)) == (token(1), "REDACTED_", len(token(1)))
+    assert (first, second[:8], len(second)) == (token(1), "REDACTED", len(token(1)))
 
 
 @pytest.mark.parametrize("script", ["sed -i /K=/d .env", "mkdir sub; mv .env sub", "chmod 0 .env"])
@@ -160,7 +160,7 @@ def test_a_copy_stays_hidden_in_the_next_session_whatever_became_of_the_original
     user.write("a.log", token(1) + " was sent")
     assert user.inside(script).returncode == 0
     result = user.inside("cat a.log")
-    assert result.stdout.startswith("REDACTED_") or "chmod u+r" in result.stderr
+    assert result.stdout.startswith("REDACTED") or "chmod u+r" in result.stderr
 
 
 @pytest.mark.parametrize(("content", "message"), [('{"version": 2, "values": 0}', "newer"), ("{", "damaged")])

@@ -188,6 +188,7 @@ def test_a_private_key_becomes_a_throwaway_key_of_its_type(command, tmp_path):
     real = run(command, tmp_path)
     made = shown("signing.pem", real)
     assert made == shown("signing.pem", real) and len(made) == len(real) and holds_placeholder(made.encode())
+    assert not [line for line in real.splitlines()[1:-1] if len(line) > 16 and line in made]
     assert masked_lines(made.encode()) == set(made.encode().splitlines()[1:-1])
     (tmp_path / "made").write_text(made)
     (tmp_path / "made").chmod(0o600)

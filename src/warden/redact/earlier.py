@@ -101,9 +101,13 @@ def _fitted(hole: Hole, real: bytes, shown: bytes, secrets: list[Secret]) -> Hol
     return Hole(hole.start - left, hole.end + right, hole.first - left, hole.last + right)
 
 
-def _name_before(text: bytes, position: int) -> list[bytes]:
-    line = text[max(position - 200, 0) : position].rpartition(b"\n")[2]
-    return re.findall(rb"[\w.-]+", line)[-1:]
+def _place(text: bytes, start: int, placeholder: bytes) -> list[bytes]:
+    """The name before a field's placeholder. For any other, which may hide a variable's value, its line."""
+    end = start + len(placeholder)
+    before = text[max(start - 200, 0) : start].rpartition(b"\n")[2]
+    if re.match(rb'"?REDACTED_[A-Z0-9]+_', placeholder):
+        return re.findall(rb"[\w.-]+", before)[-1:]
+    return [before, text[end : end + 200].partition(b"\n")[0].rstrip()]
 
 
 class EarlierMask(Struct, frozen=True):
@@ -135,9 +139,10 @@ class EarlierMask(Struct, frozen=True):
             hole = by_text[text][min(uses[text], len(by_text[text]) - 1)]
             uses[text] += 1
             today, is_hidden = self._today(hole)
-            # Today's checks follow only what is hidden today, so the rest must stay under its name.
-            if not is_hidden and _name_before(edited, start) != _name_before(self.shown, hole.start):
-                raise refusal(self.label, f"the placeholder of {self._name(hole)} was moved to another key")
+            # Today's checks follow only what is hidden today, so the rest must stay where it was.
+            if not is_hidden and _place(edited, start, text) != _place(self.shown, hole.start, text):
+                reason = f"the placeholder of {self._name(hole)} was moved, and is not a known secret now"
+                raise refusal(self.label, reason)
             pieces += [edited[position:start], today]
             position = start + len(text)
         pieces.append(edited[position:])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import shake_128
+from itertools import pairwise
 
 from warden.redact import marks, throwaway
 from warden.redact.model import REACH, Span
@@ -16,6 +17,7 @@ RUN = rb"\\+[nrt]|&#x?\w{1,4};|REDACTED_\w*|((?>(?:[A-Za-z0-9+/=]++|\\/|\\u00(?:
 ARMOR = rb"(?>(?:(?>(?:\s|\\+[nr])*)(?:Proc-Type|DEK-Info|Version|Comment|Charset|Hash): [^\r\n\\]*+)*)"
 CLEAN = rb"(?>(?:[A-Za-z0-9+/=\r\n]|\\+[nr/]|\\u00(?:2[bB]|3[dD])|(?<=[\r\n])[ \t]++)*)"
 LEAD = 200  # How far the body may start from the BEGIN line, and how far apart its lines may be.
+SSH_START = binascii.b2a_base64(throwaway.SSH_MAGIC, newline=False)
 GAP = rb"(?:\s|\\+[nr])*+"
 ALONE = GAP + BEGIN + ARMOR + rb"(?:[A-Za-z0-9+/=\s]|\\+[nr/u])*+-----END [A-Z0-9 ]{1,60}-----" + GAP
 
@@ -93,8 +95,7 @@ def _cut(text: bytes, widths: list[int]) -> list[bytes]:
     return lines
 
 
-def _throwaway(lines: list[bytes], seed: bytes) -> list[bytes] | None:
-    widths = list(map(len, lines))
+def _throwaway(lines: list[bytes], widths: list[int], seed: bytes) -> list[bytes] | None:
     try:
         real = binascii.a2b_base64(b"".join(lines))
     except binascii.Error:
@@ -122,7 +123,15 @@ def _filler(line: bytes, seed: bytes) -> bytes:
 @lru_cache(maxsize=256)
 def _lines(runs: tuple[bytes, ...], seed: bytes) -> list[bytes]:
     lines = list(map(_unescaped, runs))
-    return _throwaway(lines, seed) or [_filler(line, seed) for line in lines]
+    widths = list(map(len, lines))
+    if lines[0].startswith(SSH_START) and len(lines) > 1:
+        # All OpenSSH keys of a type start alike. With another first line, no line of the real key is shown.
+        widths[:2] = widths[0] - 4, widths[1] + 4
+    made = _throwaway(lines, widths, seed)
+    if made is None:
+        made, widths = [_filler(line, seed) for line in lines], list(map(len, lines))
+    rooms = (width + len(run) - len(line) for width, run, line in zip(widths, runs, lines, strict=True))
+    return list(map(bytes.ljust, made, rooms))
 
 
 def stand_in(data: bytes, runs: list[Span], seed: bytes) -> bytes:
@@ -130,9 +139,6 @@ def stand_in(data: bytes, runs: list[Span], seed: bytes) -> bytes:
 
     Where the real key takes more room, lines end in spaces.
     """
-    start = runs[0][0]
-    shown = bytearray(data[start : runs[-1][1]])
     lines = _lines(tuple(data[first:last] for first, last in runs), seed)
-    for (first, last), line in zip(runs, lines, strict=True):
-        shown[first - start : last - start] = line.ljust(last - first)
-    return bytes(shown)
+    gaps = [data[before[1] : after[0]] for before, after in pairwise(runs)]
+    return b"".join(line + gap for line, gap in zip(lines, [*gaps, b""], strict=True))

@@ -148,10 +148,10 @@ def _parts(placeholder: bytes) -> Iterator[bytes]:
     """Pieces of a stand-in that no new value holds by chance."""
     if len(placeholder) < LEAST:
         yield placeholder
-    # A line of a throwaway key. New keys of its type share only those that the real key has too.
-    for piece in re.findall(rb"[A-Za-z0-9/]{32}", re.sub(rb"\\[nr]|eyJ[\w-]*\.", b" ", placeholder)):
+    # Most of a line of a throwaway key: more than the header, which a new key may share with it.
+    for piece in re.findall(rb"[A-Za-z0-9+/]{60}", re.sub(rb"\\[nr]|eyJ[\w-]*\.", b" ", placeholder)):
         if len(set(piece)) > 16:
-            yield piece.lower()
+            yield _squeezed(piece)
     for mark in placeholders_in(placeholder):
         tag = _squeezed(mark.rpartition(b"_")[2]).removeprefix(b"redacted")
         if len(tag) >= 7:
