@@ -13,14 +13,14 @@ from warden.redact.names import Strength
 
 STRONG = rb"pass|pwd|pw|psk|secret|token|masterauth|mnemonic|credential|authorization"
 OWNED = rb"(?:%s)[_.-]?key" % "|".join(sorted(names.OWNERS)).encode()
-WEAK = rb"key|auth|salt|pepper|cred|cookie|jwt|bearer|dsn|sessionid|webhook|pat\b|sig\b"
+WEAK = rb"key|auth|salt|pepper|cred|cookie|jwt|bearer|dsn|session|webhook|pat\b|sig\b"
 
-QUOTE = rb"""(?:\\{0,3}["'`]|&quot;)"""
+QUOTE = rb"""(?:"\\"|\\{0,3}["'`]|&quot;)"""
 REST = rb"[\w.-]{0,60}"
 BLANKS = rb"[ \t]{0,80}"
 BREAK = rb"[ \t\r\n]{0,120}"
 TYPE = rb"(?::[ ]?[&A-Za-z][\w.\[\]|&?' ]{0,40}|[ ]string|\[\d{0,4}\])"
-SIGN = rb"(?:=>|:=|[?|]{1,2}=|<-|:-|[:=])"
+SIGN = rb"(?:\{[ ]get;[ ]set;[ ]\}[ ]=|=>|:=|[?|]{1,2}=|<-|:-|[:=])"
 # From the end of a name to the `value` that goes with it.
 PAIR = (
     rb"(?:</\w{1,20}>|%s)?[,;]?%s(?:\{[^{}]{0,200})?(?:(?:type|description)[\"']?[:=][^\n]{0,80}%s)?"
@@ -28,21 +28,28 @@ PAIR = (
 ) % (QUOTE, BREAK, BREAK, QUOTE, QUOTE, BLANKS)
 LINK = (
     rb"(?:(?P<pair>%(pair)s)|(?P<element>(?:%(q)s|[ ][\w:]{1,20}=\"[^\"<>]{0,60}\")?>)"
-    rb"|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
+    rb"|(?P<item>\r?\n%(b)s-[ ])|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
     rb"|%(q)s?[\])]?%(b)s(?P<fallback>\|\||\?\?|\?:|or[ ]|\{[ ]|\.unwrap_or\()|(?P<call>\()|(?P<blank>[ \t]))"
 ) % {b"pair": PAIR, b"q": QUOTE, b"type": TYPE, b"b": BLANKS, b"sign": SIGN}
 # What may stand before a string without changing it: a list's bracket, a conversion, a prefix.
 WRAPPER = (
-    rb"(?:(?:\[\]byte|new[ ]\w{1,30}|[\w.:]{0,30}(?:str|string|from|secret|some|of|bytes|encode|decode))\("
-    rb"|default[ ]?=[ ]?|[\[(]%s)?(?:[bruN@]|r#)?" % BREAK
+    rb"(?:(?:\[\]byte|new[ ]\w{1,30}|[\w.:]{0,30}(?:str|string|from|secret|some|of|bytes|decode|field))\("
+    rb"(?:\)\.encode\(|default=)?|\{%s\"[\w.-]{1,60}\.[a-z]{2,6}\":[ ]?"
+    rb"|default[ ]?=[ ]?|[\[(]%s)?(?:[bruN@]|r#)?" % (BREAK, BREAK)
 )
 NEXT_LINE = rb"(?:[|>][+-]?)?\r?\n[ \t]{1,80}(?:-[ ])?"
 SCHEME = rb"(?:(?:bearer|basic|token|bot|apikey|key)[ ])?"
-LEAD = rb"%s(?P<below>%s)?(?:%s(?P<quote>%s)|<!\[CDATA\[)?%s" % (BLANKS, NEXT_LINE, WRAPPER, QUOTE, SCHEME)
+LEAD = rb"%s(?:&\w{1,40}[ ])?(?P<below>%s)?(?:%s(?P<quote>%s)|<!\[CDATA\[|\[)?%s" % (
+    BLANKS,
+    NEXT_LINE,
+    WRAPPER,
+    QUOTE,
+    SCHEME,
+)
 
 # The least that a value must start with, so that most code is passed over without a closer look.
 _LONG = rb"[\w+/.:~-]{0,40}[a-z0-9+/]{3}(?:[0-9][a-z+/]|[a-z+/][0-9])|[a-z0-9+/]{20}"
-_SHORT = rb"""[a-z0-9_.-]{0,40}[0-9!@#$%^&*+/~]|[a-z-]{6,60}(?:[\s"'`;&<\\}]|$)|[a-z]{3,9}[ ][a-z]{3,9}[ ]"""
+_SHORT = rb"""[a-z0-9_.=-]{0,40}[0-9!@#$%^&*+/~]|[a-z-]{6,60}(?:[\s"'`;&<\\}]|$)|[a-z]{3,9}[ ][a-z]{3,9}[ ]"""
 _SPACED = rb"""[ \t]{1,80}(?:["']|[\w.-]{0,40}[0-9!@#$%^&*+/~]|[a-z]{6,60}(?:[\r\n"';]|[ ]-|[ ]\\|$))"""
 _SIGNED = LINK.replace(rb"|(?P<blank>[ \t])", b"") + LEAD
 HINTS = [
@@ -71,13 +78,13 @@ def _string_end(data: bytes, start: int, quote: bytes) -> int:
 
 
 def _quoted(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> Iterator[Finding]:
-    start, quote = link.end(), link["quote"]
+    start, quote = link.end(), link["quote"].replace(b'"\\"', b'\\"')
     if link["comma"] or link["call"] or link["blank"] or link["fallback"]:
         strength = min(strength, _strength_of_argument(data, link, name))
     while (end := _string_end(data, start, quote)) >= 0:
         after = data[end + len(quote) : end + len(quote) + 130]
         # In `"password=" + x + "&"`, the quote closes a string. In `"password", "key": 1`, a name follows.
-        if (re.match(rb"\w|:[ \"]| ?=>", after) and not link["sign"]) or after[:1].isalnum():
+        if re.match(rb"\w| ?=>", after) or (re.match(rb':[ "]', after) and not link["sign"]):
             return
         if literals.is_secret(data[start:end], strength):
             yield Finding(start, end, name)
@@ -129,7 +136,7 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
     else:
         return
     value, after = data[start:end], data[end : end + 1]
-    is_tight = link[0] in (b"=", b":-") or (link[0] == b":" and before.endswith(b"${"))
+    is_tight = link[0] in (b"=", b":-") or (link[0] in (b":", b":=") and before.endswith(b"${"))
     is_option = name.startswith("-")
     if after in (b"(", b"[", b"{") or _is_expression(value):
         return
@@ -137,11 +144,15 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
         strength = min(strength, Strength.WEAK)
     if link["below"] and not is_whole:
         return
+    if link[0].endswith(b"[") and not (link["sign"] == b":" and literals.is_generated(value)):
+        return
     if not literals.is_secret(value, strength):
         return
     if not literals.is_generated(value) and not re.fullmatch(rb"[A-Za-z]+\d{3,}[!@#$%*]*|\w+[!@#]\S*", value):
         # It could be the name of a variable, or a word of a sentence.
-        is_text = is_option or (is_tight and (name.isupper() or re.search(rb"""[;?&{"']$""", before)))
+        is_text = is_option or (
+            is_tight and (name.isupper() or re.search(rb"""(?:[;?&{"']|\w=[^\s,]+ )$""", before))
+        )
         if is_text and after in b",)" and after:
             return
         is_prose = link["blank"] and re.search(rb"[#/*;]", before)
@@ -181,6 +192,10 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
         before = data[max(start - 3, 0) : start]
         if found["element"] and before.endswith(b"/"):
             return  # The closing tag.
+        if name.lower().endswith("session") and not found["pair"] and found[0] != b"=":
+            return  # It is a credential only as a cookie.
+        if found["item"] and not name.startswith("--"):
+            return  # Only an option takes the next item of a list for its value.
         if name == "key" and before.endswith((b"{", b",")):
             return  # An entry of a table in minified code.
         if re.search(rb"""\? ?["'`]$""", before):

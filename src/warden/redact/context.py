@@ -7,15 +7,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from warden.redact import assignments, literals, logins
+from warden.redact import assignments, columns, literals, logins, names
 from warden.redact.finding import Finding
-from warden.redact.model import Secret
+from warden.redact.model import Secret, Span
 from warden.redact.names import Strength
 from warden.redact.placeholders import Mint
 from warden.redact.sieve import Sieve
 
 NEAR = 256  # Bytes on each side of a finding that must be text.
-TOKEN_FILE = rb"\A(?:\xef\xbb\xbf)?([\w+/.:~-]{20,}={0,2})\r?\n?\r?\n?$"
+TOKEN_FILE = rb"\A(?:\xef\xbb\xbf)?([!-~]{6,})\r?\n?\r?\n?$"
 
 
 def hints() -> list[bytes]:
@@ -23,7 +23,7 @@ def hints() -> list[bytes]:
 
     The rules bound each repeat so that `re` takes linear time. RE2 needs no bounds, and is slowed by them.
     """
-    patterns = [*assignments.HINTS, *logins.HINTS, TOKEN_FILE]
+    patterns = [*assignments.HINTS, *logins.HINTS, *columns.HINTS, TOKEN_FILE]
     unnamed = (re.sub(rb"\(\?P<\w+>", b"(?:", pattern) for pattern in patterns)
     return [re.sub(rb"\{(\d+),[1-9]\d+\}", rb"{\1,}", pattern) for pattern in unnamed]
 
@@ -31,32 +31,52 @@ def hints() -> list[bytes]:
 _sieve = Sieve(hints)
 
 
-def _token_file(data: bytes) -> Iterator[Finding]:
+def _token_file(data: bytes, path: str) -> Iterator[Finding]:
+    """A file that is one word. Its name is that word's key, as it is for Docker's and Kubernetes' secrets.
+
+    Without a secret's name, hex digits are a commit or a checksum, and a short random word is a build's id.
+    """
     found = re.match(TOKEN_FILE, data) if len(data) <= 4096 else None
-    if not found or re.fullmatch(rb"[0-9a-f]{40}|[0-9a-f-]{36}|[\w-]{1,12}[:-][0-9a-f]{40,}", found[1]):
-        return  # A commit, an id or a labelled digest.
-    if literals.is_secret(found[1], Strength.WEAK):
+    if not found or "/.git/" in path or re.search(rb"=[^=]|://", found[1]):
+        return
+    folder, name = path.split("/")[-2:] if "/" in path else ("", path)
+    strength = max(names.strength(name.removesuffix(".txt")), min(names.strength(folder), Strength.TOKEN))
+    if not strength and re.fullmatch(rb"(?!(?:\w+[:-])?[0-9a-fA-F-]+$)[\w+/.:~-]{22,}=*", found[1]):
+        strength = Strength.WEAK
+    is_token = literals.is_generated(found[1]) or not re.search(rb"[;(<{]", found[1])
+    if is_token and literals.is_secret(found[1], strength):
         yield Finding(*found.span(1), "token")
 
 
+def _places(data: bytes, spans: list[Span], triggers: bytes) -> Iterator[int]:
+    """Where the lower-case pattern `triggers` matches, in the spans."""
+    pattern = re.compile(triggers)
+    for start, end in spans:
+        for word in pattern.finditer(data[start : end + 256].lower()):
+            if start + word.start() >= end:
+                break
+            yield start + word.start()
+
+
 def _findings(data: bytes) -> Iterator[Finding]:
-    named = re.compile(rb"(?:%s|%s)[\w.-]{0,60}" % (assignments.STRONG, assignments.WEAK))
-    placed = re.compile(rb"(?=%s)" % logins.TRIGGERS)
-    for start, end in _sieve.spans(data):
-        text = data[start : end + 256].lower()
-        for word in named.finditer(text):
-            if start + word.start() >= end:
-                break
-            yield from assignments.read(data, start + word.start())
-        for word in placed.finditer(text):
-            if start + word.start() >= end:
-                break
-            yield from logins.read(data, start + word.start())
+    spans = _sieve.spans(data)
+    for at in _places(data, spans, rb"(?:%s|%s)[\w.-]{0,60}" % (assignments.STRONG, assignments.WEAK)):
+        yield from assignments.read(data, at)
+    for at in _places(data, spans, rb"(?=%s)" % logins.TRIGGERS):
+        yield from logins.read(data, at)
+    lines = set()
+    for at in _places(data, spans, columns.TRIGGERS):
+        if data[at : at + 3].lower() in (b"ins", b"cop"):
+            yield from columns.read_statement(data, at)
+        elif (line := data.rfind(b"\n", max(at - columns.WIDEST, 0), at) + 1) or at < columns.WIDEST:
+            lines.add(line)
+    for line in lines:
+        yield from columns.read(data, line)
 
 
 def find(data: bytes, mint: Mint, path: str) -> list[Secret]:
     """In order and disjoint."""
-    found = [*_findings(data), *_token_file(data)]
+    found = [*_findings(data), *_token_file(data, path)]
     spans: list[Finding] = []
     for one in sorted(found, key=lambda one: (one.start, -one.end)):
         if re.search(rb"[\x00-\x06]", data[max(one.start - NEAR, 0) : one.end + NEAR]):

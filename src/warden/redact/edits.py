@@ -66,7 +66,7 @@ class Edits:
         if carried := {new: old for new, (origin, old) in self._carried.copy().items() if origin == path}:
             edited = Index(carried).replace(edited, carried)
         try:
-            parsed = [field for rule in rules for field in fields.read_edited(label, rule, edited)]
+            parsed = [field for rule in rules for field in fields.read(label, rule, edited)]
             result, restored, kept = splicing.put_back(label, original, before, edited, parsed)
             after = self._find(path, result) if before or rules else []
         except Unreadable as error:

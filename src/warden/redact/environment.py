@@ -3,7 +3,7 @@
 import os
 from collections.abc import Container, Mapping
 
-from warden.redact import names, values
+from warden.redact import names, settings, values
 from warden.redact.finder import Finder
 from warden.redact.model import Secret, Span
 from warden.redact.placeholders import holds_placeholder, splice
@@ -14,9 +14,10 @@ NEVER = frozenset({"PWD", "OLDPWD", "PATH", "HOME", "LS_COLORS", "STARSHIP_SESSI
 
 def _spans(name: str, value: bytes) -> tuple[list[Span], str]:
     """What to hide of a variable that nobody declared, and why."""
-    is_setting = values.is_not_the_secret(name, value) or values.is_loopback_url(value)
-    if names.is_secret(name) and not is_setting:
-        return [(0, len(value))], "its name"
+    is_setting = values.is_not_the_secret(name, value)
+    if names.is_secret(name) and not (is_setting or settings.is_setting(name, value)):
+        parts = settings.secret_parts(name, value)
+        return [(0, len(value))] if parts is None else parts, "its name"
     if value.startswith(b"eyJ") and value.count(b".") == 2 and not names.is_public(name):
         return [(0, len(value))], "a JSON Web Token"
     return values.passwords_in(value), "a password in its value"

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from warden.redact import formats, literals, names, values
+from warden.redact import formats, literals, names, settings, values
 from warden.redact.model import Field, Malformed, Rule, Secret, Span, Unreadable
 from warden.redact.placeholders import Mint, is_placeholder
 from warden.redact.rules import Rules
@@ -18,13 +18,7 @@ def read(label: str, rule: Rule, data: bytes) -> list[Field]:
     if rule.absent:
         raise Unreadable(label, f"a {rule.why} is hidden whole")
     try:
-        try:
-            fields = formats.read(rule.format, data)
-        except Malformed:
-            if rule.pick != "likely":
-                raise
-            # A template, or an edit under way, in a file that is mostly not secret.
-            return formats.read("loose", data)
+        fields = formats.read(rule.format, data)
     except Malformed as error:
         line = "" if error.offset is None else f" (line {len(data[: error.offset + 1].splitlines())})"
         hint = "mend it outside Warden, or list it under agent.redaction.reveal if it holds no secret"
@@ -32,11 +26,6 @@ def read(label: str, rule: Rule, data: bytes) -> list[Field]:
     if rule.format in COMMENTED_FORMATS and not rule.declared:
         fields += _in_comments(data, fields)
     return fields
-
-
-def read_edited(label: str, rule: Rule, data: bytes) -> list[Field]:
-    """Every reading that `read` may have taken of the real text: masking can mend what was malformed."""
-    return read(label, rule, data) + (formats.read("loose", data) if rule.pick == "likely" else [])
 
 
 def _in_comments(data: bytes, fields: list[Field]) -> Iterator[Field]:
@@ -104,19 +93,15 @@ def _spans(rule: Rule, field: Field, previous: Field | None, data: bytes) -> lis
         return []
     raw = data[field.start : field.end]
     if rule.pick == "all":
-        if values.is_harmless(name_of(field), field.value):
+        if settings.is_setting(name_of(field), field.value):
             return []
-        if not values.is_loopback_url(raw):
-            return whole
-    elif field.typed and name_of(field).lower() not in ("password", "pin"):
+        parts = settings.secret_parts(name_of(field), raw)
+        return whole if parts is None else [(field.start + start, field.start + end) for start, end in parts]
+    if field.typed and name_of(field).lower() not in ("password", "pin"):
         return []
-    elif _is_named(rule, field, previous) and (rule.pick == "named" or values.is_plausible(field.value)):
+    if _is_named(rule, field, previous):
         return whole
-    return [
-        (field.start + start, field.start + end)
-        for start, end in values.passwords_in(raw)
-        if rule.pick != "likely" or values.is_plausible(raw[start:end])
-    ]
+    return [(field.start + start, field.start + end) for start, end in values.passwords_in(raw)]
 
 
 def find(path: str, data: bytes, rules: Rules, mint: Mint) -> tuple[list[Secret], list[Span]]:

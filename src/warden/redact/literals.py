@@ -5,13 +5,24 @@ it could put a guess there and see whether the value is still hidden.
 """
 
 import re
+from base64 import b64decode
 
 from warden.redact import values
 from warden.redact.names import Strength
 from warden.redact.placeholders import holds_placeholder, is_placeholder
 
 SHORTEST = 6
-WORD = rb"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
+# Each letter, then those that often follow it in a word.
+FOLLOWERS = b"""
+    abcdfgiklmnprstuvwxy baeilorsuy cacehiklortuy dadegilorsuy eabcdefglmnpqrstvwxy faefilortuy gaeghilnorsu
+    haeiortu iabcdefgklmnoprstvxz jaeosu kaeis ladefilostuy mabeimopsu nacdefgiknostuvy oabcdfgiklmnoprstuvwx
+    paehiloprstuy qu racdegikmnorstuvy sacehiklmopstuwy tacehilmoprstuwy uabcdefgilmnprst vaeio waehinors
+    xept yelnops zaeo
+"""
+PAIRS = frozenset(bytes((row[0], follower)) for row in FOLLOWERS.split() for follower in row[1:])
+ALGORITHM = (
+    rb"(?:SHA|[sS]ha|AES|aes|RSA|PBKDF|PKCS|KEM|DSA|[bB]ase|[uU]?[iI]nt)[_-]?\d\d|PBKDF2|Hmac|25519|secp\d"
+)
 # Holes that a program fills in, and the marks of a regular expression.
 TEMPLATE = (
     rb"[$#%]?\{\{.*|[$#%]\{.*|\$\(.*|\{[\w.:!\[\]]*\}|%\(\w+\)[sdr]|%[sdvqr]|<%.*|\\\(.*|^\$[A-Za-z_][\w:.]*$"
@@ -26,11 +37,12 @@ ADDRESS = (
 )
 PUBLISHABLE = (
     rb"pk_(?:live|test)_|pk\.eyJ|sb_publishable_|phc_"
-    rb"|ssh-(?:rsa|ed25519)|age1|MFkwEw|MIIBIjAN|MIGfMA0|MCowBQ|sha\d{1,3}-|-----"
+    rb"|ssh-(?:rsa|ed25519)|age1|MFkwEw|MIIBIjAN|MIGfMA0|MCowBQ|sha\d{1,3}-|-----BEGIN"
 )
+IDENTIFIER = rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9A-F]{40}"  # A UUID, a PGP key's.
 # Parts of the words with which code names, describes or asks for a secret.
 VOCABULARY = (
-    rb"(?i)pass|pwd|secret|token|key|auth|credential|bearer|login|user|string|text|required|optional|hidden"
+    rb"(?i)pass|pwd|secret|token|key|auth|cred|bearer|login|user|string|text|required|optional|hidden"
     rb"|value|field|input|valid|error|missing|unknown|undefined|none|null|empty|false|true|abled|default"
     rb"|redact|masked|filter|sensitive|crypt|hash|config|option|param|header|cookie|session|boolean|number"
     rb"|object|bytes|buffer|integer|varchar|prompt|include|inherit|origin|environ|generate|random|unset"
@@ -48,7 +60,7 @@ EXAMPLE = (
     rb"(?i)example|sample|change.?(?:me|this|it|in)|replace|your|placeholder|dummy|fake|insecure|foobar"
     rb"|not.?(?:a|so|for|real|very).?(?:real|secret|prod)|x{5}|0{8}|12345|abcde|deadbeef|s3cr3t|p[a@4]ssw0rd|p@ss"
     rb"|^(?:my|super|top|very|some|the|dev|test|demo|local|mock)[\w-]*(?:secret|pass|key|token)"
-    rb"|^(?:dev|test|demo|mock|todo)(?:ing)?(?:[\W_]|\d*$)|^(?:[a-z]+[_-]?)?(?:pass(?:word)?|secret)[\W_]?\d{0,3}!?$"
+    rb"|open sesame|^(?:dev|test|demo|mock|todo)(?:ing)?(?:[\W_]|\d*$)|^(?:[a-z]+[_-]?)?(?:pass(?:word)?|secret)[\W_]?\d{0,3}!?$"
 )
 ENCRYPTED = (
     rb"ENC[\[(]|\$ANSIBLE_VAULT|encrypted:|\{(?:cipher|bcrypt|S?SHA\d*)\}|vault:v\d|Ag[A-Za-z0-9+/]{300}"
@@ -56,40 +68,55 @@ ENCRYPTED = (
 )
 
 
-def _in_words(value: bytes) -> float:
-    """The share of its letters and digits that are in words which can be spoken."""
-    words = (word.lower() for word in re.findall(WORD, value) if len(word) > 2)
-    spoken = (
-        word for word in words if re.search(rb"[aeiouy]", word) and not re.search(rb"[^aeiouy]{6}", word)
-    )
-    return sum(map(len, spoken)) / max(len(re.sub(rb"[^A-Za-z0-9]", b"", value)), 1)
+def _is_generated_run(run: bytes) -> bool:
+    if len(run) < 40 and re.search(ALGORITHM, run):
+        return False
+    words = [word for word in re.findall(rb"[A-Z][a-z]{3,}", run) if _spoken(word) == len(word) - 1]
+    if len(words) > 1 and sum(map(len, words)) > 0.3 * len(run):
+        return False
+    share = _spoken(run) / len(run)
+    if run.isalpha() and (run.islower() or run.isupper()):
+        return len(run) >= 16 and share < 0.55
+    return share < 0.5 and len(re.findall(rb"[a-z](?=[^a-z])|[A-Z](?=[^A-Za-z])|\d(?=\D)|[^\w]", run)) >= 3
+
+
+def _spoken(text: bytes) -> int:
+    """How many of its neighbouring letters follow each other as they do in words."""
+    pairs = re.findall(rb"(?=([A-Za-z][a-z]|[A-Z][A-Z]))", text)
+    return sum(pair.lower() in PAIRS for pair in pairs)
 
 
 def is_generated(value: bytes) -> bool:
-    """Whether a machine made it up. Unlike `values.looks_random`, no numbered identifier passes."""
+    """Whether a machine made it up. Unlike with `values.looks_random`, no numbered identifier passes."""
     value = value[:256]
-    if (
-        len(value) < 12
-        or len(set(value)) < 7
-        or not re.search(rb"[A-Za-z0-9]{8}|^(?:\S*?[!@#%^&*]){3}", value)
-    ):
+    if len(value) < 12 or len(set(value)) < 7 or not re.search(rb"[A-Za-z]", value):
         return False
-    share = _in_words(value)
-    return (
-        share < 0.75 and values.looks_random(value) if share > 0.2 else bool(re.search(rb"[A-Za-z]", value))
-    )
+    if len(re.findall(rb"[!@#%^&*]", value)) >= 2 and len(value) >= 16 and _is_generated_run(value):
+        return True
+    runs = re.findall(rb"[A-Za-z0-9]{8,}", value)
+    if runs and _is_generated_run(re.sub(rb"[^A-Za-z0-9]", b"", value)):
+        return any(_spoken(run) < 0.6 * len(run) and not run.isdigit() for run in runs)
+    return any(len(run) >= 16 and _is_generated_run(run) for run in runs)
+
+
+def _decoded(value: bytes) -> bytes:
+    """The text that `value` is the base64 of, less a user's name, or nothing."""
+    if len(value) % 4 or not re.fullmatch(rb"[A-Za-z0-9+/]{4,200}={0,2}", value):
+        return b""
+    text = b64decode(value).rstrip(b"\n")
+    return text.rpartition(b":")[2] if re.fullmatch(rb"[ -~]{4,}", text) else b""
 
 
 def is_example(value: bytes) -> bool:
     """Whether it looks like a well-known default, an example or an encrypted value."""
-    value = value[:1024]
+    value = _decoded(value) or value[:1024]
     if value.lower() in DEFAULTS or len(value) < 8 or len(set(value)) < 5 or re.match(ENCRYPTED, value):
         return True
-    if value.startswith(b"django-insecure-"):
-        return not is_generated(value[16:])
     if is_generated(value):
         return re.search(rb"(?i)example|x{6}|0{12}|1234567|abcdefg|deadbeef", value) is not None
-    return re.search(EXAMPLE, value) is not None or (value.isalpha() and len(value) < 10) or _is_term(value)
+    if re.search(EXAMPLE, value) or is_filled_in(value):
+        return True
+    return (value.isalpha() and len(value) < 10) or _is_term(value)
 
 
 def _is_term(value: bytes) -> bool:
@@ -108,19 +135,19 @@ def is_filled_in(value: bytes) -> bool:
 
 def _is_mixed(value: bytes) -> bool:
     """Whether it is spelled as people spell passwords, and not as they spell names."""
-    if not re.search(rb"[A-Za-z]", value):
+    if not re.search(rb"[A-Za-z]", value) or re.search(ALGORITHM, value) or re.match(rb"\d+/", value):
         return False
     if re.fullmatch(rb"[\w./:-]+", value) and re.search(rb"[_./:-]", value):
         return re.search(rb"\d\d|[a-z]\d[a-z]", value) is not None and not re.search(VOCABULARY, value)
     return re.search(rb"[0-9]|[A-Za-z][!@#$%^&*]", value) is not None
 
 
-def _is_worded(value: bytes) -> bool:
+def _is_worded(value: bytes, shortest: int) -> bool:
     """Whether it is a password made of words. One word with a capital is a label: "Passwort"."""
     if value.lower() in DEFAULTS or re.match(rb"(?i)change.?(?:me|this|it)|(?:my|super|top).?secret", value):
         return True
-    is_words = re.fullmatch(rb"[a-z]+|[a-z]+(?:-[a-z]+){2,}|(?:[A-Z][a-z]{2,}){3,}|\d{6,}", value)
-    return is_words is not None and not _is_term(value)
+    is_words = re.fullmatch(rb"[a-z]+|[a-z]{4,}(?:-[a-z]{4,}){2,}|(?:[A-Z][a-z]{2,}){3,}|\d{6,}", value)
+    return is_words is not None and len(value) >= shortest and not _is_term(value)
 
 
 def is_phrase(value: bytes) -> bool:
@@ -134,11 +161,13 @@ def is_secret(value: bytes, strength: Strength) -> bool:
     if not strength or len(value) < SHORTEST or re.search(rb"[\x00-\x1f]", value):
         return False
     if b" " in value:
-        return strength is Strength.PASSWORD and is_phrase(value)
+        return strength >= Strength.KEY and is_phrase(value)
     if re.match(ENCRYPTED, value):
         return strength > Strength.WEAK and len(value) > 20 and not holds_placeholder(value)
     value = value[:1024]
-    if strength is Strength.WEAK and (len(value) < 16 or not re.fullmatch(rb"[!-\[\]-~]+", value)):
+    if strength is Strength.WEAK and (
+        len(value) < 16 or not re.fullmatch(rb"[!-\[\]-~]+", value) or re.fullmatch(IDENTIFIER, value)
+    ):
         return False
     if is_filled_in(value) or re.fullmatch(ADDRESS, value) or re.match(PUBLISHABLE, value):
         return False
@@ -146,13 +175,13 @@ def is_secret(value: bytes, strength: Strength) -> bool:
         return False
     if re.search(PATTERN, value) and re.search(rb"[\[\\]|\(\?", value):
         return False
-    if is_generated(value):
+    if is_generated(value) or (strength > Strength.WEAK and value.endswith(b"=") and _decoded(value)):
         return True
     if strength is Strength.WEAK or re.search(rb"[<>\[\]{}|\\]|\(.*\)|^[-.:/]|[:=,]$", value):
         return False
     if strength is Strength.TOKEN:
         return len(value) >= 8 and _is_mixed(value) and re.search(rb"\d\d|\d[a-zA-Z]+\d", value) is not None
-    return _is_mixed(value) or _is_worded(value)
+    return _is_mixed(value) or _is_worded(value, SHORTEST if strength is Strength.PASSWORD else 10)
 
 
 def spelled(name: str) -> str:

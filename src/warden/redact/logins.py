@@ -29,10 +29,17 @@ _TO_HOST = rb"""([^\s"'<>/]{1,200}|[^\s"'<>/:@]{1,60}/[^\s"'<>:@,]{1,60})@[\w\[$
 PLACES = (
     Place("URL password", rb"://%s:%s" % (_USER, _TO_HOST)),
     Place("URL token", rb"://([\w.~%-]{16,500})(?::|:x-oauth-basic)?@", Strength.WEAK),
+    Place("password", rb""":\d{4}:[\w*-]{1,60}:[\w.*-]{1,60}:([^\s:"']{6,200})(?m:\r?$)"""),  # As in .pgpass.
     Place("URL password", rb""":([^\s"':]{6,200})@(?:tcp|unix)\("""),
     Place("URL password", rb"(?:jdbc:oracle:\w{1,8}:|sqlplus[ ])\w{1,60}/([^\s@]{1,200})@"),
     Place(
         "webhook", rb"(?:hooks?|webhooks?|IncomingWebhook)[./][\w./@-]{0,200}/([\w-]{20,200})", Strength.WEAK
+    ),
+    Place("Telegram token", rb"\d{8,10}:(AA[\w-]{33})", Strength.WEAK),
+    Place("Discord token", rb"[MNO][DTjz][\w-]{22,26}\.[\w-]{6}\.([\w-]{27,40})", Strength.WEAK),
+    Place(
+        "signing key",
+        rb"jwt\.(?:sign|verify|encode|decode)\((?:\{[^{}]{0,200}\}|[\w.]{1,60}),[ ]?%s" % _STRING,
     ),
     Place("bearer token", rb"(?:Bearer|Basic)[ ]([\w.~+/=-]{16,})", Strength.WEAK),
     Place("password", rb"(?:mysql|mariadb)\w{0,8}%s-p%s" % (_OPTIONS, _WORD)),
@@ -58,7 +65,8 @@ PLACES = (
     ),
     Place(
         "password",
-        rb"(?:getConnection|PDO|mysqli?|mysqli?_connect)\(\s{0,40}%s%s%s" % (_OTHER, _OTHER, _STRING),
+        rb"(?:getConnection|PDO(?:->__construct)?|mysqli?|mysqli?_connect)\(\s{0,40}%s%s%s"
+        % (_OTHER, _OTHER, _STRING),
     ),
 )
 JWT = rb"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{16,}"
@@ -66,10 +74,11 @@ JWT = rb"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{16,}"
 EXAMPLE_JWT = rb"eyJzdWIiOiIxMjM0NTY3ODkw|c3VwYWJhc2UtZGVtby|N1cGFiYXNlLWRlbW8|zdXBhYmFzZS1kZW1v"
 HINTS = [*(place.pattern for place in PLACES), JWT]
 TRIGGERS = (
-    rb"://|:(?=[^\s\"':]{6,200}@(?:tcp|unix)\()|jdbc:o|sqlplus|hook|webhook|incomingw|bearer |basic "
+    rb"://|:\d{4}:|:(?=[^\s\"':]{6,200}@(?:tcp|unix)\()|jdbc:o|sqlplus|hook|webhook|incomingw|bearer |basic "
     rb"|mysql|mariadb"
     rb"|sshpass|login|mongo|mosquitto|sqlcmd|redis-cli|ldap| -u| --user| --auth|htpasswd|echo |identified "
-    rb"|convertto-|auth|credential|getconnection|pdo\(|eyj"
+    rb"|convertto-|auth|credential|getconnection|pdo|eyj|jwt\.|\d\d{7,9}:aa"
+    rb"|[mno][\w-]{23,27}\.[\w-]{6}\."
 )
 
 
@@ -84,5 +93,7 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
         return
     for place in PLACES:
         found = re.compile(place.pattern).match(data, at, at + 8192)
+        if found and re.match(rb"://[^/]*\.[a-z]+:\d+,", found[0]):
+            continue  # A port, in a list of hosts.
         if found and found.lastindex and literals.is_secret(found[found.lastindex], place.strength):
             yield Finding(*found.span(found.lastindex), place.name)

@@ -21,9 +21,8 @@ Span = tuple[int, int]
 # Which fields of a file are hidden, beside those that its rule lists.
 #   all:    every value that is not plainly harmless
 #   named:  values under a secret's name, and passwords inside other values
-#   likely: the same, unless the value is a word or a stand-in; for files that are mostly not secret
 #   listed: none
-Pick = Literal["all", "named", "likely", "listed"]
+Pick = Literal["all", "named", "listed"]
 
 
 class Unreadable(WardenError):

@@ -38,6 +38,14 @@ SETTINGS = DESCRIPTIONS | _set("""
     origins platform port profile protocol pythonpath queue region retries schema scheme secure shell source
     stage strategy suffix target theme threads timezone title tz workers zone
 """)
+# Wherever they stand in a name, these say that it is an ordinary setting's: MAIL_FROM, DOCKER_IMAGE_WEB.
+SUBJECTS = _set("""
+    address agent alg allowed author class cluster collection command company container cors country dbname
+    default description email encryption feature features from group groups header image index label locales
+    log logging methods mode model name names org organization owner path plan prefix project role schedule
+    sender server servers service site stack storage subject superuser table tags team template topic type
+    types ui user username users version volume
+""")
 # Last words of names whose values look random but are quoted all over a project.
 IDENTIFIERS = _set(
     "arn branch checksum commit digest fingerprint hash id ref release rev revision sha tag uuid"
@@ -64,7 +72,7 @@ def is_secret(name: str) -> bool:
     words = _words(name)
     if words[-2:] in (("secret", "id"), ("webhook", "url")):
         return True
-    if words[-1] in DESCRIPTIONS or words[-1] in ("id", "user", "username"):
+    if words[-1] in DESCRIPTIONS or words[-1] in ("alg", "header", "id", "issuer", "user", "username"):
         return False
     return any(
         word in SECRET_WORDS
@@ -80,7 +88,9 @@ def is_switch(name: str) -> bool:
 
 
 def is_setting(name: str) -> bool:
-    return _words(name)[-1] in SETTINGS and not is_secret(name)
+    words = _words(name)
+    is_named = words[-1] in SETTINGS | IDENTIFIERS or not SUBJECTS.isdisjoint(words) or is_switch(name)
+    return is_named and not is_secret(name)
 
 
 def may_name_a_file(name: str) -> bool:
@@ -102,7 +112,8 @@ class Strength(IntEnum):
     NONE = 0
     WEAK = 1  # `key`, `auth`: only what a machine made up.
     TOKEN = 2  # `token`: also letters mixed with digits.
-    PASSWORD = 3  # `password`, `api_key`: also words.
+    KEY = 3  # `secret`, `api_key`: also words run together.
+    PASSWORD = 4  # `password`: also one word.
 
 
 PASSWORD_ENDINGS = (
@@ -122,7 +133,7 @@ QUALIFIERS = _set("""
 """)
 # With one of these, a name is a message's, a switch's or a public value's: forgot_password, PublicKeyToken.
 LABELS = SWITCHES | _set("""
-    ask btn button change choose confirm edit empty enter err error expired forgot forgotten hide icon
+    ask btn button change choose confirm edit empty enter err error existing expired forgot forgotten hide icon
     incorrect invalid label missing msg repeat reset retype toggle update weak wrong
 """)
 PUBLIC = _set("anon cache gpg idempotency page pgp pub public publickey publishable site sitekey")
@@ -135,14 +146,18 @@ def strength(name: str) -> Strength:
         words = words[:-1]
     before, last = ("", *words)[-2:]
     if last.endswith(PASSWORD_ENDINGS) or last in ("pass", "pw", "psk"):
-        found = Strength.PASSWORD
+        found = Strength.PASSWORD if last.endswith(("password", "pass", "pwd")) else Strength.KEY
     elif is_public(name) or not PUBLIC.isdisjoint(words[-3:]):
         return Strength.NONE
     elif last in ("key", "keys", "token", "tokens") and before in OWNERS:
-        found = Strength.PASSWORD
+        found = Strength.KEY
     elif last.endswith("token") or last in ("credential", "credentials", "secrets", "authorization"):
         found = Strength.TOKEN
-    elif is_secret(name) or is_secret("_".join(words)) or last in ("tokens", "sessionid", "sig"):
+    elif (
+        is_secret(name)
+        or is_secret("_".join(words))
+        or last in ("tokens", "oauth", "session", "sessionid", "sig")
+    ):
         is_about_it = last in IDENTIFIERS | SETTINGS | {"address", "chars", "pattern", "re", "regex"}
         return Strength.NONE if is_about_it and before not in ("secret", "webhook") else Strength.WEAK
     else:

@@ -88,16 +88,16 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     (Rule("npm login", "yaml"), "~/.config/pnpm/config.yaml"),
     (Rule("Yarn login", "yarnrc"), "~/.yarnrc"),
     (Rule("Yarn login", "yaml"), "~/.yarnrc.yml"),
-    (Rule("Bun login", "toml"), "bunfig.toml ~/.bunfig.toml"),
+    (Rule("Bun login", "toml"), "~/.bunfig.toml"),
     (Rule("Python index login", "ini"), "~/.pypirc ~/.config/pip/pip.conf ~/.pip/pip.conf pip.conf pip.ini"),
-    (Rule("Python index login", "text", "likely"), "requirements*.txt pipfile ~/.condarc"),
+    (Rule("Python index login", "text"), "~/.condarc"),
     (Rule("Python index login", "toml", fields=("/pypi-token",)), "~/.config/pypoetry/auth.toml"),
-    (Rule("Python index login", "toml", "likely"), "~/.config/uv/uv.toml uv.toml"),
+    (Rule("Python index login", "toml"), "~/.config/uv/uv.toml"),
     (Rule("Python index login", "toml"), "~/.local/share/uv/credentials/credentials.toml"),
     (Rule("Go proxy login", "ini"), "~/.config/go/env"),
     (
-        Rule("mise variable", "toml", "likely", within=("/env",)),
-        "~/.config/mise/config.toml mise*.toml .mise*.toml",
+        Rule("mise variable", "toml", within=("/env",)),
+        "~/.config/mise/config.toml",
     ),
     (Rule("Cargo login", "toml"), "~/.cargo/credentials.toml ~/.cargo/credentials ~/.cargo/config.toml"),
     (Rule("RubyGems login", "yaml", "all"), "~/.gem/credentials ~/.local/share/gem/credentials"),
@@ -111,7 +111,7 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     ),
     (Rule("Maven login", "xml"), "~/.m2/settings.xml etc/maven/settings.xml"),
     (Rule("NuGet login", "xml", fields=("/**/apikeys",)), "~/.nuget/NuGet/NuGet.Config nuget.config"),
-    (Rule("Gradle login", "ini"), "~/.gradle/gradle.properties key.properties keystore.properties"),
+    (Rule("Gradle login", "ini"), "~/.gradle/gradle.properties"),
     (
         Rule("Composer login", "json", fields=("/*-oauth", "/gitlab-token", "/bearer")),
         "~/.composer/auth.json ~/.config/composer/auth.json",
@@ -120,9 +120,9 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     (Rule("database login", "ini"), "~/.my.cnf ~/.pg_service.conf"),
     (
         Rule("Terraform login", "json"),
-        "~/.terraform.d/credentials.tfrc.json *.tfvars.json ~/.pulumi/credentials.json",
+        "~/.terraform.d/credentials.tfrc.json ~/.pulumi/credentials.json",
     ),
-    (Rule("Terraform variable", "code"), "~/.terraformrc terraform.rc *.tfvars"),
+    (Rule("Terraform variable", "code"), "~/.terraformrc terraform.rc"),
     (Rule("Terraform state", "json", fields=STATE), "*.tfstate terraform.tfstate.*"),
     (
         Rule("token file", "bare", "all"),
@@ -148,28 +148,6 @@ TABLE: tuple[tuple[Rule, str], ...] = (
     *_agent_rows(),
     (Rule("MCP settings", "json", within=SERVER_SETTINGS), ".mcp.json mcp.json mcp_config.json"),
     (Rule("Streamlit secrets", "toml", "all"), "~/.streamlit/secrets.toml"),
-    (
-        Rule("secrets file", "yaml", "likely", fields=("/data", "/stringData")),
-        "*secret.yaml *secret.yml *secrets.yaml *secrets.yml",
-    ),
-    (
-        Rule("password in settings", "yaml", "likely"),
-        """compose*.yaml compose*.yml docker-compose*.yaml docker-compose*.yml values*.yaml values*.yml
-        config/database.yml application*.yml application*.yaml""",
-    ),
-    (
-        Rule("password in settings", "json", "likely", fields=("/*-oauth", "/gitlab-token", "/bearer")),
-        "auth.json",
-    ),
-    (
-        Rule("password in settings", "json", "likely"),
-        "appsettings*.json local.settings.json launchsettings.json .vscode/launch.json secrets.json",
-    ),
-    (
-        Rule("password in settings", "ini", "likely"),
-        "gradle.properties application*.properties local.properties",
-    ),
-    (Rule("password in settings", "code", "likely"), "settings.py local_settings.py wp-config.php"),
 )
 
 # Android's debug key has a published password, and every build needs it.

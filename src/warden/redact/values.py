@@ -4,23 +4,14 @@ import re
 
 from warden.redact import names
 from warden.redact.model import Span
-from warden.redact.placeholders import FORM, SHORTEST, is_placeholder
+from warden.redact.placeholders import SHORTEST, is_placeholder
 
 FLAGS = frozenset(b"true false yes no on off 0 1 null none nil".split())
-WORDS = FLAGS | frozenset(
-    b"""
-    * 0.0.0.0 127.0.0.1 ::1 always auto ci debug default dev development disabled en enabled error http https
-    info json local localhost never prod production stage staging test testing text trace utc utf-8 utf8
-    verbose warn warning
-    """.split()
-)
 VARIABLE = (
     rb"\$\{[A-Za-z_]\w*\}|\$\{(?:env|input):[\w-]+\}|\$?\{\{[\w. ]+\}\}|\{env:\w+\}"
     rb"|\$[A-Z_][A-Z0-9_]*|\$\([A-Z_]+\)|%[A-Z_]+%"
 )
 STAND_IN = rb"(?i)example|change.?(?:me|this|it)|your[-_ ]|placeholder|dummy|x{6}|^<.*>$|\*\*\*|\.\.\."
-LOOPBACK_URL = rb"(?i)[a-z][a-z0-9+.:-]*://(?:\S*@)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::\d+)?(?:[/?;][^\s@]*)?"
-PLAIN_URL = rb"https?://[a-z0-9.-]+(?::\d+)?(?:/(?:api|graphql|v\d+))*/?|(?:sqlite3?|file):[\w./-]+"
 
 # A password may hold any sign, so it runs to the last @. Digits and a slash are a port instead.
 URL_PASSWORD = rb"://[^\s/:\"']{0,200}:(?!\d+[/,])((?:(?!://)[^\s\"'<>]){1,2000})@"
@@ -82,35 +73,6 @@ def is_distinctive(name: str, value: bytes) -> bool:
 def is_not_the_secret(name: str, value: bytes) -> bool:
     """Whether a value under a secret's name only switches it on or says where it is."""
     return value.lower() in FLAGS or (names.may_name_a_file(name) and is_path(value))
-
-
-def is_harmless(name: str, value: bytes) -> bool:
-    if names.is_secret(name):
-        return names.is_switch(name) and value.lower() in FLAGS
-    if value.lower() in WORDS or re.fullmatch(
-        rb"-?\d{1,5}(?:\.\d{1,3}){0,2}(?:ms|[smhd]|[kKmMgG][bB]?)?", value
-    ):
-        return True
-    if len(value) > 200 or looks_random(value):
-        return False
-    if name.startswith(names.PUBLIC_PREFIXES) and names.is_public(name):
-        return not passwords_in(value)
-    if not names.is_setting(name) or (value.isalnum() and is_plausible(value)):
-        return False
-    if re.search(rb"(?i)ur[il]|endpoint", name.encode(errors="replace")) or b"://" in value:
-        return all(re.fullmatch(PLAIN_URL + rb"|/[a-z/]*", url) for url in value.split(b","))
-    plain = re.fullmatch(rb"[\w ,./:*~+=-]*", re.sub(VARIABLE, b"", value))
-    return plain is not None and not passwords_in(value)
-
-
-def is_loopback_url(value: bytes) -> bool:
-    """Whether it is a URL of this machine with nothing secret but what `passwords_in` finds."""
-    if len(value) > 2000 or not re.fullmatch(LOOPBACK_URL, value):
-        return False
-    for start, end in reversed(passwords_in(value)):
-        value = value[:start] + value[end:]
-    rest = re.sub(FORM + b"|" + VARIABLE, b"", value.partition(b"://")[2])
-    return not re.search(rb":[^@]+@", rest) and not looks_random(rest)
 
 
 def passwords_in(text: bytes) -> list[Span]:
