@@ -49,9 +49,9 @@ from warden.redact.model import Unreadable
         ("REDIS_URL=redis://:pw@127.0.0.1", ["pw"]),
         ("DB=postgres://app:pw@localhost/shop?sslmode=disable", ["pw"]),
         ("URL=http://localhost/?token=abc&page=1", ["abc"]),
-        (f"URL=http://localhost/{token(2)}", [f"http://localhost/{token(2)}"]),
-        ("DATABASE_URL=postgres://app:pw@db.internal/shop", ["postgres://app:pw@db.internal/shop"]),
-        ("URL=http://u:pw@localhost@db.internal", ["http://u:pw@localhost@db.internal"]),
+        (f"URL=http://localhost/{token(2)}", [token(2)]),
+        ("DATABASE_URL=postgres://app:pw@db.internal/shop", ["pw"]),
+        ("URL=http://u:pw@localhost@db.internal", ["pw@localhost"]),
         (
             "PASSWORD=true\nPIN=1234\nSECRET=development\nFRUIT=banana",
             ["true", "1234", "development", "banana"],

@@ -72,7 +72,7 @@ def test_a_formatter_may_reflow_a_structured_file():
                 ("^A=", "# see "),
                 (r"^A=(\w+)\nB='(\w+)'", r"A=\2\nB='\1'"),
                 ("^A=", "APP_NAME='\nA="),
-                ("@localhost", "@example.com"),
+                ("@localhost", "/localhost"),
                 ("u:", "u/"),
                 (r"\Z", "C=REDACTED_C_0123456789ab\n"),
                 (r"\Z", "\0"),

@@ -11,9 +11,19 @@ from warden.redact import literals, names
 from warden.redact.finding import Finding
 from warden.redact.names import Strength
 
-STRONG = rb"pass|pwd|pw|psk|secret|token|masterauth|mnemonic|credential|authorization"
-OWNED = rb"(?:%s)[_.-]?key" % "|".join(sorted(names.OWNERS)).encode()
-WEAK = rb"key|auth|salt|pepper|cred|cookie|jwt|bearer|dsn|session|webhook|pat\b|sig\b"
+WORDS = (
+    rb"pass|pwd|pw|psk|secret|token|mnemonic|key|auth|salt|pepper|cred|cookie|jwt|bearer|dsn|session|webhook"
+    rb"|pat\b|sig\b"
+)
+# The ends of names under which a value need not look random.
+_QUALIFIED = rb"(?:[_.-]?(?:%s|\d))*" % "|".join(sorted(names.QUALIFIERS)).encode()
+STRONG = (
+    rb"(?:pass(?:words?|wd|phrase|code)?|pwd?|psk|secret|masterauth|mnemonic|(?:%s)[_.-]?(?:key|token))%s"
+    % (
+        "|".join(sorted(names.OWNERS)).encode(),
+        _QUALIFIED,
+    )
+)
 
 QUOTE = rb"""(?:"\\"|\\{0,3}["'`]|&quot;)"""
 REST = rb"[\w.-]{0,60}"
@@ -37,24 +47,38 @@ WRAPPER = (
     rb"(?:\)\.encode\(|default=)?|\{%s\"[\w.-]{1,60}\.[a-z]{2,6}\":[ ]?"
     rb"|default[ ]?=[ ]?|[\[(]%s)?(?:[bruN@]|r#)?" % (BREAK, BREAK)
 )
-NEXT_LINE = rb"(?:[|>][+-]?)?\r?\n[ \t]{1,80}(?:-[ ])?"
+NEXT_LINE = rb"(?:(?:[|>][+-]?)?\r?\n[ \t]|<<[~-]?[A-Z]{1,20}\r?\n)[ \t]{0,80}(?:-[ ])?"
 SCHEME = rb"(?:(?:bearer|basic|token|bot|apikey|key)[ ])?"
-LEAD = rb"%s(?:&\w{1,40}[ ])?(?P<below>%s)?(?:%s(?P<quote>%s)|<!\[CDATA\[|\[)?%s" % (
-    BLANKS,
-    NEXT_LINE,
-    WRAPPER,
-    QUOTE,
-    SCHEME,
-)
+OPENING = rb"%s(?:&\w{1,40}[ ])?(?P<below>%s)?" % (BLANKS, NEXT_LINE)  # With YAML's anchor.
+_IN_QUOTES = rb"%s(?P<quote>%s)" % (WRAPPER, QUOTE)
+_OUT_OF_QUOTES = rb"(?:<!\[CDATA\[|\[)"
+LEAD = rb"%s(?:%s|%s)?%s" % (OPENING, _IN_QUOTES, _OUT_OF_QUOTES, SCHEME)
 
-# The least that a value must start with, so that most code is passed over without a closer look.
-_LONG = rb"[\w+/.:~-]{0,40}[a-z0-9+/]{3}(?:[0-9][a-z+/]|[a-z+/][0-9])|[a-z0-9+/]{20}"
-_SHORT = rb"""[a-z0-9_.=-]{0,40}[0-9!@#$%^&*+/~]|[a-z-]{6,60}(?:[\s"'`;&<\\}]|$)|[a-z]{3,9}[ ][a-z]{3,9}[ ]"""
-_SPACED = rb"""[ \t]{1,80}(?:["']|[\w.-]{0,40}[0-9!@#$%^&*+/~]|[a-z]{6,60}(?:[\r\n"';]|[ ]-|[ ]\\|$))"""
-_SIGNED = LINK.replace(rb"|(?P<blank>[ \t])", b"") + LEAD
+# The least that a value must start with, so that most code is passed over without a closer look: under any
+# name, under a strong name, and in quotes or after a mere blank under a strong name.
+RANDOM = (
+    rb"[\w+/.:~!@#$%^&*()=-]{0,60}(?:[0-9][a-z][a-z0-9]|[a-z][0-9]{4}|(?-i:[a-z][A-Z]{2,9}[a-z]{1,2}[A-Z]))"
+)
+_SIGNS = rb"[0-9!@#$%^&*+/~]"
+BARE = rb"""[\w.=-]{1,40}%s|[0-9!@#%%^+/~][!-~]{3}|[a-z-]{6,60}(?:[\s"'`;&<\\}=]|$)""" % _SIGNS
+QUOTED = rb"""[^\s"'`]{0,60}%s|[a-z-]{6,60}["'`&\\=]|(?-i:[a-z]{3,12}[ ]){3}""" % _SIGNS
+SPACED = rb"""[\w.-]{1,40}[0-9!@#%^]|[a-z]{6,60}(?:[\r\n;]|[ ]-|[ ]\\|$)"""
+_SIGNED = LINK.replace(rb"|(?P<blank>[ \t])", b"")
 HINTS = [
-    rb"(?i:(?:%s|%s)%s(?:%s(?:%s|%s)|%s))" % (STRONG, OWNED, REST, _SIGNED, _SHORT, _LONG, _SPACED),
-    rb"(?i:(?:%s)%s%s%s(?:%s))" % (WEAK, REST, LINK, LEAD, _LONG),
+    rb"(?i:%s(?:%s%s%s(?:%s)|%s%s%s(?:%s)|[ \t]{1,80}(?:%s)))"
+    % (
+        STRONG,
+        LINK,
+        OPENING + _IN_QUOTES,
+        SCHEME,
+        QUOTED,
+        _SIGNED,
+        OPENING + _OUT_OF_QUOTES + b"?",
+        SCHEME,
+        BARE,
+        SPACED,
+    ),
+    rb"(?i:(?:%s)%s%s%s(?:%s))" % (WORDS, REST, LINK, LEAD, RANDOM),
 ]
 
 NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -180,6 +204,17 @@ def _is_expression(value: bytes) -> bool:
     return is_name and not literals.is_generated(value) and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
 
 
+def _is_hinted(data: bytes, name: str, link: re.Match[bytes]) -> bool:
+    """Whether HINTS match here. A short session does without them, and must find no more than a long one."""
+    if re.compile(RANDOM, re.IGNORECASE).match(data, link.end()):
+        return True
+    if not re.search(STRONG + b"$", name.lower().encode()):
+        return False
+    if link["blank"] and not link["quote"]:
+        return link[0].isspace() and bool(re.compile(SPACED, re.IGNORECASE).match(data, link.end()))
+    return bool(re.compile(QUOTED if link["quote"] else BARE, re.IGNORECASE).match(data, link.end()))
+
+
 def read(data: bytes, at: int) -> Iterator[Finding]:
     """The values of the name that holds the byte at `at`."""
     link = re.compile(rb"(?i)%s%s" % (LINK, LEAD))
@@ -189,6 +224,8 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
         start += 1  # The escape of a line end, in a string that holds a whole file.
     name = data[start:end].decode()
     if (strength := names.strength(name)) and (found := link.match(data, end)):
+        if not _is_hinted(data, name, found):
+            return
         before = data[max(start - 3, 0) : start]
         if found["element"] and before.endswith(b"/"):
             return  # The closing tag.

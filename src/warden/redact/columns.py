@@ -25,9 +25,8 @@ DELIMITED = rb"%s(?:(?:%s?[,;\t]){0,99}%s[,;\t]%s|%s[,;\t]%s)%s\r?\n" % (
 )
 MARKDOWN = rb"%s[ ]?\|[^\n]{0,500}%s[^\n]{0,500}\n[ ]?[|+:-][ |+:-]{3,900}\r?\n" % (_START, _WORD)
 SQL = rb"""(?i:insert[ ]into|copy)[ ][\w."`\[\]]{1,99}\s{0,20}\([^()]{0,2000}%s[^()]{0,2000}\)""" % _WORD
-KUBERNETES = rb"(?m:^)kind:[ ]Secret\b"
+KUBERNETES = _START + rb"kind:[ ]Secret\b"
 HINTS = [DELIMITED, MARKDOWN, SQL, KUBERNETES]
-TRIGGERS = rb"pass|pwd|secret|token|key|insert into|copy "
 
 Column = tuple[str, Strength]
 
@@ -126,10 +125,12 @@ def read_statement(data: bytes, at: int) -> Iterator[Finding]:
 
 def read(data: bytes, line: int) -> Iterator[Finding]:
     """The secrets under the heading, if it is one, that starts the line at `line`."""
+    end = data.find(b"\n", line, line + WIDEST)
+    if end < 0 or not re.compile(_WORD).search(data, line, end):
+        return
     if re.compile(KUBERNETES).match(data, line):
         yield from _kubernetes(data, line)
     elif heading := re.compile(b"%s|%s" % (DELIMITED, MARKDOWN)).match(data, line, line + WIDEST):
-        end = data.index(b"\n", line)
         delimiter = max((b"|", b",", b";", b"\t"), key=data[line:end].count)
         columns = _columns([data[slice(*cell)] for cell in _cells(data, line, end, delimiter)])
         if any(strength for _, strength in columns):

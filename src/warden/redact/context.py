@@ -12,9 +12,9 @@ from warden.redact.finding import Finding
 from warden.redact.model import Secret, Span
 from warden.redact.names import Strength
 from warden.redact.placeholders import Mint
-from warden.redact.sieve import Sieve
 
 NEAR = 256  # Bytes on each side of a finding that must be text.
+LONGEST_TOKEN = 2048
 TOKEN_FILE = rb"\A(?:\xef\xbb\xbf)?([!-~]{6,})\r?\n?\r?\n?$"
 
 
@@ -23,12 +23,9 @@ def hints() -> list[bytes]:
 
     The rules bound each repeat so that `re` takes linear time. RE2 needs no bounds, and is slowed by them.
     """
-    patterns = [*assignments.HINTS, *logins.HINTS, *columns.HINTS, TOKEN_FILE]
+    patterns = [*assignments.HINTS, *logins.HINTS, *columns.HINTS]
     unnamed = (re.sub(rb"\(\?P<\w+>", b"(?:", pattern) for pattern in patterns)
     return [re.sub(rb"\{(\d+),[1-9]\d+\}", rb"{\1,}", pattern) for pattern in unnamed]
-
-
-_sieve = Sieve(hints)
 
 
 def _token_file(data: bytes, path: str) -> Iterator[Finding]:
@@ -36,7 +33,7 @@ def _token_file(data: bytes, path: str) -> Iterator[Finding]:
 
     Without a secret's name, hex digits are a commit or a checksum, and a short random word is a build's id.
     """
-    found = re.match(TOKEN_FILE, data) if len(data) <= 4096 else None
+    found = re.match(TOKEN_FILE, data)
     if not found or "/.git/" in path or re.search(rb"=[^=]|://", found[1]):
         return
     folder, name = path.split("/")[-2:] if "/" in path else ("", path)
@@ -52,31 +49,33 @@ def _places(data: bytes, spans: list[Span], triggers: bytes) -> Iterator[int]:
     """Where the lower-case pattern `triggers` matches, in the spans."""
     pattern = re.compile(triggers)
     for start, end in spans:
-        for word in pattern.finditer(data[start : end + 256].lower()):
+        for word in pattern.finditer(data[start : end + 48].lower()):
             if start + word.start() >= end:
                 break
             yield start + word.start()
 
 
-def _findings(data: bytes) -> Iterator[Finding]:
-    spans = _sieve.spans(data)
-    for at in _places(data, spans, rb"(?:%s|%s)[\w.-]{0,60}" % (assignments.STRONG, assignments.WEAK)):
+def _findings(data: bytes, spans: list[Span]) -> Iterator[Finding]:
+    for at in _places(data, spans, rb"(?:%s)[\w.-]{0,60}" % assignments.WORDS):
         yield from assignments.read(data, at)
     for at in _places(data, spans, rb"(?=%s)" % logins.TRIGGERS):
         yield from logins.read(data, at)
-    lines = set()
-    for at in _places(data, spans, columns.TRIGGERS):
-        if data[at : at + 3].lower() in (b"ins", b"cop"):
-            yield from columns.read_statement(data, at)
-        elif (line := data.rfind(b"\n", max(at - columns.WIDEST, 0), at) + 1) or at < columns.WIDEST:
-            lines.add(line)
-    for line in lines:
-        yield from columns.read(data, line)
+    for at in _places(data, spans, rb"insert into|copy "):
+        yield from columns.read_statement(data, at)
+    lines = re.compile(rb"(?m)^")
+    for start, end in spans:
+        for line in lines.finditer(data, start, end):
+            if line.start() < end:
+                yield from columns.read(data, line.start())
 
 
-def find(data: bytes, mint: Mint, path: str) -> list[Secret]:
-    """In order and disjoint."""
-    found = [*_findings(data), *_token_file(data, path)]
+def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]:
+    """In order and disjoint. No match of `hints` starts outside the spans `hinted`."""
+    found = [*_findings(data, hinted)] if hinted else []
+    if len(data) <= LONGEST_TOKEN:
+        found += _token_file(data, path)
+    if not found:
+        return []
     spans: list[Finding] = []
     for one in sorted(found, key=lambda one: (one.start, -one.end)):
         if re.search(rb"[\x00-\x06]", data[max(one.start - NEAR, 0) : one.end + NEAR]):

@@ -58,9 +58,11 @@ DEFAULTS = frozenset(
 )
 EXAMPLE = (
     rb"(?i)example|sample|change.?(?:me|this|it|in)|replace|your|placeholder|dummy|fake|insecure|foobar"
-    rb"|not.?(?:a|so|for|real|very).?(?:real|secret|prod)|x{5}|0{8}|12345|abcde|deadbeef|s3cr3t|p[a@4]ssw0rd|p@ss"
+    rb"|not.?(?:a|so|for|real|very).?(?:real|secret|prod)"
+    rb"|x{5}|0{8}|12345|abcde|deadbeef|s3cr3t|p[a@4]ssw0rd|p@ss"
     rb"|^(?:my|super|top|very|some|the|dev|test|demo|local|mock)[\w-]*(?:secret|pass|key|token)"
-    rb"|open sesame|^(?:dev|test|demo|mock|todo)(?:ing)?(?:[\W_]|\d*$)|^(?:[a-z]+[_-]?)?(?:pass(?:word)?|secret)[\W_]?\d{0,3}!?$"
+    rb"|open sesame|^(?:dev|test|demo|mock|todo)(?:ing)?(?:[\W_]|\d*$)"
+    rb"|^(?:[a-z]+[_-]?)?(?:pass(?:word)?|secret)[\W_]?\d{0,3}!?$"
 )
 ENCRYPTED = (
     rb"ENC[\[(]|\$ANSIBLE_VAULT|encrypted:|\{(?:cipher|bcrypt|S?SHA\d*)\}|vault:v\d|Ag[A-Za-z0-9+/]{300}"
@@ -82,7 +84,7 @@ def _is_generated_run(run: bytes) -> bool:
 
 def _spoken(text: bytes) -> int:
     """How many of its neighbouring letters follow each other as they do in words."""
-    pairs = re.findall(rb"(?=([A-Za-z][a-z]|[A-Z][A-Z]))", text)
+    pairs = re.findall(rb"(?=([A-Z][A-Z]))" if text.isupper() else rb"(?=([A-Za-z][a-z]))", text)
     return sum(pair.lower() in PAIRS for pair in pairs)
 
 

@@ -30,7 +30,7 @@ PLACES = (
     Place("URL password", rb"://%s:%s" % (_USER, _TO_HOST)),
     Place("URL token", rb"://([\w.~%-]{16,500})(?::|:x-oauth-basic)?@", Strength.WEAK),
     Place("password", rb""":\d{4}:[\w*-]{1,60}:[\w.*-]{1,60}:([^\s:"']{6,200})(?m:\r?$)"""),  # As in .pgpass.
-    Place("URL password", rb""":([^\s"':]{6,200})@(?:tcp|unix)\("""),
+    Place("URL password", rb""":([^\s"':]{6,40})@(?:tcp|unix)\("""),
     Place("URL password", rb"(?:jdbc:oracle:\w{1,8}:|sqlplus[ ])\w{1,60}/([^\s@]{1,200})@"),
     Place(
         "webhook", rb"(?:hooks?|webhooks?|IncomingWebhook)[./][\w./@-]{0,200}/([\w-]{20,200})", Strength.WEAK
@@ -74,7 +74,7 @@ JWT = rb"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{16,}"
 EXAMPLE_JWT = rb"eyJzdWIiOiIxMjM0NTY3ODkw|c3VwYWJhc2UtZGVtby|N1cGFiYXNlLWRlbW8|zdXBhYmFzZS1kZW1v"
 HINTS = [*(place.pattern for place in PLACES), JWT]
 TRIGGERS = (
-    rb"://|:\d{4}:|:(?=[^\s\"':]{6,200}@(?:tcp|unix)\()|jdbc:o|sqlplus|hook|webhook|incomingw|bearer |basic "
+    rb"://|:\d{4}:|:[^\s\"':]{6,40}@(?:tcp|unix)\(|jdbc:o|sqlplus|hook|webhook|incomingw|bearer |basic "
     rb"|mysql|mariadb"
     rb"|sshpass|login|mongo|mosquitto|sqlcmd|redis-cli|ldap| -u| --user| --auth|htpasswd|echo |identified "
     rb"|convertto-|auth|credential|getconnection|pdo|eyj|jwt\.|\d\d{7,9}:aa"

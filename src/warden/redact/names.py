@@ -25,10 +25,10 @@ SWITCHES = _set("allow always disable enable has is max min no num require show 
 
 # Last words that describe a secret and do not hold one: TOKEN_TTL, PASSWORD_FILE.
 DESCRIPTIONS = _set("""
-    age algorithm command count days dir directory disabled enabled encoding endpoint expiration expires
-    expiry file filename folder format helper hours interval length lifetime limit minutes mode ms name path
-    policy prefix process provider required rounds scope scopes seconds size sock socket store timeout ttl
-    type uri url var variable version
+    age algorithm bytes command count days dir directory disabled enabled encoding endpoint expiration expires
+    expiry file filename folder format helper hours interval iterations length lifetime
+    limit minutes mode ms name path policy prefix process provider regex required rounds scope scopes seconds size
+    sock socket store timeout ttl type uri url var variable version
 """)
 # Last words of ordinary settings. After a secret's word they only say whose it is: PASSWORD_DB.
 SETTINGS = DESCRIPTIONS | _set("""
@@ -40,11 +40,13 @@ SETTINGS = DESCRIPTIONS | _set("""
 """)
 # Wherever they stand in a name, these say that it is an ordinary setting's: MAIL_FROM, DOCKER_IMAGE_WEB.
 SUBJECTS = _set("""
-    address agent alg allowed author class cluster collection command company container cors country dbname
-    default description email encryption feature features from group groups header image index label locales
-    log logging methods mode model name names org organization owner path plan prefix project role schedule
-    sender server servers service site stack storage subject superuser table tags team template topic type
-    types ui user username users version volume
+    address agent alg allowed audience author backend branch class client cluster collection command company
+    config container cors country datacenter dbname default description distro driver email encryption engine
+    endpoint extensions feature features sitename
+    flavor from group groups header host image index interface ip label lang locales log logging
+    method methods mode model name names network org organization owner packages path plan port prefix
+    profiles project realm role schedule sender server servers service site stack storage subject superuser
+    table tags team template topic type types ui user username users variant version volume
 """)
 # Last words of names whose values look random but are quoted all over a project.
 IDENTIFIERS = _set(
@@ -72,7 +74,15 @@ def is_secret(name: str) -> bool:
     words = _words(name)
     if words[-2:] in (("secret", "id"), ("webhook", "url")):
         return True
-    if words[-1] in DESCRIPTIONS or words[-1] in ("alg", "header", "id", "issuer", "user", "username"):
+    if words[-1] in DESCRIPTIONS or words[-1] in (
+        "alg",
+        "header",
+        "id",
+        "issuer",
+        "scheme",
+        "user",
+        "username",
+    ):
         return False
     return any(
         word in SECRET_WORDS
@@ -89,7 +99,12 @@ def is_switch(name: str) -> bool:
 
 def is_setting(name: str) -> bool:
     words = _words(name)
-    is_named = words[-1] in SETTINGS | IDENTIFIERS or not SUBJECTS.isdisjoint(words) or is_switch(name)
+    is_named = (
+        words[-1] in SETTINGS | IDENTIFIERS
+        or words[-1].endswith("ttl")
+        or not SUBJECTS.isdisjoint(words)
+        or is_switch(name)
+    )
     return is_named and not is_secret(name)
 
 

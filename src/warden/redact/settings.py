@@ -18,7 +18,10 @@ WORDS = values.FLAGS | frozenset(
 MEASURE = (
     rb"(?i)-?\d{1,12}(?:\.\d{1,6})? ?(?:%|[mun]?s|[mhdwy]|[kmgt]i?b?|(?:sec|min|hour|day|week|month)[a-z]*)"
 )
-HOST = rb"(?:(?:[a-z0-9*-]*\.)+[a-z]{2,12}|localhost|\d{1,3}(?:\.\d{1,3}){3}(?:/\d\d?)?|\[?[0-9a-f]*::[0-9a-f:]*\]?)"
+HOST = (
+    rb"(?:(?:[a-z0-9*-]*\.)+[a-z]{2,12}|localhost|\d{1,3}(?:\.\d{1,3}){3}(?:/\d\d?)?"
+    rb"|\[?[0-9a-f]*::[0-9a-f:]*\]?)"
+)
 EMAIL = rb"[\w.+-]+@(?:localhost|[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,12})"
 # Values that say by their own form that they are no password.
 FORMS = b"|".join(
@@ -58,6 +61,8 @@ def _is_list(value: bytes) -> bool:
 
 
 def is_setting(name: str, value: bytes) -> bool:
+    if (default := re.fullmatch(rb"\$\{\w+:?-([^{}]*)\}", value)) is not None:
+        return not default[1] or is_setting(name, default[1])
     if names.is_secret(name):
         return _describes_secret(name, value)
     if len(value) > 2000:
@@ -68,7 +73,7 @@ def is_setting(name: str, value: bytes) -> bool:
         return False
     if re.fullmatch(COMMAND, value) or _has_form(value) or _is_list(value):
         return True
-    if re.search(rb"://|:[^@]*@", value) or not names.is_setting(name):
+    if re.search(rb"://|:[^@]*@", value) or re.search("(?i)ur[il]$", name) or not names.is_setting(name):
         return False
     return not (value.isalnum() and values.is_plausible(value) and re.search(rb"\d{3}|[A-Z]", value))
 
