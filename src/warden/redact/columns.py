@@ -5,7 +5,7 @@ hidden would depend on where a read began.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from warden.redact import literals, names
 from warden.redact.finding import Finding
@@ -26,7 +26,11 @@ DELIMITED = rb"%s(?:(?:%s?[,;\t]){0,99}%s[,;\t]%s|%s[,;\t]%s)%s\r?\n" % (
 MARKDOWN = rb"%s[ ]?\|[^\n]{0,500}%s[^\n]{0,500}\n[ ]?[|+:-][ |+:-]{3,900}\r?\n" % (_START, _WORD)
 SQL = rb"""(?i:insert[ ]into|copy)[ ][\w."`\[\]]{1,99}\s{0,20}\([^()]{0,2000}%s[^()]{0,2000}\)""" % _WORD
 KUBERNETES = _START + rb"kind:[ ]Secret\b"
-HINTS = [DELIMITED, MARKDOWN, SQL, KUBERNETES]
+_LAST = rb"(?i:pass(?:word|wd)?|pwd|secret|token|(?:api|access|private|license)[ _-]?key)"
+HINT = (
+    rb"""%s(?:"?[,;\t]"?[A-Za-z]|"?\r?\n[^\s,;]{0,200}[,;\t]\S|\**[ ]{0,40}\|[^|])""" % _LAST
+    + rb"""|kind: Secret|(?:INSERT INTO|insert into|COPY) [\w."`\[\]]{1,99}\s{0,20}\("""
+)
 
 Column = tuple[str, Strength]
 
@@ -113,7 +117,7 @@ def _kubernetes(data: bytes, at: int) -> Iterator[Finding]:
                 yield Finding(*entry.span(2), name)
 
 
-def read_statement(data: bytes, at: int) -> Iterator[Finding]:
+def _statement(data: bytes, at: int) -> Iterator[Finding]:
     """The secrets in the rows of the INSERT or COPY that starts at `at`."""
     if heading := re.compile(SQL).match(data, at):
         columns = _columns(heading[0].partition(b"(")[2][:-1].split(b","))
@@ -123,10 +127,10 @@ def read_statement(data: bytes, at: int) -> Iterator[Finding]:
             yield from _tuples(data, heading.end(), columns)
 
 
-def read(data: bytes, line: int) -> Iterator[Finding]:
+def _heading(data: bytes, line: int) -> Iterator[Finding]:
     """The secrets under the heading, if it is one, that starts the line at `line`."""
     end = data.find(b"\n", line, line + WIDEST)
-    if end < 0 or not re.compile(_WORD).search(data, line, end):
+    if end < 0:
         return
     if re.compile(KUBERNETES).match(data, line):
         yield from _kubernetes(data, line)
@@ -135,3 +139,15 @@ def read(data: bytes, line: int) -> Iterator[Finding]:
         columns = _columns([data[slice(*cell)] for cell in _cells(data, line, end, delimiter)])
         if any(strength for _, strength in columns):
             yield from _rows(data, heading.end(), columns, delimiter)
+
+
+def read(data: bytes, hints: Iterable[int]) -> Iterator[Finding]:
+    """The secrets under the headings that HINT matches at these offsets."""
+    lines = set()
+    for at in hints:
+        if data.startswith((b"INSERT", b"insert", b"COPY"), at):
+            yield from _statement(data, at)
+        elif (line := data.rfind(b"\n", max(at - WIDEST, 0), at) + 1) or at < WIDEST:
+            lines.add(line)
+    for line in lines:
+        yield from _heading(data, line)

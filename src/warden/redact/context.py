@@ -14,6 +14,7 @@ from warden.redact.names import Strength
 from warden.redact.placeholders import Mint
 
 NEAR = 256  # Bytes on each side of a finding that must be text.
+LONGEST_HINT = 420
 LONGEST_TOKEN = 2048
 TOKEN_FILE = rb"\A(?:\xef\xbb\xbf)?([!-~]{6,})\r?\n?\r?\n?$"
 
@@ -23,7 +24,7 @@ def hints() -> list[bytes]:
 
     The rules bound each repeat so that `re` takes linear time. RE2 needs no bounds, and is slowed by them.
     """
-    patterns = [*assignments.HINTS, *logins.HINTS, *columns.HINTS]
+    patterns = [*assignments.HINTS, logins.HINT, columns.HINT]
     unnamed = (re.sub(rb"\(\?P<\w+>", b"(?:", pattern) for pattern in patterns)
     return [re.sub(rb"\{(\d+),[1-9]\d+\}", rb"{\1,}", pattern) for pattern in unnamed]
 
@@ -45,28 +46,23 @@ def _token_file(data: bytes, path: str) -> Iterator[Finding]:
         yield Finding(*found.span(1), "token")
 
 
-def _places(data: bytes, spans: list[Span], triggers: bytes) -> Iterator[int]:
-    """Where the lower-case pattern `triggers` matches, in the spans."""
-    pattern = re.compile(triggers)
+def _starts(data: bytes, spans: list[Span], hint: bytes) -> Iterator[int]:
+    """Each offset in the spans at which `hint` matches."""
+    pattern = re.compile(hint)
     for start, end in spans:
-        for word in pattern.finditer(data[start : end + 48].lower()):
-            if start + word.start() >= end:
-                break
-            yield start + word.start()
+        while (found := pattern.search(data, start, end + LONGEST_HINT)) and found.start() < end:
+            yield found.start()
+            start = found.start() + 1
 
 
 def _findings(data: bytes, spans: list[Span]) -> Iterator[Finding]:
-    for at in _places(data, spans, rb"(?:%s)[\w.-]{0,60}" % assignments.WORDS):
-        yield from assignments.read(data, at)
-    for at in _places(data, spans, rb"(?=%s)" % logins.TRIGGERS):
-        yield from logins.read(data, at)
-    for at in _places(data, spans, rb"insert into|copy "):
-        yield from columns.read_statement(data, at)
-    lines = re.compile(rb"(?m)^")
+    words = re.compile(rb"(?:%s)[\w.-]{0,60}" % assignments.WORDS)
     for start, end in spans:
-        for line in lines.finditer(data, start, end):
-            if line.start() < end:
-                yield from columns.read(data, line.start())
+        for word in words.finditer(data[start : end + 16].lower()):
+            yield from assignments.read(data, start + word.start())
+    for at in _starts(data, spans, logins.HINT):
+        yield from logins.read(data, at)
+    yield from columns.read(data, _starts(data, spans, columns.HINT))
 
 
 def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]:

@@ -25,10 +25,9 @@ class Finder:
         self, data: bytes, *, memory: bool = True, path: str = "", by_context: bool = True
     ) -> list[Secret]:
         """Without `by_context`, only what its own bytes give away: keys and copies."""
-        if not self.known.file_sieve.may_match(data):
-            return []
-        found = context.find(data, self.mint, path) if by_context else []
-        if not self.known.content_sieve.may_match(data):
+        hinted = self.known.file_sieve.spans(data)
+        found = context.find(data, hinted, self.mint, path) if by_context else []
+        if not hinted or not self.known.content_sieve.may_match(data):
             return found
         return content.find(data, self.known if memory else None, found, self.mint, path)
 

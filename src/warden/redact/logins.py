@@ -11,89 +11,99 @@ from warden.redact.names import Strength
 
 
 class Place(Struct, frozen=True):
-    """`pattern` is for both `re` and RE2, and its first group that matches is the secret."""
+    """Where a secret stands. The last group of `pattern` that matches is the secret."""
 
     name: str
+    hint: bytes  # A short part of each match, for both `re` and RE2.
     pattern: bytes
     strength: Strength = Strength.PASSWORD
+    before: int = 0  # How far before the hint a match can start.
 
 
 _WORD = rb"""(?:\\?"([^\s"\\]{1,200})\\?"|'([^\s']{1,200})'|([^\s"'`\\;|&<>(),]{1,200}))"""
 _STRING = rb"""\\?["']([^\s"'\\]{1,200})\\?["']"""
-_OTHER = rb"""(?:\\?["'][^"'\n]{0,200}["']|[\w$.]{1,60}),\s{0,40}"""
-_OPTIONS = rb"(?:[ ](?:[^\n|;&]|\\\r?\n){0,200}?)?[ ]"
-_USER = rb"""[^\s/:"'<>]{0,200}"""
-# A password may hold any sign, so it runs to the last @.
-_TO_HOST = rb"""([^\s"'<>/]{1,200}|[^\s"'<>/:@]{1,60}/[^\s"'<>:@,]{1,60})@[\w\[$%{/]"""
+_ARGUMENT = rb"""(?:\\?["'][^"'\n]{0,200}["']|[\w$.]{1,60}),\s{0,40}"""
+_OPTIONS = rb"(?: (?:[^\n|;&]|\\\r?\n){0,200}?)? "
+_USER = rb"""://[^\s/:"'<>]{0,200}"""
+# A password may hold any sign, so it runs to the last @. Digits and a comma are a port in a list of hosts.
+_TO_HOST = rb"""(?!\d+,)([^\s"'<>/]{1,200}|(?!\d+/)[^\s"'<>/:@]{1,60}/[^\s"'<>:@,]{1,60})@[\w\[$%{/]"""
+_LOGIN = rb"(?:[aA]uth(?:enticate|entication)?|[lL]ogin|Credentials?|auth ?= ?)\("
+_CONNECT = rb"(?:getConnection|PDO(?:->__construct)?|mysqli|mysqli?_connect)\("
+_SIGN = rb"jwt\.(?:sign|verify|encode|decode)\("
+_PIPED = rb"password-stdin|chpasswd|sudo -S"
+_DIGITS = rb"[MNO][DTjz][AEIMQUYcgk][w-z0-5]"  # Three of them, in base64.
+_WEAK = Strength.WEAK
 
 PLACES = (
-    Place("URL password", rb"://%s:%s" % (_USER, _TO_HOST)),
-    Place("URL token", rb"://([\w.~%-]{16,500})(?::|:x-oauth-basic)?@", Strength.WEAK),
-    Place("password", rb""":\d{4}:[\w*-]{1,60}:[\w.*-]{1,60}:([^\s:"']{6,200})(?m:\r?$)"""),  # As in .pgpass.
-    Place("URL password", rb""":([^\s"':]{6,40})@(?:tcp|unix)\("""),
-    Place("URL password", rb"(?:jdbc:oracle:\w{1,8}:|sqlplus[ ])\w{1,60}/([^\s@]{1,200})@"),
+    Place("URL password", _USER + rb""":[^\s"'<>]{1,200}@""", rb"%s:%s" % (_USER, _TO_HOST)),
     Place(
-        "webhook", rb"(?:hooks?|webhooks?|IncomingWebhook)[./][\w./@-]{0,200}/([\w-]{20,200})", Strength.WEAK
+        "URL token", _USER + rb":?(?:x-oauth-basic)?@", rb"://([\w.~%-]{16,})(?::|:x-oauth-basic)?@", _WEAK
     ),
-    Place("Telegram token", rb"\d{8,10}:(AA[\w-]{33})", Strength.WEAK),
-    Place("Discord token", rb"[MNO][DTjz][\w-]{22,26}\.[\w-]{6}\.([\w-]{27,40})", Strength.WEAK),
+    Place("URL password", rb"@(?:tcp|unix)\(", rb""":([^\s"':]{6,})@(?:tcp|unix)\(""", before=200),
+    Place("URL password", rb"jdbc:oracle:|sqlplus ", rb"(?:jdbc:oracle:\w+:|sqlplus )\w+/([^\s@]{1,200})@"),
+    Place("webhook", rb"hook(?:s?/|s\.[a-z]{1,20}\.com/)", rb"hook[\w./@-]{0,200}/([\w-]{20,})", _WEAK),
+    Place("Telegram token", rb"\d:AA", rb"\d{8}:(AA[\w-]{33})", _WEAK, before=7),
+    Place("Discord token", _DIGITS * 2, rb"(?<!\w)[\w-]{24,28}\.[\w-]{6}\.([\w-]{27,40})", _WEAK),
+    Place("bearer token", rb"(?:Bearer|Basic) [\w.~+/=-]{16}", rb"\w+ ([\w.~+/=-]{16,})", _WEAK),
+    Place("signing key", _SIGN, rb"%s(?:\{[^{}]{0,200}\}|[\w.]{1,60}), ?%s" % (_SIGN, _STRING)),
     Place(
-        "signing key",
-        rb"jwt\.(?:sign|verify|encode|decode)\((?:\{[^{}]{0,200}\}|[\w.]{1,60}),[ ]?%s" % _STRING,
-    ),
-    Place("bearer token", rb"(?:Bearer|Basic)[ ]([\w.~+/=-]{16,})", Strength.WEAK),
-    Place("password", rb"(?:mysql|mariadb)\w{0,8}%s-p%s" % (_OPTIONS, _WORD)),
-    Place(
-        "password", rb"(?:sshpass|login|mongo\w{0,8}|mosquitto_\w{3}|sqlcmd)%s-[pP][ ]%s" % (_OPTIONS, _WORD)
-    ),
-    Place("password", rb"redis-cli%s-a[ ]%s" % (_OPTIONS, _WORD)),
-    Place("password", rb"ldap[a-z]{3,6}%s-w[ ]%s" % (_OPTIONS, _WORD)),
-    Place("password", rb"""[ ](?:-u|--user|--auth)[ =]["']?[\w.@-]{1,100}:([^\s"'\\]{6,200})"""),
-    Place("password", rb"""[ ]-u[ ]["']?([\w-]{20,200}):["' ]""", Strength.WEAK),
-    Place("password", rb"htpasswd[ ]-\w{0,4}b\w{0,4}[ ]\S{1,200}[ ]\S{1,60}[ ]%s" % _WORD),
+        "password", rb":\d{4}:[a-z*]", rb"""(?m):\d{4}:[\w*-]+:[\w.*-]+:([^\s:"']{6,200})\r?$"""
+    ),  # .pgpass
+    Place("password", rb" -p[^\s-]", rb"(?:mysql|mariadb)\w{0,8}%s-p%s" % (_OPTIONS, _WORD), before=220),
     Place(
         "password",
-        rb"""echo[ ]["']?(?:\w{1,40}:)?([^\s"']{6,200})["']?[ ]?\|[^\n]{0,120}(?:passw|sudo[ ]-S)""",
+        rb" -[pP] ",
+        rb"(?:sshpass|login|mongo\w{0,8}|mosquitto_\w{3}|sqlcmd)%s-[pP] %s" % (_OPTIONS, _WORD),
+        before=220,
     ),
-    Place("password", rb"(?i:identified[ ](?:with[ ]\w{1,40}[ ])?by)[ ]%s" % _STRING),
-    Place("password", rb"IDENTIFIED[ ]BY[ ](\w{1,200})"),
-    Place("password", rb"ConvertTo-SecureString[ ](?:-String[ ])?%s" % _STRING),
+    Place("password", rb"redis-cli ", rb"redis-cli%s-a %s" % (_OPTIONS, _WORD)),
+    Place("password", rb" -w ", rb"ldap[a-z]{3,6}%s-w %s" % (_OPTIONS, _WORD), before=220),
+    Place("password", rb" -(?:u|-user|-auth)[ =]", rb""" -[\w-]+[ =]["']?[\w.@-]+:([^\s"'\\]{6,200})"""),
+    Place("password", rb" -u ", rb""" -u ["']?([\w-]{20,200}):["' ]""", _WEAK),
+    Place("password", rb"htpasswd -", rb"htpasswd -\w{0,4}b\w{0,4} \S+ \S+ %s" % _WORD),
     Place(
         "password",
-        rb"(?:[aA]uth(?:enticate|entication)?|[lL]ogin|Credentials?|auth[ ]?=[ ]?)"
-        rb"\(\s{0,40}%s%s(?:\.\w{1,20}\(\))?\)" % (_OTHER, _STRING),
+        _PIPED,
+        rb"""echo ["']?(?:\w{1,40}:)?([^\s"']{6,200})["']? ?\|[^\n]{0,120}(?:%s)""" % _PIPED,
+        before=380,
     ),
+    Place("password", rb"(?i:identified (?:by|with) )", rb"(?i:identified (?:with \w+ )?by) %s" % _STRING),
+    Place("password", rb"IDENTIFIED BY ", rb"IDENTIFIED BY (\w{1,200})(?![\w ]*')"),
+    Place("password", rb"ConvertTo-Secure", rb"ConvertTo-SecureString (?:-String )?%s" % _STRING),
     Place(
         "password",
-        rb"(?:getConnection|PDO(?:->__construct)?|mysqli?|mysqli?_connect)\(\s{0,40}%s%s%s"
-        % (_OTHER, _OTHER, _STRING),
+        rb"""%s(?:\\?["']|[\w$.]{1,60},)""" % _LOGIN,
+        rb"%s%s%s(?:\.\w{1,20}\(\))?\)" % (_LOGIN, _ARGUMENT, _STRING),
     ),
+    Place("password", _CONNECT, rb"%s\s{0,40}%s%s%s" % (_CONNECT, _ARGUMENT, _ARGUMENT, _STRING)),
 )
-JWT = rb"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{16,}"
+JWT = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w))eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{16,}+"
 # The subject of the token that jwt.io shows, and the issuer of Supabase's local keys, at each alignment.
 EXAMPLE_JWT = rb"eyJzdWIiOiIxMjM0NTY3ODkw|c3VwYWJhc2UtZGVtby|N1cGFiYXNlLWRlbW8|zdXBhYmFzZS1kZW1v"
-HINTS = [*(place.pattern for place in PLACES), JWT]
-TRIGGERS = (
-    rb"://|:\d{4}:|:[^\s\"':]{6,40}@(?:tcp|unix)\(|jdbc:o|sqlplus|hook|webhook|incomingw|bearer |basic "
-    rb"|mysql|mariadb"
-    rb"|sshpass|login|mongo|mosquitto|sqlcmd|redis-cli|ldap| -u| --user| --auth|htpasswd|echo |identified "
-    rb"|convertto-|auth|credential|getconnection|pdo|eyj|jwt\.|\d\d{7,9}:aa"
-    rb"|[mno][\w-]{23,27}\.[\w-]{6}\."
-)
+HINT = b"|".join((*(place.hint for place in PLACES), rb"\.eyJ"))
+
+
+def _token(data: bytes, dot: int) -> Iterator[Finding]:
+    """The JSON Web Token whose header ends at `dot`."""
+    start = data.rfind(b"eyJ", max(dot - 4096, 0), dot)
+    token = re.compile(JWT).match(data, start, dot + 32768) if start >= 0 else None
+    if token and token.end() > dot and not literals.is_filled_in(token[0]):
+        yield Finding(*token.span(), "JSON Web Token", example=bool(re.search(EXAMPLE_JWT, token[0])))
 
 
 def read(data: bytes, at: int) -> Iterator[Finding]:
-    if data.startswith(b"eyJ", at):
-        is_start = not data[at - 1 : at].isalnum() or re.search(
-            rb"\\[nrt]$|%\w\w$", data[max(at - 3, 0) : at]
-        )
-        token = re.compile(JWT).match(data, at, at + 16384) if is_start else None
-        if token and not literals.is_filled_in(token[0]):
-            yield Finding(*token.span(), "JSON Web Token", example=bool(re.search(EXAMPLE_JWT, token[0])))
-        return
+    """The secrets of the places whose hint is at `at`."""
+    if data.startswith(b".eyJ", at):
+        yield from _token(data, at)
     for place in PLACES:
-        found = re.compile(place.pattern).match(data, at, at + 8192)
-        if found and re.match(rb"://[^/]*\.[a-z]+:\d+,", found[0]):
-            continue  # A port, in a list of hosts.
-        if found and found.lastindex and literals.is_secret(found[found.lastindex], place.strength):
-            yield Finding(*found.span(found.lastindex), place.name)
+        if not re.compile(place.hint).match(data, at):
+            continue
+        pattern = re.compile(place.pattern)
+        if place.before:
+            found = list(pattern.finditer(data, max(at - place.before, 0), at + 256))
+            matches = [match for match in found if match.start() <= at < match.end()]
+        else:
+            matches = [match] if (match := pattern.match(data, at, at + 2048)) else []
+        for match in matches:
+            if match.lastindex and literals.is_secret(match[match.lastindex], place.strength):
+                yield Finding(*match.span(match.lastindex), place.name)

@@ -25,10 +25,10 @@ SWITCHES = _set("allow always disable enable has is max min no num require show 
 
 # Last words that describe a secret and do not hold one: TOKEN_TTL, PASSWORD_FILE.
 DESCRIPTIONS = _set("""
-    age algorithm bytes command count days dir directory disabled enabled encoding endpoint expiration expires
-    expiry file filename folder format helper hours interval iterations length lifetime
-    limit minutes mode ms name path policy prefix process provider regex required rounds scope scopes seconds size
-    sock socket store timeout ttl type uri url var variable version
+    age algorithm bytes command count days dir directory disabled enabled encoding endpoint expiration
+    expires expiry file filename folder format helper hours interval iterations length lifetime limit minutes
+    mode ms name path policy prefix process provider regex required rounds scope scopes seconds size sock
+    socket store timeout ttl type uri url var variable version
 """)
 # Last words of ordinary settings. After a secret's word they only say whose it is: PASSWORD_DB.
 SETTINGS = DESCRIPTIONS | _set("""
@@ -41,12 +41,12 @@ SETTINGS = DESCRIPTIONS | _set("""
 # Wherever they stand in a name, these say that it is an ordinary setting's: MAIL_FROM, DOCKER_IMAGE_WEB.
 SUBJECTS = _set("""
     address agent alg allowed audience author backend branch class client cluster collection command company
-    config container cors country datacenter dbname default description distro driver email encryption engine
-    endpoint extensions feature features sitename
-    flavor from group groups header host image index interface ip label lang locales log logging
-    method methods mode model name names network org organization owner packages path plan port prefix
-    profiles project realm role schedule sender server servers service site stack storage subject superuser
-    table tags team template topic type types ui user username users variant version volume
+    config container cors country datacenter dbname default description distro driver email encryption
+    endpoint engine extensions feature features flavor from group groups header host image index interface ip
+    label lang locales log logging method methods mode model name names network org organization owner
+    packages path plan port prefix profiles project realm role schedule sender server servers service site
+    sitename stack storage subject superuser table tags team template topic type types ui user username users
+    variant version volume
 """)
 # Last words of names whose values look random but are quoted all over a project.
 IDENTIFIERS = _set(
@@ -138,8 +138,8 @@ PASSWORD_ENDINGS = (
 )
 # Before `key` or `token`, these say that it is neither a mapping's key nor a lexer's token.
 OWNERS = _set("""
-    access account admin api app application auth bearer bot client consumer crypto deploy encryption hmac jwt
-    licence license master private refresh secret service shared signing subscription webhook
+    access account admin api app application auth bearer bot client consumer crypto deploy encryption hmac
+    jwt licence license master private refresh secret service shared signing subscription webhook
 """)
 # Last words that only say which secret it is, or how it is spelled: PASSWORD_PROD, SECRET_KEY_BASE.
 QUALIFIERS = _set("""
@@ -148,8 +148,8 @@ QUALIFIERS = _set("""
 """)
 # With one of these, a name is a message's, a switch's or a public value's: forgot_password, PublicKeyToken.
 LABELS = SWITCHES | _set("""
-    ask btn button change choose confirm edit empty enter err error existing expired forgot forgotten hide icon
-    incorrect invalid label missing msg repeat reset retype toggle update weak wrong
+    ask btn button change choose confirm edit empty enter err error existing expired forgot forgotten hide
+    icon incorrect invalid label missing msg repeat reset retype toggle update weak wrong
 """)
 PUBLIC = _set("anon cache gpg idempotency page pgp pub public publickey publishable site sitekey")
 
