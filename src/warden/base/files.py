@@ -4,7 +4,8 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 # O_NONBLOCK, because a FIFO put in a file's place would otherwise hold the open for ever.
@@ -93,6 +94,16 @@ def _removed_after_a_kill(folder: int, temporary: str) -> Iterator[None]:
         for note in notes:
             with contextlib.suppress(OSError):
                 os.unlink(note)
+
+
+def patch(descriptor: int, patches: Iterable[tuple[int, bytes]]) -> None:
+    """Write each piece at its offset. The file's time shows the change, however soon after the last it is."""
+    before = os.fstat(descriptor).st_mtime_ns
+    for offset, data in patches:
+        os.pwrite(descriptor, data, offset)
+    while os.fstat(descriptor).st_mtime_ns == before:
+        time.sleep(0.001)
+        os.utime(descriptor)
 
 
 def replace(path: str, data: bytes, mode: int = 0o600) -> None:

@@ -131,5 +131,6 @@ class Copy:
         for start in range(0, os.fstat(file.fileno()).st_size, _WINDOW):
             lead = min(start, REACH)
             window = os.pread(file.fileno(), lead + _WINDOW + REACH, start - lead)
-            secrets = [] if self._redactor.exempt(seen) else self._redactor.scan(window)
+            secrets = [] if self._redactor.exempt(seen) else self._redactor.scan(window, path=seen)
+            secrets = self._redactor.by_offset(seen, secrets, start - lead)
             yield splice(window, secrets)[lead : lead + _WINDOW], bool(secrets)

@@ -16,10 +16,12 @@ from warden.changes.store import Record
 from warden.changes.tree import Tree, open_file
 from warden.policy.action import Action, Gate
 from warden.redact.model import MAX_PARSED, Refused
-from warden.redact.placeholders import placeholders_in
+from warden.secrets import windows
 from warden.secrets.vault import Vault
+from warden.secrets.windows import Patch
 from warden.writes import content, links
 from warden.writes.check import check, preserve
+from warden.writes.copies import common_ending, is_alike
 from warden.writes.model import FREE, Entry, FileChange, Judges, Look, Source, Verdict
 
 
@@ -29,7 +31,7 @@ class Findings(Struct):
     refused: dict[str, str] = {}  # By path: the cause.
     protected: dict[str, str] = {}  # By path: why it needs the person's consent.
     actions: list[Action] = []  # What that consent is for.
-    contents: dict[str, bytes] = {}  # Files that do not land as they are staged. They stay in memory.
+    contents: dict[str, bytes | list[Patch]] = {}  # Files that do not land as staged. They stay in memory.
     dropped: dict[str, str] = {}  # By path: the names of the hidden values that it loses.
     verdicts: list[Verdict] = []  # Those with something to preserve before the changes land.
 
@@ -87,24 +89,41 @@ class Examiner:
         masked = [change for change in deleted.values() if change.shown and not vendored(change.path)]
         if not masked:
             return origins
+        most = MAX_PARSED + 2 * max(change.before.size for change in masked if change.before)
         held = {
             change.path: found
             for change in changes
-            if change.after and change.after.source and change.after.size <= MAX_PARSED
+            if change.after and change.after.source and change.after.size <= most
             if change.path not in origins and not vendored(change.path)
             if (found := self._placeholders(change.after.source) - self._placeholders(change.shown))
         }
-        for origin in masked:
-            own, name = self._placeholders(origin.shown), os.path.basename(origin.path)
-            fits = [(len(own & found), os.path.basename(path) == name, path) for path, found in held.items()]
-            if fits and (best := max(fits))[0]:
-                origins[best[2]] = origin
-                del held[best[2]]
+        own = {origin.path: self._placeholders(origin.shown) for origin in masked}
+        pairs = [
+            (len(own[old] & found), common_ending(old, new), new, old)
+            for old in own
+            for new, found in held.items()
+            if not own[old].isdisjoint(found)
+        ]
+        written = {change.path: change.after for change in changes}
+        for *_, new, old in sorted(pairs, reverse=True):
+            if new not in origins and old in deleted and self._is_copy(deleted[old], written[new]):
+                origins[new] = deleted.pop(old)
         return origins
 
+    def _is_copy(self, origin: Change, copy: Node | None) -> bool:
+        assert origin.before is not None and copy is not None
+        if max(origin.before.size, copy.size) > MAX_PARSED:
+            return origin.before.size <= 2 * copy.size
+        if self._vault.is_special(f"{self._root}/{origin.path}"):
+            return True
+        return is_alike(self._staged(origin.shown), self._staged(copy.source))
+
     def _placeholders(self, source: str) -> set[bytes]:
+        if not source:
+            return set()
         try:
-            return placeholders_in(self._staged(source)) if source else set()
+            with open_file(f"{self._session}/{source}") as file:
+                return windows.marks_in(file)
         except OSError:  # The change that it belongs to is refused for that.
             return set()
 
@@ -132,7 +151,9 @@ class Examiner:
             target=node.target,
             read=partial(tree.read, change.path),
             masked=bool(change.shown),
-            shown=self._staged(change.shown) if change.shown else b"",
+            shown=self._staged(change.shown) if change.shown and node.size <= MAX_PARSED else b"",
+            open=partial(tree.open, change.path),
+            open_shown=partial(open_file, f"{self._session}/{change.shown}"),
         )
 
     def _as_staged(self, node: Node) -> Entry:
@@ -144,8 +165,14 @@ class Examiner:
             raise _Altered from None
         if (status.st_size, status.st_mtime_ns) != (node.size, node.mtime):
             raise _Altered
-        read = partial(self._staged, node.source)
-        return Entry(kind=node.kind, mode=node.mode, size=node.size, names=status.st_nlink, read=read)
+        return Entry(
+            kind=node.kind,
+            mode=node.mode,
+            size=node.size,
+            names=status.st_nlink,
+            read=partial(self._staged, node.source),
+            open=partial(open_file, f"{self._session}/{node.source}"),
+        )
 
     def _judge(self, change: FileChange, landed: Look, findings: Findings) -> None:
         verdict = check(change, self._judges, landed)
@@ -162,6 +189,8 @@ class Examiner:
         data = verdict.data
         if data is not None and change.after and (verdict.fresh or data != content.read(change.after)):
             findings.contents[change.path[start:]] = data
+        if verdict.patches:
+            findings.contents[change.path[start:]] = verdict.patches
         for loss in verdict.losses:
             names = dict.fromkeys(secret.field or secret.why for secret in loss.secrets)
             findings.dropped[loss.path[start:]] = ", ".join(names)

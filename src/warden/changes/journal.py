@@ -24,6 +24,7 @@ from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree, clone, flush, new_file, open_file, remove_tree
 from warden.history.pending import Pending
+from warden.secrets.windows import Patch, patched
 
 
 class Plan(Struct, kw_only=True):
@@ -41,7 +42,7 @@ def carry_out(
     record: Record,
     changes: list[Change],
     outcome: Callable[[list[Change]], ChangeSet],
-    contents: Mapping[str, bytes],
+    contents: Mapping[str, bytes | list[Patch]],
     commits: Pending | None,
 ) -> None:
     """Make changes that `fit` has passed, under the project's lock. `contents` overrides a file's source.
@@ -134,7 +135,7 @@ def _same_mount(one: str, other: str) -> bool:
     return os.stat(one).st_dev == os.stat(other).st_dev
 
 
-def _prepare(plan: Plan, session: str, tree: Tree, number: int, content: bytes | None) -> None:
+def _prepare(plan: Plan, session: str, tree: Tree, number: int, content: bytes | list[Patch] | None) -> None:
     step = plan.steps[number]
     if step.before and step.before.kind == "file" and not plan.scratch.startswith(session):
         with tree.open(step.path) as file:
@@ -144,6 +145,10 @@ def _prepare(plan: Plan, session: str, tree: Tree, number: int, content: bytes |
     new, source = f"{plan.scratch}/new-{number}", f"{session}/{step.after.source}"
     if step.after.kind == "link":
         os.symlink(step.after.target, new)
+    elif isinstance(content, list):
+        _make_readable(source)
+        with open_file(source) as staged, new_file(new, step.after) as file:
+            file.writelines(patched(staged, content))
     elif content is not None:
         with new_file(new, step.after) as file:
             file.write(content)

@@ -1,34 +1,32 @@
 """Turns a scan into the staged change set, while the session still knows what it hid from the program."""
 
 import contextlib
-import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.changes.change import Change, is_a, vendored
-from warden.changes.tree import Tree, chunks, digest
+from warden.changes.tree import Tree, digest, open_file
 from warden.redact.model import MAX_PARSED, Unreadable
-from warden.redact.placeholders import OVERLAP, count_marks
+from warden.secrets import windows
+from warden.secrets.vault import Vault
 
 Show = Callable[[str, bytes], bytes]  # An absolute path and its real bytes, to what the program is shown.
 MAX_IN_MEMORY = MAX_PARSED
 
 
 class Seal:
-    def __init__(self, real: Tree, staged: Tree, show: Show, session: str = "") -> None:
-        """With a `session` folder, each original that hid something is stored there as it was shown."""
-        self._real, self._staged, self._show, self._session = real, staged, show, session
+    def __init__(self, real: Tree, staged: Tree, vault: Vault, session: str) -> None:
+        """Each original that hid something is stored in the `session` folder as it was shown."""
+        self._real, self._staged, self._vault, self._session = real, staged, vault, session
         self._stored = 0
-        self._new_sizes: set[int] = set()
 
     def changes(self, scanned: list[Change]) -> list[Change]:
         new = [c for c in scanned if c.before is None and c.after and c.after.size]
         hints = {hint for c in new if c.after for hint in (c.after.size, os.path.basename(c.path))}
-        self._new_sizes = {c.after.size for c in new if c.after}
         deleted: dict[tuple[int, str], list[str]] = {}
         found = []
         for change in scanned:
@@ -57,50 +55,54 @@ class Seal:
             with self._real.open(path) as file:
                 real_digest = digest(file)
             staged_digest = self._digest(path) if is_a(after, "file") else ""
-            shown = None if staged_digest == real_digest else self._shown(change)
+            shown = "" if staged_digest == real_digest else self._store(self._shown(path))
+            shown_size, shown_digest = before.size, real_digest
+            if shown:
+                with open_file(f"{self._session}/{shown}") as file:
+                    shown_size, shown_digest = os.fstat(file.fileno()).st_size, digest(file)
         except OSError as error:
             return replace(change, refusal=f"it cannot be read ({error.strerror})")
         except WardenError as error:
             return replace(change, refusal=error.message)
-        shown_digest = real_digest if shown is None else digest(io.BytesIO(shown))
         if after and staged_digest == shown_digest and after.mode == before.mode & 0o777:
+            if shown:
+                os.unlink(f"{self._session}/{shown}")
             return None
         if after is None and before.size:
-            deleted.setdefault((before.size if shown is None else len(shown), shown_digest), []).append(path)
-        return replace(change, before=replace(before, digest=real_digest), shown=self._store(shown))
+            deleted.setdefault((shown_size, shown_digest), []).append(path)
+        return replace(change, before=replace(before, digest=real_digest), shown=shown)
 
-    def _shown(self, change: Change) -> bytes | None:
-        """None if the program saw the real bytes, or none at all."""
-        if change.before and change.before.size > MAX_PARSED and not self._holds_mark(change):
-            return None
-        real = self._real.read(change.path)
+    def _shown(self, path: str) -> Iterator[bytes]:
+        """The file as the program saw it, piece by piece. Nothing if it saw the real bytes, or none."""
+        seen, redactor = f"{self._real.root}/{path}", self._vault.redactor
+        with self._real.open(path) as file:
+            if os.fstat(file.fileno()).st_size > MAX_PARSED:
+                if not self._vault.is_special(seen) and (found := list(windows.hidden(redactor, seen, file))):
+                    yield from windows.patched(file, windows.masks(found))
+                return
+            real = file.read()
         try:
-            shown = self._show(f"{self._real.root}/{change.path}", real)
+            shown = self._vault.show(seen, real)
         except Unreadable:  # It could be deleted or replaced all the same. Apply then saves it.
-            return None
-        return None if shown == real else shown
-
-    def _holds_mark(self, change: Change) -> bool:
-        """Whether a large file's placeholders may be staged, in it or in a file that it was renamed to."""
-        if not is_a(change.after, "file"):
-            return change.before is not None and change.before.size in self._new_sizes
-        tail = b""
-        with self._staged.open(change.path) as file:
-            for chunk in chunks(file):
-                if count_marks(tail + chunk):
-                    return True
-                tail = chunk[-OVERLAP:]
-        return False
+            return
+        if shown != real:
+            yield shown
 
     def _digest(self, path: str) -> str:
         with self._staged.open(path) as file:
             return digest(file)
 
-    def _store(self, shown: bytes | None) -> str:
-        if shown is None or not self._session:
+    def _store(self, pieces: Iterator[bytes]) -> str:
+        first = next(pieces, None)
+        if first is None:
             return ""
         self._stored += 1
-        files.replace(f"{folders.private(self._session + '/shown')}/{self._stored}", shown)
+        with (
+            files.folder_beneath(folders.private(f"{self._session}/shown"), "") as folder,
+            files.replacing_at(folder, str(self._stored), 0o600) as file,
+        ):
+            file.write(first)
+            file.writelines(pieces)
         return f"shown/{self._stored}"
 
     def _pair(self, change: Change, deleted: dict[tuple[int, str], list[str]]) -> Change:

@@ -12,10 +12,11 @@ from warden.changes import commits, store
 from warden.changes.change import Change, is_a
 from warden.changes.fit import CHANGED
 from warden.changes.scan import Scan, Signature
-from warden.changes.seal import MAX_IN_MEMORY, Seal, Show
+from warden.changes.seal import MAX_IN_MEMORY, Seal
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import Tree, clone, flush, remove_tree
 from warden.redact.placeholders import count_marks
+from warden.secrets.vault import Vault
 
 _MANIFEST = "copied.json"
 
@@ -36,12 +37,12 @@ class Seen(Struct):
 class Workspace:
     """`staged` is the overlay's upper folder, or the copy."""
 
-    def __init__(self, record: Record, own_names: frozenset[str], show: Show) -> None:
+    def __init__(self, record: Record, own_names: frozenset[str], vault: Vault) -> None:
         self.record = record
         self.folder = store.folder_of(record)
         self.staged = f"{self.folder}/{'copy' if record.mode == 'copy' else store.TREE}"
         self.beside: list[Change] = []  # Staged by Warden for the program, where no scan looks.
-        self._own_names, self._show = own_names, show
+        self._own_names, self._vault = own_names, vault
 
     def note_copy(self, manifest: Manifest) -> None:
         state.write(f"{self.folder}/{_MANIFEST}", manifest)
@@ -106,7 +107,7 @@ class Workspace:
             return []
         with Tree(self.record.root) as real, Tree(staged) as tree:
             scanned = sorted(self._scan(staged, seen) + self.beside, key=lambda c: c.path)
-            changes = Seal(real, tree, self._show, self.folder).changes(scanned)
+            changes = Seal(real, tree, self._vault, self.folder).changes(scanned)
             changes = commits.with_nested_checked(changes, tree)
             if killed:
                 changes = [_doubted(change, real, tree) for change in changes]

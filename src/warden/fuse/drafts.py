@@ -8,11 +8,12 @@ from typing import NamedTuple
 from warden.base import files
 from warden.base.errors import WardenError
 from warden.fuse.guards import Guards
-from warden.fuse.nodes import Draft, Node, Tree
+from warden.fuse.nodes import Draft, Node, Tree, stale
 from warden.fuse.rename_lock import Turn
 from warden.redact.model import MAX_PARSED
 from warden.redact.placeholders import count_marks
 from warden.secrets.vault import too_large
+from warden.secrets.windows import Patch
 from warden.writes.check import preserve
 from warden.writes.content import require_unfiltered
 from warden.writes.model import Entry, FileChange, Verdict
@@ -112,7 +113,7 @@ class Drafts:
             return
         preserve(judged.verdict, self._vault)
         if judged.data != (judged.before or b""):
-            self._replace(node, judged.data)
+            self.replace(node, judged.data)
         os.utime(node.handles[0].descriptor, **({"ns": draft.times} if draft.times else {}))  # type: ignore[arg-type]
         draft.dirty = draft.created = False
 
@@ -134,24 +135,56 @@ class Drafts:
             return
         earlier = self._vault.last_version(node.path)
         if earlier is not None:  # It was deleted only to be written anew, and that has failed.
-            self._replace(node, earlier)
+            self.replace(node, earlier)
         else:
             os.unlink(node.name, dir_fd=self._tree.locate_for_change(parent, node.name))
 
-    def _replace(self, node: Node, data: bytes) -> None:
+    def replace(self, node: Node, data: bytes, *, keep_times: bool = False) -> None:
+        """Give a file its real bytes, all at once."""
         assert node.parent is not None
         with self.turn:
             folder = self._tree.locate_for_change(node.parent, node.name)
+            if node.handles:
+                status = os.fstat(node.handles[0].descriptor)
+            else:
+                status = os.stat(node.name, dir_fd=folder, follow_symlinks=False)
             if keeper := self._guards.keeper_for(node.parent, node.name):
                 keeper.before_remove(node.path)
-            files.replace_at(
-                folder, node.name, data, stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode)
-            )
+            times = (status.st_atime_ns, status.st_mtime_ns) if keep_times else None
+            with files.replacing_at(folder, node.name, stat.S_IMODE(status.st_mode), times) as file:
+                file.write(data)
             follow(node, folder)
+
+    def patch(self, node: Node, patches: list[Patch]) -> None:
+        """Write values over their stand-ins, in a file that may be too large to copy."""
+        assert node.parent is not None
+        folder = self._tree.locate_for_change(node.parent, node.name)
+        if keeper := self._guards.keeper_for(node.parent, node.name):
+            keeper.before_write(node.path)
+        patch_at(folder, node.name, node.signature[1], patches)
+        follow(node, folder)
 
 
 def _holding(data: bytes) -> Entry:
     return Entry(kind="file", size=len(data), read=lambda: data)
+
+
+def patch_at(folder: int, name: str, inode: int, patches: list[Patch]) -> None:
+    """A read-only file is patched too: its owner could have replaced it."""
+    found = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+    try:
+        status, path = os.fstat(found), f"/proc/self/fd/{found}"
+        if status.st_ino != inode or not stat.S_ISREG(status.st_mode):
+            raise stale()
+        locked = not status.st_mode & stat.S_IWUSR
+        if locked:
+            os.chmod(path, status.st_mode | stat.S_IWUSR)
+        with open(path, "r+b") as file:
+            if locked:
+                os.chmod(path, status.st_mode)
+            files.patch(file.fileno(), patches)
+    finally:
+        os.close(found)
 
 
 def follow(node: Node, folder: int) -> None:

@@ -4,20 +4,25 @@ import errno
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import BinaryIO, TypeVar, cast
+
+from msgspec.structs import replace
 
 from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.fuse.hooks import Guard, Keeper, Use, Verb
-from warden.fuse.nodes import Folder, Tree
+from warden.fuse.nodes import Folder, Tree, path_of, stale
 from warden.fuse.server import Server, Wait
 from warden.policy.action import Action, Decision, Gate
 from warden.redact.model import MAX_PARSED
 from warden.secrets.vault import Vault, too_large
-from warden.writes import links
-from warden.writes.check import check, is_free
+from warden.writes import large, links
+from warden.writes.check import check, is_free, preserve
 from warden.writes.model import Entry, FileChange, Judges, Look, Place, Verdict, entry_at
 
 UNWRITTEN = Entry(kind="file")  # A file that is being opened, so that its content is yet to come.
+_MOST_WAITS = 8
+_T = TypeVar("_T")
 
 
 class Guards:
@@ -64,7 +69,27 @@ class Guards:
                 change.source and folders.within(change.source.path, tree)
             ):
                 raise OSError(errno.EROFS, "staged")
-        return check(change, self._judges, landed)
+        if not large.is_slow(change, self.vault):
+            return check(change, self._judges, landed)
+        versions = [entry.version for entry in (change.before, change.after) if entry is not None]
+        key = "check", change.path, change.source and change.source.path, *versions
+        return self.slowly(key, partial(check, change, self._judges, landed))
+
+    def preserve(self, verdict: Verdict) -> list[str]:
+        if versions := [loss.large.version for loss in verdict.losses if loss.large is not None]:
+            return self.slowly(("preserve", *versions), partial(preserve, verdict, self.vault))
+        return preserve(verdict, self.vault)
+
+    def slowly(self, key: object, job: Callable[[], _T]) -> _T:
+        """The result of a job that runs off the serving thread, unless its file never stops changing."""
+        results = self._server.results
+        if key not in results:
+            if len(results) >= _MOST_WAITS:
+                return job()
+            raise Wait(key, partial(_outcome, job))
+        if isinstance(results[key], Exception):
+            raise results[key]
+        return cast(_T, results[key])
 
     def settle(self, verdict: Verdict) -> Verdict:
         """Return only if each objection is lifted by the person."""
@@ -109,9 +134,22 @@ class Guards:
             return "ordinary"
         return "login" if self.place_of(path) == "home" else "ordinary"
 
-    def entry(self, folder: int, name: str, path: str, status: os.stat_result) -> Entry:
-        """The real entry under a name, for `check`."""
-        return entry_at(folder, name, status, partial(_read, folder, name, path))
+    def entry(
+        self, folder: int, name: str, path: str, status: os.stat_result, *, searched: bool = False
+    ) -> Entry:
+        """The real entry under a name, for `check`.
+
+        A large file of which nothing has been shown masked counts as hiding nothing, unless it is to be
+        `searched`. No stand-in can stand for it, and `Discards` searches it once it is gone.
+        """
+        entry = entry_at(folder, name, status, partial(_read, folder, name, path))
+        if not (searched or large.is_large(entry)):
+            return entry
+        searched = searched or path in self.vault.hidden or self.vault.is_special(path)
+        opener = partial(_open, path_of(folder), name, status)
+        return replace(
+            entry, open=opener, version=files.signature(status), masked=None if searched else False
+        )
 
     def read_whole(self, folder: int, name: str, path: str) -> bytes | None:
         """The real bytes of a file that is judged or masked as a whole. None if there is no such file."""
@@ -148,6 +186,23 @@ def _read(folder: int, name: str, path: str) -> bytes:
         if error.errno == errno.EFBIG:
             raise too_large(path) from None
         raise
+
+
+def _open(folder: str, name: str, status: os.stat_result) -> BinaryIO:
+    """By its path, since the serving thread may close a folder's descriptor at any time."""
+    with files.folder_beneath("/", folder) as above:
+        descriptor = os.open(name, os.O_RDONLY | files.NO_SURPRISES, dir_fd=above)
+    if not os.path.samestat(os.fstat(descriptor), status):
+        os.close(descriptor)
+        raise stale()
+    return open(descriptor, "rb")
+
+
+def _outcome(job: Callable[[], object]) -> object:
+    try:
+        return job()
+    except (OSError, WardenError) as error:
+        return error
 
 
 def _objection(guard: Guard, use: Use) -> WardenError | None:

@@ -5,12 +5,13 @@ import os
 import stat
 
 from warden.fuse import protocol as wire
+from warden.fuse.discards import Discards
 from warden.fuse.guards import UNWRITTEN, Guards
 from warden.fuse.hardlinks import HardLinks
 from warden.fuse.lookups import Lookups
+from warden.fuse.moves import Moves
 from warden.fuse.nodes import MAX_DEPTH, Folder, Tree, stale
 from warden.fuse.server import Server
-from warden.writes.check import preserve
 from warden.writes.model import Entry, FileChange, Source
 
 _FOLDER = Entry(kind="folder")
@@ -34,11 +35,19 @@ def _has_entries(above: int, name: str) -> bool:
 
 class Names:
     def __init__(
-        self, server: Server, tree: Tree, guards: Guards, lookups: Lookups, links: HardLinks
+        self,
+        server: Server,
+        tree: Tree,
+        guards: Guards,
+        lookups: Lookups,
+        links: HardLinks,
+        moves: Moves,
+        discards: Discards,
     ) -> None:
+        self._moves = moves
+        self._discards = discards
         self._tree = tree
         self._guards = guards
-        self._vault = guards.vault
         self._lookups = lookups
         self._links = links
         self.umask = _umask()  # The kernel has applied the program's; Warden's own is not to count.
@@ -154,8 +163,9 @@ class Names:
         entry = self._guards.entry(folder, name, path, status)
         verdict = self._guards.permit_change(FileChange(path=path, before=entry, after=None))
         self._guards.admit("leave", parent, name)
-        preserve(verdict, self._vault)
-        self._remove(parent, name, folder, status)
+        copies = self._guards.preserve(verdict)
+        with self._discards.removing(path, entry), self._moves.deleting(verdict.losses, copies):
+            self._remove(parent, name, folder, status)
         return b""
 
     def _rmdir(self, number: int, request: memoryview) -> bytes:

@@ -16,8 +16,10 @@ from warden.fuse.guards import Guards
 from warden.fuse.hardlinks import HardLinks
 from warden.fuse.locks import Locks
 from warden.fuse.lookups import Lookups
+from warden.fuse.moves import Moves
 from warden.fuse.names import Names
 from warden.fuse.nodes import Draft, Handle, Node, Tree, stale
+from warden.fuse.overwrites import Overwrites
 from warden.fuse.reading import Reading
 from warden.fuse.server import Server
 from warden.fuse.writing import Writing
@@ -40,7 +42,11 @@ class Opening:
         drafts: Drafts,
         links: HardLinks,
         locks: Locks,
+        overwrites: Overwrites,
+        moves: Moves,
     ) -> None:
+        self._overwrites = overwrites
+        self._moves = moves
         self._server = server
         self._reading = reading
         self._handles = handles
@@ -202,11 +208,13 @@ class Opening:
             raise
         handle = self._adopt(node, descriptor, True)
         node.own, node.opened = node.signature, True
-        if judged or node.special or self._guards.vault.remembers(node.path):
+        if judged or node.special:
             node.draft = Draft(b"", created=True)
             self._note_rewriter(handle, flags)
         elif not node.signature[2]:
             handle.safe = node.signature, 0, math.inf
+            if self._guards.vault.remembers(node.path):
+                self._overwrites.created(node)
         return described + wire.OPEN_OUT.pack(descriptor, self._caching(node, flags))
 
     def _flush(self, number: int, request: memoryview) -> bytes:
@@ -244,6 +252,7 @@ class Opening:
     def _fsync(self, number: int, request: memoryview) -> bytes:
         handle = self._handles[wire.U64.unpack_from(request, wire.BODY)[0]]
         self._drafts.commit(handle.node)
+        self._overwrites.restore(handle.node)
         os.fsync(handle.descriptor)
         return b""
 
@@ -255,9 +264,13 @@ class Opening:
         node = handle.node
         if handle.descriptor in self._unclosed and node.draft is not None:
             node.draft.refused = True  # Killed within open(), when the draft had already been emptied.
-        if handle.writing and node.draft is not None and sum(other.writing for other in node.handles) == 1:
+        if handle.writing and sum(other.writing for other in node.handles) == 1:
             try:
-                self._drafts.finish(node)
+                if node.draft is not None:
+                    self._drafts.finish(node)
+                self._overwrites.restore(node)
+                self._moves.written(node)
+                self._writing.closed(handle)
             except (OSError, WardenError) as error:
                 self.discard(handle)
                 self._guards.done(node.parent, node.name)
@@ -271,8 +284,9 @@ class Opening:
     def discard(self, handle: Handle) -> None:
         node = handle.node
         node.handles = tuple([other for other in node.handles if other is not handle])
-        if node.draft is not None and not any(other.writing for other in node.handles):
+        if handle.writing and not any(other.writing for other in node.handles):
             node.draft = None
+            self._overwrites.forget(node)
         if not node.handles and not node.special:
             node.shown = None
         if self._locks.held:

@@ -35,5 +35,5 @@ class Reading:
         if secrets := self._vault.scan(node.path, window):
             if os.fstat(descriptor).st_size <= MAX_PROTECTED:
                 return self._lookups.shown(node, descriptor)[offset : offset + size]
-            window = self._vault.cover(node.path, window, secrets)
+            window = self._vault.cover(node.path, window, secrets, start)
         return window[offset - start : offset - start + size]

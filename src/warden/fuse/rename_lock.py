@@ -19,6 +19,7 @@ class Turn:
         self._path = ""
         self._lock = -1
         self._gave_up = False
+        self._depth = 0
 
     def __enter__(self) -> None:
         if self._lock < 0:
@@ -26,13 +27,16 @@ class Turn:
             self._lock = self._open()
         if _try(self._lock, fcntl.LOCK_EX):
             self._gave_up = False
+            self._depth += 1
         elif self._gave_up:
             raise OSError(errno.EBUSY, "another session is in the middle of a rename")
         else:
             raise Wait("rename lock", self._wait_until_free)
 
     def __exit__(self, *_: object) -> None:
-        fcntl.flock(self._lock, fcntl.LOCK_UN)
+        self._depth -= 1
+        if not self._depth:
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
 
     def _open(self) -> int:
         return os.open(self._path, os.O_RDONLY | os.O_CREAT, 0o600)

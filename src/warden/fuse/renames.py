@@ -8,11 +8,15 @@ from collections.abc import Iterator
 
 from warden.base import files
 from warden.fuse import protocol as wire
-from warden.fuse.drafts import Drafts, follow
+from warden.fuse.discards import Discards
+from warden.fuse.drafts import Drafts, follow, patch_at
 from warden.fuse.guards import Guards
+from warden.fuse.moves import Moves
 from warden.fuse.nodes import MAX_DEPTH, Folder, Node, Tree, family, stale
-from warden.fuse.server import Server
-from warden.writes.check import preserve
+from warden.fuse.overwrites import Overwrites
+from warden.fuse.server import Server, Wait
+from warden.redact.model import MAX_PARSED
+from warden.secrets.windows import Patch
 from warden.writes.links import after_rename
 from warden.writes.model import FREE, Entry, FileChange, Source
 
@@ -33,7 +37,19 @@ class _End:
 
 
 class Renames:
-    def __init__(self, server: Server, tree: Tree, guards: Guards, drafts: Drafts) -> None:
+    def __init__(
+        self,
+        server: Server,
+        tree: Tree,
+        guards: Guards,
+        drafts: Drafts,
+        overwrites: Overwrites,
+        moves: Moves,
+        discards: Discards,
+    ) -> None:
+        self._overwrites = overwrites
+        self._moves = moves
+        self._discards = discards
         self._tree = tree
         self._guards = guards
         self._vault = guards.vault
@@ -57,6 +73,7 @@ class Renames:
         node = parents[0].children.get(names[0])
         if node is not None:
             self._drafts.commit(node)
+            self._overwrites.restore(node)
         with self._drafts.turn:
             old, new = _End(self._tree, parents[0], names[0]), _End(self._tree, parents[1], names[1])
             return self._move_judged(node, old, new, replace=replace)
@@ -74,12 +91,18 @@ class Renames:
             self._release_replaced(node)
         self._guards.admit("leave", old.parent, old.name)
         self._guards.admit("arrive", new.parent, new.name, self._tree.real_path(old.parent, old.name))
-        content = None
+        content: bytes | None = None
+        patches: list[Patch] = []
         if stat.S_ISDIR(old.status.st_mode):
             self._judge_folder(old, new, old.status)
         else:
-            content = self._judge_file(old, new, old.status)
-        self._carry_out(old, new, content)
+            content, patches = self._judge_file(old, new, old.status)
+        with self._discards.removing(new.path, self._entry(new, new.status) if new.status else None):
+            if patches:
+                if keeper := self._guards.keeper_for(old.parent, old.name):
+                    keeper.before_write(old.path)
+                patch_at(old.folder, old.name, old.status.st_ino, patches)
+            self._carry_out(old, new, content)
         if replaced := new.parent.children.get(new.name):
             self._tree.detach(replaced)
         if node is not None:
@@ -87,12 +110,15 @@ class Renames:
             for moved in family(node):
                 moved.special = stat.S_ISREG(moved.signature[0]) and self._vault.is_special(moved.path)
             if stat.S_ISREG(old.status.st_mode):
-                if content is not None:
+                if content is not None or patches:
                     follow(node, new.folder)
                 elif node.signature == files.signature(old.status):
                     now = os.stat(new.name, dir_fd=new.folder, follow_symlinks=False)
                     if files.signature(now)[:4] == node.signature[:4]:
                         node.signature = node.own = files.signature(now)
+                if not any(handle.writing for handle in node.handles):
+                    with contextlib.suppress(Wait):  # A large copy was looked into when it was closed.
+                        self._moves.written(node)
         self._guards.done(old.parent, old.name)
         self._guards.done(new.parent, new.name)
         return b""
@@ -143,21 +169,23 @@ class Renames:
             place=(self._guards.place_of_file if entry.kind == "file" else self._guards.place_of)(new.path),
         )
 
-    def _judge_file(self, old: _End, new: _End, status: os.stat_result) -> bytes | None:
-        """The bytes to write at the new path, or None if the inode itself may move there."""
+    def _judge_file(self, old: _End, new: _End, status: os.stat_result) -> tuple[bytes | None, list[Patch]]:
+        """The bytes to write at the new path, or None and the patches with which the inode moves there."""
         guards = self._guards
         verdict = guards.settle(
             guards.check(self._change(old, new, status), after_rename(old.path, new.path))
         )
-        preserve(verdict, self._vault)
+        guards.preserve(verdict)
         crosses = os.fstat(old.folder).st_dev != os.fstat(new.folder).st_dev and bool(
             self._tree.source(old.parent, old.name) or self._tree.source(new.parent, new.name)
         )
         if verdict.data is None:
-            return guards.read_whole(old.folder, old.name, old.path) if crosses else None
+            if crosses and (verdict.patches or status.st_size > MAX_PARSED):
+                raise OSError(errno.EXDEV, "a large file moves to another file system by copying")
+            return guards.read_whole(old.folder, old.name, old.path) if crosses else None, verdict.patches
         if verdict.fresh or crosses or verdict.data != guards.read_whole(old.folder, old.name, old.path):
-            return verdict.data
-        return None
+            return verdict.data, []
+        return None, []
 
     def _judge_folder(self, old: _End, new: _End, status: os.stat_result) -> None:
         guards, landed = self._guards, after_rename(old.path, new.path)
@@ -169,7 +197,7 @@ class Renames:
             if verdict is not FREE:
                 verdicts.append(guards.settle(verdict))
         for verdict in verdicts:
-            preserve(verdict, self._vault)
+            guards.preserve(verdict)
 
     def _changes_of_folder(self, old: _End, new: _End, status: os.stat_result) -> Iterator[FileChange]:
         top = self._change(old, new, status)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from warden.base.errors import WardenError
 from warden.base.files import Signature
 from warden.fuse.attributes import Attributes
+from warden.fuse.discards import Discards
 from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.hardlinks import HardLinks
@@ -16,9 +17,11 @@ from warden.fuse.inotify import Inotify
 from warden.fuse.locks import Locks
 from warden.fuse.lookups import Lookups
 from warden.fuse.mount import Mounting
+from warden.fuse.moves import Moves
 from warden.fuse.names import Names
 from warden.fuse.nodes import Handle, Tree
 from warden.fuse.opening import Opening
+from warden.fuse.overwrites import Overwrites
 from warden.fuse.reading import Reading
 from warden.fuse.rename_lock import Turn
 from warden.fuse.renames import Renames
@@ -80,14 +83,28 @@ class View:
             HardLinks(context.project, tree, checks, self._watcher),
         )
         lookups = self._lookups = Lookups(server, tree, checks)
-        names = Names(server, tree, checks, lookups, links)
+        overwrites, moves = Overwrites(tree, checks, drafts), Moves(tree, checks, drafts)
+        discards = self._discards = Discards(vault, self._report)
+        names = Names(server, tree, checks, lookups, links, moves, discards)
         reading = Reading(server, handles, vault, lookups)
-        writing = Writing(server, handles, checks, drafts)
+        writing = Writing(server, handles, checks, drafts, overwrites, discards)
         locks = Locks(server, handles, self._watcher)
         self._opening = Opening(
-            server, handles, tree, checks, lookups, names, reading, writing, drafts, links, locks
+            server,
+            handles,
+            tree,
+            checks,
+            lookups,
+            names,
+            reading,
+            writing,
+            drafts,
+            links,
+            locks,
+            overwrites,
+            moves,
         )
-        Renames(server, tree, checks, drafts)
+        Renames(server, tree, checks, drafts, overwrites, moves, discards)
         Attributes(server, handles, tree, checks, lookups, self._opening, writing, links, self._watcher)
         if records_served:
             lookups.served = self.served
@@ -146,8 +163,9 @@ class View:
         deadline = time.monotonic() + 2
         while any(handle.writing for handle in tuple(self._handles.values())):
             if time.monotonic() > deadline and not self._server.waiting:
-                return
+                break
             time.sleep(0.002)
+        self._discards.finish()
 
     def close(self) -> None:
         self.settle()

@@ -4,17 +4,31 @@ import errno
 import math
 import os
 
+from warden.base import files
 from warden.base.files import signature
 from warden.fuse import protocol as wire
+from warden.fuse.discards import Discards
 from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Handle, path_of
+from warden.fuse.overwrites import Overwrites
 from warden.fuse.server import Server
 from warden.redact.model import MAX_PARSED, REACH, Secret
+from warden.redact.splicing import refusal
 
 
 class Writing:
-    def __init__(self, server: Server, handles: dict[int, Handle], guards: Guards, drafts: Drafts) -> None:
+    def __init__(
+        self,
+        server: Server,
+        handles: dict[int, Handle],
+        guards: Guards,
+        drafts: Drafts,
+        overwrites: Overwrites,
+        discards: Discards,
+    ) -> None:
+        self._overwrites = overwrites
+        self._discards = discards
         self._handles = handles
         self._guards = guards
         self._vault = guards.vault
@@ -29,6 +43,8 @@ class Writing:
         append = flags & os.O_APPEND and not how & wire.WRITE_FROM_CACHE
         if handle.judged is not node.path or node.parent is None:
             self._judge_again(handle)
+        if node.draft is not None and (len(node.draft.data) if append else offset) + size > MAX_PARSED:
+            self._spill(handle)
         if node.draft is None:
             status = os.fstat(descriptor)
             start = status.st_size if append else offset
@@ -42,6 +58,9 @@ class Writing:
                 real: bytes | memoryview | None = data
             else:
                 real = self._beside_secrets(handle, status, start, data)
+                if real is None and max(status.st_size, start + size) > MAX_PARSED:
+                    self._overwrites.before_disturbing(handle, min(start, status.st_size), start + size)
+                    real, status = data, os.fstat(descriptor)
             if real is not None:
                 size = os.pwritev(descriptor, [real], start, os.RWF_APPEND if append else 0)
                 self._changed(handle)
@@ -95,7 +114,11 @@ class Writing:
         edited[low : low + len(data)] = data
         touched = [secret for secret in secrets if secret.start < low + len(data) and low < secret.end]
         if touched:  # A page written back with its placeholders where they were loses nothing.
-            shown = self._vault.cover(handle.node.path, window, secrets)
+            path = handle.node.path
+            if status.st_size > MAX_PARSED:
+                shown = self._vault.cover(path, window, secrets, first)
+            else:
+                shown = self._vault.show(path, os.pread(handle.descriptor, status.st_size, 0))[first:]
             for secret in touched:
                 span = slice(max(secret.start, low), min(secret.end, low + len(data)))
                 if edited[span] != shown[span]:
@@ -108,9 +131,11 @@ class Writing:
         node = handle.node
         if handle.judged is not node.path or node.parent is None:
             self._judge_again(handle)
+        if size > MAX_PARSED:
+            self._spill(handle)
         if node.draft is None:
             status = os.fstat(handle.descriptor)
-            if not self._cut_disturbs(handle, status, size):
+            if self._may_cut(handle, status, size):
                 os.ftruncate(handle.descriptor, size)
                 handle.safe = (signature(status), 0, math.inf) if size == 0 else None
                 self._changed(handle)
@@ -118,15 +143,45 @@ class Writing:
             self._drafts.begin(node, handle.descriptor)
         self._drafts.resize(node, size)
 
-    def _cut_disturbs(self, handle: Handle, status: os.stat_result, size: int) -> bool:
-        if handle.safe == (signature(status), 0, math.inf):
-            return False
-        if status.st_size <= MAX_PARSED:
-            return bool(self._around(handle, status, size, status.st_size)[2])
-        # Too large for a draft: what is cut off is kept by undo alone, but no secret may be cut in two.
+    def _may_cut(self, handle: Handle, status: os.stat_result, size: int) -> bool:
+        """Whether the real file may be given this size, once all that it loses is saved."""
+        node, seen = handle.node, signature(status)
+        if handle.safe == (seen, 0, math.inf) or not status.st_size:
+            return True
+        if not size:
+            if not self._discards.is_own(node.path, seen):
+                self._overwrites.before_emptying(node)
+            return True
+        if max(status.st_size, size) <= MAX_PARSED:
+            return not self._around(handle, status, size, status.st_size)[2]
         first, window, secrets = self._around(handle, status, size, size)
         left = window[: size - first].ljust(min(size - first, len(window) + 1), b"\0")
-        return bool(secrets) and self._vault.disturbs(window, left, size - first)
+        if secrets and self._vault.disturbs(window, left, size - first):
+            raise refusal(self._vault.redactor.label(node.path), "a hidden value would be cut in two")
+        if size < status.st_size and not self._discards.is_own(node.path, seen):
+            self._overwrites.before_cutting(node, size)
+        return True
+
+    def _spill(self, handle: Handle) -> None:
+        """A draft is about to outgrow memory. If no rule needs it whole, the real file takes its place."""
+        node = handle.node
+        if (
+            node.draft is None
+            or node.parent is None
+            or node.special
+            or self._guards.permit_writing(node.path)
+        ):
+            return
+        self._overwrites.before_emptying(node)
+        os.ftruncate(handle.descriptor, 0)
+        files.patch(handle.descriptor, [(0, bytes(node.draft.data))])
+        node.draft = None
+        self._changed(handle)
+
+    def closed(self, handle: Handle) -> None:
+        seen = handle.node.signature
+        if seen[2] > MAX_PARSED and handle.safe == (seen, 0, math.inf):
+            self._discards.note_own(os.fstat(handle.descriptor))
 
     def _allocate(self, number: int, request: memoryview) -> bytes:
         descriptor, offset, length, mode = wire.FALLOCATE_IN.unpack_from(request, wire.BODY)

@@ -108,6 +108,26 @@ class Redactor:
         """What a part of a file hides by its content alone. Without `memory`, were no value known."""
         return self._finder.scan(window, memory=memory, path=path)
 
+    def by_offset(self, path: str, secrets: list[Secret], at: int) -> list[Secret]:
+        """The secrets of the window at `at` in a large file, with stand-ins that every window agrees on.
+
+        In a whole file a place is told by how many of its name come before it. Here it is told by its offset.
+        """
+        mint = self._finder.mint
+        return [
+            secret
+            if secret.kind != "value" and secret.placeholder == mint.for_content(secret.value)
+            else replace(secret, placeholder=self._at(path, secret, at))
+            for secret in secrets
+        ]
+
+    def _at(self, path: str, secret: Secret, at: int) -> bytes:
+        if secret.kind == "key":
+            return secret.placeholder
+        return self._finder.mint.stand_in(
+            secret.value, path, secret.field, at + secret.start, same_length=True
+        )
+
     def mask(self, path: str, data: bytes, *, origin: Origin | None = None, learn: bool = True) -> Masked:
         """`origin` is for bytes that are not the file's own, such as a version in git. Raises Unreadable."""
         secrets = self._finder.hidden(path, data, origin=origin, learn=learn)

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from warden.base import files, folders
 from warden.redact.model import Masked, Refused, Restored, Secret, Unreadable
 from warden.redact.placeholders import holds_placeholder, splice
 from warden.redact.redactor import Redactor
+from warden.secrets import windows
+from warden.secrets.saved import SavedCopies
+from warden.secrets.windows import Hidden
 
-MAX_PROTECTED = 16 << 20  # The largest file with a secret in it that can be edited freely.
+MAX_PROTECTED = 16 << 20  # The largest file that is masked as a whole, and not by windows.
 _EARLIER_VERSIONS = 8
 
 
@@ -63,10 +66,11 @@ class Vault:
         self.filters = tuple(filters)
         self.git = git
         self.hidden: dict[str, list[str]] = {}
-        self.saved: list[tuple[str, str]] = []
+        self.saved = SavedCopies(redactor.project)
         self._project = redactor.project
         # A place outlives its file, since editors delete and recreate. Newest version first.
         self._earlier: dict[str, list[bytes]] = {}
+        self._places: dict[str, list[list[Hidden]]] = {}
 
     def is_special(self, path: str) -> bool:
         """Whether the name alone says that the file may be shown with other bytes, and another size."""
@@ -116,9 +120,10 @@ class Vault:
                 return True
         return False
 
-    def cover(self, path: str, window: bytes, secrets: list[Secret]) -> bytes:
+    def cover(self, path: str, window: bytes, secrets: list[Secret], at: int) -> bytes:
+        """The window at an offset of a large file, as the program sees it."""
         self._tell(path, secrets)
-        return splice(window, secrets)
+        return splice(window, self.redactor.by_offset(path, secrets, at))
 
     def _tell(self, path: str, secrets: list[Secret]) -> None:
         if secrets:
@@ -126,7 +131,7 @@ class Vault:
         self.git.suspect(path)
 
     def remembers(self, path: str) -> bool:
-        return path in self._earlier
+        return path in self._earlier or path in self._places
 
     def last_version(self, path: str) -> bytes | None:
         return self._earlier[path][0] if path in self._earlier else None
@@ -183,11 +188,13 @@ class Vault:
             versions = self._earlier.setdefault(path, [])
             versions[:] = [real, *(version for version in versions if version != real)][:_EARLIER_VERSIONS]
 
-    def keep(self, path: str, real: bytes, dropped: list[Secret]) -> None:
-        """Save the old file privately if the change takes a secret out of it."""
-        if dropped:
-            self.save(path, real)
-            self._leave(path, real, dropped)
+    def keep(self, path: str, real: bytes, dropped: list[Secret]) -> str:
+        """Save the old file privately if the change takes a secret out of it. Gives the copy's path."""
+        if not dropped:
+            return ""
+        copy = self.save(path, real)
+        self._leave(path, real, dropped)
+        return copy
 
     def lost(self) -> list[tuple[str, str]]:
         """Those of `saved` with a value that its file no longer has. Git deletes a file to write it anew."""
@@ -202,15 +209,25 @@ class Vault:
             return False
         return bool(had) and {(s.field, s.value) for s in had} <= {(s.field, s.value) for s in has}
 
-    def save(self, path: str, real: bytes) -> None:
-        from hashlib import blake2s
+    def save(self, path: str, real: bytes) -> str:
+        return self.saved.add(path, [real], real)
 
-        folder = folders.private(os.path.join(folders.project_state(self._project), "saved"))
-        digest = blake2s(os.fsencode(path) + b"\0" + real, digest_size=6).hexdigest()
-        copy = os.path.join(folder, f"{os.path.basename(path).lstrip('.')[:50]}.{digest}")
-        if (path, copy) not in self.saved:
-            files.replace(copy, real)
-            self.saved.append((path, copy))
+    def save_large(self, path: str, file: BinaryIO) -> str:
+        version = repr(files.signature(os.fstat(file.fileno()))[1:4]).encode()
+        return self.saved.add(path, windows.patched(file, []), version)
+
+    def described(self, path: str, real: bytes) -> list[Hidden]:
+        return windows.described(self.redactor, path, real, self.mask(path, real).secrets)
+
+    def note_places(self, path: str, found: list[Hidden]) -> None:
+        """What a file that is masked by its content hid, for stand-ins that are written there later."""
+        others = (version for version in self._places.get(path, ()) if version != found)
+        self._places[path] = [found, *others][:_EARLIER_VERSIONS]
+
+    def places(self, path: str) -> list[list[Hidden]]:
+        """What earlier versions of such a file hid. Newest first."""
+        whole = [self.described(path, version) for version in self._earlier.get(path, ())[:1]]
+        return [*self._places.get(path, ()), *whole]
 
 
 def too_large(path: str) -> Refused:

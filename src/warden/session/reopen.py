@@ -24,7 +24,7 @@ def reopen(record: Record) -> SessionReview:
             raise Rejected(f"session {record.id} is still running", "its edits can be seen once it has ended")
         with store.locked(record.project):
             if (record := store.reread(record)).state == "open":
-                staged = StagedFiles(record, commits.own_names(record.root), project.vault.show)
+                staged = StagedFiles(record, commits.own_names(record.root), project.vault)
                 staged.conclude(None, killed=True)
     return SessionReview(record, project)
 

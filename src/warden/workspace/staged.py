@@ -42,7 +42,7 @@ class Staged(Workspace):
         )
         record.transient = not self._keeps
         self._own_names = commits.own_names(plan.project)
-        self._files = StagedFiles(record, self._own_names, project.vault.show)
+        self._files = StagedFiles(record, self._own_names, project.vault)
         self.copy = self._files.staged if mode.backend == "copy" else None
         self.layers = [] if self.copy else [self._files.staged]
         self._sealed = False

@@ -5,6 +5,8 @@ was hidden or protected can be reached by a name that is not. The answer does no
 arrives: `check` changes no file and asks nobody, and its caller carries out the verdict.
 """
 
+from msgspec.structs import replace
+
 from warden.base.files import TEMPORARY_PREFIX
 from warden.base.folders import tilde
 from warden.policy.action import Action, Effect, Gate
@@ -12,7 +14,7 @@ from warden.policy.gitfiles import is_mode_probe
 from warden.policy.projectfiles import kind_below
 from warden.redact.model import MAX_PARSED, Refused
 from warden.secrets.vault import Vault
-from warden.writes import content, links
+from warden.writes import content, large, links
 from warden.writes.model import FREE, Entry, FileChange, Judges, Look, Objection, Source, Verdict
 
 _FRESH = Verdict(fresh=True)
@@ -47,15 +49,25 @@ def check(change: FileChange, judges: Judges, landed: Look = links.on_disk) -> V
     return _file(change, after, objections, judges)
 
 
-def preserve(verdict: Verdict, vault: Vault) -> None:
-    """Save the files that lose a value, and remember the values. Call it just before the change is made."""
+def preserve(verdict: Verdict, vault: Vault) -> list[str]:
+    """Save the files that lose a value, and remember the values. Call it just before the change is made.
+
+    Gives the copy that is made for each loss.
+    """
+    copies = []
     for loss in verdict.losses:
-        if loss.secrets:
-            vault.keep(loss.path, loss.real, loss.secrets)
+        if loss.large is not None:
+            with large.opened(loss.large) as file:
+                copies.append(vault.save_large(loss.path, file))
+        elif loss.secrets:
+            copies.append(vault.keep(loss.path, loss.real, loss.secrets))
         else:
-            vault.save(loss.path, loss.real)
+            copies.append(vault.save(loss.path, loss.real))
     if verdict.left is not None:
         vault.move_away(*verdict.left)
+    for path, found in verdict.places:
+        vault.note_places(path, found)
+    return copies
 
 
 def is_free(path: str, judges: Judges) -> bool:
@@ -150,6 +162,9 @@ def _no_file(change: FileChange, objections: tuple[Objection, ...], judges: Judg
     moves_folder = source is not None and source.how == "moved" and source.entry.kind == "folder"
     if moves_folder and source is not None and kind_below(change.path) and not kind_below(source.path):
         return _FRESH  # Another session may be adding to it.
+    if before is not None and large.is_large(before) and not judges.vault.is_special(change.path):
+        verdict = FREE if change.place == "package" else large.deleted(change.path, before, judges.vault)
+        return replace(verdict, objections=objections)
     real = content.hidden(change.path, before, judges.vault)
     if before is None or (real is None and not objections):
         return Verdict(objections=objections) if objections else FREE
@@ -164,6 +179,14 @@ def _no_file(change: FileChange, objections: tuple[Objection, ...], judges: Judg
 def _file(change: FileChange, after: Entry, objections: tuple[Objection, ...], judges: Judges) -> Verdict:
     """A file that is written, or renamed by itself."""
     path, before, source, vault = change.path, change.before, change.source, judges.vault
+    if _is_for_windows(change, after, objections, vault):
+        return large.written(change, objections, vault)
+    if before is not None and large.is_large(before) and not vault.is_special(path):
+        lost = large.deleted(path, before, vault)
+        verdict = _file(
+            replace(change, before=replace(before, masked=False, size=0)), after, objections, judges
+        )
+        return replace(verdict, losses=verdict.losses + lost.losses)
     replaced = content.hidden(path, before, vault)
     moved = content.hidden(source.path, source.entry, vault) if source is not None else None
     special = change.place != "package" and vault.is_special(path)
@@ -198,6 +221,19 @@ def _file(change: FileChange, after: Entry, objections: tuple[Objection, ...], j
         losses=() if change.place == "package" else losses,
         left=(source.path, moved) if source is not None and moved is not None else None,
     )
+
+
+def _is_for_windows(
+    change: FileChange, after: Entry, objections: tuple[Objection, ...], vault: Vault
+) -> bool:
+    """Whether a large file is involved, and no rule that needs a whole file."""
+    source = change.source
+    if not any(map(large.is_large, (change.before, after, source.entry if source else None))):
+        return False
+    if vault.is_special(change.path) or (source is not None and vault.is_special(source.path)):
+        return False
+    exposes = (source is not None or after.names > 1) and _exposes(change, vault)
+    return change.place != "login" and not exposes and not (after.names > 1 and objections)
 
 
 def _carried(

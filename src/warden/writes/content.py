@@ -1,11 +1,15 @@
 """The rules for a file's bytes: what was hidden stays hidden, and no value is lost without a copy."""
 
+import io
+
 from warden.base.folders import tilde
 from warden.redact import earlier
 from warden.redact.model import MAX_PARSED, Refused, Restored, Unreadable
-from warden.redact.placeholders import holds_placeholder
+from warden.redact.placeholders import holds_placeholder, placeholders_in
 from warden.secrets.vault import Vault
+from warden.secrets.windows import patch
 from warden.writes.model import Entry, FileChange, Loss
+from warden.writes.patches import put_back
 
 
 def read(entry: Entry) -> bytes:
@@ -63,6 +67,42 @@ def restored(
     change: FileChange, replaced: bytes | None, moved: bytes | None, vault: Vault
 ) -> tuple[bytes, tuple[Loss, ...]]:
     """The real bytes to land, and what is lost. `replaced` and `moved` are real files, if they matter."""
+    try:
+        return _edited(change, replaced, moved, vault)
+    except Refused:
+        if replaced and moved is None and (outcome := _overwritten(change, replaced, vault)):
+            return outcome
+        raise
+
+
+def _overwritten(change: FileChange, replaced: bytes, vault: Vault) -> tuple[bytes, tuple[Loss, ...]] | None:
+    """A file that is masked only for its content, such as a log, may get the stand-ins of other places.
+
+    None if one of its own is damaged, or stands where its value would show.
+    """
+    path, before, after = change.path, change.before, change.after
+    assert before is not None and after is not None
+    if vault.is_special(path) or (before.masked and vault.mask(path, replaced).text != before.shown):
+        return None
+    edited, found = read(after), vault.described(path, replaced)
+    result = put_back(vault.redactor, path, io.BytesIO(edited), [found])
+    data, placed = patch(edited, 0, result.patches), set(map(id, result.placed))
+    dropped = [each.secret for each in found if id(each) not in placed]
+    own = {mark for secret in dropped for mark in placeholders_in(secret.placeholder)}
+    others = placeholders_in(data) - placeholders_in(replaced)
+    if result.failed or not others or any(_is_near(one, other) for one in own for other in others):
+        return None
+    return data, _losses(path, replaced, Restored(data, dropped))
+
+
+def _is_near(own: bytes, other: bytes) -> bool:
+    """Whether one mark is the other with a slip in it."""
+    return own[:-3] == other[: len(own) - 3] or other[:-1] in own or own[-6:] == other[-6:]
+
+
+def _edited(
+    change: FileChange, replaced: bytes | None, moved: bytes | None, vault: Vault
+) -> tuple[bytes, tuple[Loss, ...]]:
     path, before, after, source = change.path, change.before, change.after, change.source
     assert after is not None
     losses: tuple[Loss, ...] = ()

@@ -3,13 +3,15 @@
 import os
 import stat
 from collections.abc import Callable
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from msgspec import Struct
 
+from warden.base.files import Signature
 from warden.policy.action import Action, Decision, Gate
 from warden.redact.model import Secret
 from warden.secrets.vault import Vault
+from warden.secrets.windows import Hidden, Patch
 
 Kind = Literal["file", "link", "folder", "special"]
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFLNK: "link", stat.S_IFDIR: "folder"}
@@ -35,6 +37,10 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
     # For a real file that the program saw in a staged session: whether anything was hidden, and the text.
     masked: bool | None = None
     shown: bytes = b""
+    # For a file that may be too large for `read` and `shown`. Safe to call from any thread.
+    open: Callable[[], BinaryIO] | None = None
+    open_shown: Callable[[], BinaryIO] | None = None
+    version: Signature = (0, 0, 0, 0, 0)
 
 
 Look = Callable[[str], Entry | None]  # What is at an absolute path, without following a last symlink.
@@ -80,6 +86,7 @@ class Loss(Struct, frozen=True):
     path: str
     real: bytes
     secrets: list[Secret]  # Empty if the file cannot be parsed, so that nobody knows what it holds.
+    large: Entry | None = None  # The file, if it is too large for `real`.
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -91,6 +98,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     fresh: bool = False  # It must land as a new inode, which has no other name, reader or writer.
     losses: tuple[Loss, ...] = ()
     left: tuple[str, bytes] | None = None  # The path and real bytes of a masked file that moves away.
+    patches: list[Patch] = []  # For a large file, in place of `data`: the values to write into it.
+    places: tuple[tuple[str, list[Hidden]], ...] = ()  # By path: what the large files hid until now.
 
 
 FREE = Verdict()
