@@ -58,6 +58,12 @@ from warden.redact.model import Unreadable
         ),
         (f"APP_NAME={token(3)}", [token(3)]),
         ("NEXT_PUBLIC_SECRET=abc", ["abc"]),
+        (f"SENTRY_DSN=https://{token(5)}@o1.ingest.example.com/4505", [token(5)]),
+        (f"ALERT_WEBHOOK_URL=https://chat.example.com/in/{token(6)}", [token(6)]),
+        ("DB=Server=db;User Id=sa;Password=cat;", ["cat"]),
+        ("DB=postgres://app:a<b@db/shop", ["postgres://app:a<b@db/shop"]),
+        ("DB_HOST=app:cat@db", ["app:cat@db"]),
+        ("DB_PASSWORD=admin@example.com\nAPI_KEY=30d", ["admin@example.com", "30d"]),
     ],
 )
 def test_the_widest_reading_is_hidden(text, expected):
@@ -92,6 +98,19 @@ def test_the_widest_reading_is_hidden(text, expected):
         "KEY_FILE=./certs/dev.key",
         "DJANGO_SETTINGS_MODULE=shop.settings.dev",
         "MODEL=claude-sonnet-4-5",
+        "ADMIN=admin@example.com",
+        "JWT_EXPIRES_IN=7d",
+        "MAX_UPLOAD_BYTES=10485760",
+        'ORIGINS_OK=["http://localhost:3000", "https://shop.example.com"]',
+        'NIGHTLY="0 3 * * *"',
+        "RUST_LOG=info,sqlx=warn",
+        "BROKER=redis://redis:6379/0",
+        "MAIL_PASSWORD=null",
+        "MAILER_DSN=null://null",
+        "GOOGLE_CLIENT_ID=4821-a8f3k2.apps.googleusercontent.com",
+        "PAY=pk_test_51MadeUpQ8vTz4LkW7Rk2",
+        "DB_USER=shop",
+        "WORKERS=${WORKERS:-4}",
     ],
 )
 def test_a_plainly_harmless_value_stays(line):

@@ -34,12 +34,13 @@ SIGN = rb"(?:\{[ ]get;[ ]set;[ ]\}[ ]=|=>|:=|[?|]{1,2}=|<-|:-|[:=])"
 # From the end of a name to the `value` that goes with it.
 PAIR = (
     rb"(?:</\w{1,20}>|%s)?[,;]?%s(?:\{[^{}]{0,200})?(?:(?:type|description)[\"']?[:=][^\n]{0,80}%s)?"
-    rb"(?:<(?:value|string)>|%s?(?:parameter)?(?:value|default)%s?%s[:=])"
+    rb"(?:<(?:value|string)>|%s?(?:parameter|android:)?(?:value|default)%s?%s[:=])"
 ) % (QUOTE, BREAK, BREAK, QUOTE, QUOTE, BLANKS)
 LINK = (
-    rb"(?:(?P<pair>%(pair)s)|(?P<element>(?:%(q)s|[ ][\w:]{1,20}=\"[^\"<>]{0,60}\")?>)"
+    rb"(?:(?P<pair>%(pair)s)|(?P<element>%(q)s?(?:[ ][\w:]{1,20}=\"[\w-]{0,20}\")?>)"
     rb"|(?P<item>\r?\n%(b)s-[ ])|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
-    rb"|%(q)s?[\])]?%(b)s(?P<fallback>\|\||\?\?|\?:|or[ ]|\{[ ]|\.unwrap_or\()|(?P<call>\()|(?P<blank>[ \t]))"
+    rb"|%(q)s?[\])]?%(b)s(?P<fallback>\|\||\?\?|\?:|or[ ]|\{[ ]|\.unwrap_or\()|(?P<call>\()"
+    rb"|[ ]is:?[ ]|(?P<blank>[ \t]))"
 ) % {b"pair": PAIR, b"q": QUOTE, b"type": TYPE, b"b": BLANKS, b"sign": SIGN}
 # What may stand before a string without changing it: a list's bracket, a conversion, a prefix.
 WRAPPER = (
@@ -81,6 +82,7 @@ HINTS = [
     rb"(?i:(?:%s)%s%s%s(?:%s))" % (WORDS, REST, LINK, LEAD, RANDOM),
 ]
 
+AFTER_NAME = rb"(?i)%s%s" % (LINK, LEAD)
 NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 STATEMENT = (
     rb"(?i)(?:\xef\xbb\xbf)?[ \t#;/*>-]*"
@@ -90,7 +92,7 @@ CODE = (
     rb"(?m)^[ \t]*(?:def|return|func|fn|const|let|var|import|class|elif|raise|public|private|function)[ (]"
     rb"|\w\(.*\)[:;]?\r?$|\b(?:self|this)\.\w|[(;]\r?$|^[ \t]*end\r?$"
 )
-INLINE = rb"[\w+/.~!@#%^*$:=-]{1,4096}"
+INLINE = rb"[\w+/.~!@#%^*$-]{1,2048}+(?>(?:[:=]{1,2}+[\w+/.~!@#%^*$-]{0,2048}+){0,2})(?![:=])"
 LONGEST = 4096
 
 
@@ -152,7 +154,7 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
     line = re.compile(rb"(\S{1,4096}+)(?:[ \t]++(?:[#;][^\n]{0,200}|\\))?[ \t\r]*+(?:\n|\Z)").match(
         data, start
     )
-    is_statement = bool(link["pair"] or re.fullmatch(STATEMENT, before))
+    is_statement = (link["pair"] or re.fullmatch(STATEMENT, before)) and not link[0].startswith(b" is")
     if line and is_statement and not re.search(rb"""[,;({\["'`]$|^[&*!]\w+$|;\w[\w ]*=""", line[1]):
         end, is_whole = line.end(1), True
     elif word := re.compile(INLINE).match(data, start):
@@ -179,6 +181,8 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
         )
         if is_text and after in b",)" and after:
             return
+        if is_tight and is_whole and "." in name and not name.startswith(("self.", "this.")):
+            is_text = True  # Java's properties.
         is_prose = link["blank"] and re.search(rb"[#/*;]", before)
         if not is_text and (not is_whole or is_prose or _in_code(data, start)):
             return
@@ -201,7 +205,7 @@ def _is_expression(value: bytes) -> bool:
     is_identifier = re.fullmatch(rb"[A-Za-z_]\w*", value) is not None
     is_name = is_identifier and (b"_" in value or re.search(rb"\d\d", value) is None) and not value.isalpha()
     is_name = is_name or (value.isalpha() and not value.islower())
-    return is_name and not literals.is_generated(value) and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
+    return is_name and not literals.is_scrambled(value) and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
 
 
 def _is_hinted(data: bytes, name: str, link: re.Match[bytes]) -> bool:
@@ -217,7 +221,7 @@ def _is_hinted(data: bytes, name: str, link: re.Match[bytes]) -> bool:
 
 def read(data: bytes, at: int) -> Iterator[Finding]:
     """The values of the name that holds the byte at `at`."""
-    link = re.compile(rb"(?i)%s%s" % (LINK, LEAD))
+    link = re.compile(AFTER_NAME)
     head, tail = data[max(at - 100, 0) : at], data[at : at + 100]
     start, end = at - len(head) + len(head.rstrip(NAME_BYTES)), at + len(tail) - len(tail.lstrip(NAME_BYTES))
     if data[start - 1 : start] == b"\\" and data[start : start + 1] in b"nrt":

@@ -110,7 +110,7 @@ def _kubernetes(data: bytes, at: int) -> Iterator[Finding]:
         for entry in entries.finditer(data, *block.span()):
             name, value = entry[1].decode(), entry[2]
             if block[1] == b"data" and re.fullmatch(rb"[A-Za-z0-9+/]{6,}=*", value):
-                is_secret = not literals.is_filled_in(value) and not names.is_setting(name)
+                is_secret = not literals.is_filled_in(value)
             else:
                 is_secret = not names.is_setting(name) and literals.is_secret(value, Strength.TOKEN)
             if is_secret and entry.end() < high - 1:

@@ -50,6 +50,9 @@ def _starts(data: bytes, spans: list[Span], hint: bytes) -> Iterator[int]:
     """Each offset in the spans at which `hint` matches."""
     pattern = re.compile(hint)
     for start, end in spans:
+        if end - start < LONGEST_HINT // 4:  # A search would run on through all that a hint may need.
+            yield from (at for at in range(start, end) if pattern.match(data, at, at + LONGEST_HINT))
+            continue
         while (found := pattern.search(data, start, end + LONGEST_HINT)) and found.start() < end:
             yield found.start()
             start = found.start() + 1

@@ -6,6 +6,7 @@ it could put a guess there and see whether the value is still hidden.
 
 import re
 from base64 import b64decode
+from functools import lru_cache
 
 from warden.redact import values
 from warden.redact.names import Strength
@@ -39,7 +40,7 @@ PUBLISHABLE = (
     rb"pk_(?:live|test)_|pk\.eyJ|sb_publishable_|phc_"
     rb"|ssh-(?:rsa|ed25519)|age1|MFkwEw|MIIBIjAN|MIGfMA0|MCowBQ|sha\d{1,3}-|-----BEGIN"
 )
-IDENTIFIER = rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9A-F]{40}"  # A UUID, a PGP key's.
+IDENTIFIER = rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9A-F]{16}(?:[0-9A-F]{24})?"  # A UUID, a PGP key's.
 # Parts of the words with which code names, describes or asks for a secret.
 VOCABULARY = (
     rb"(?i)pass|pwd|secret|token|key|auth|cred|bearer|login|user|string|text|required|optional|hidden"
@@ -101,6 +102,14 @@ def is_generated(value: bytes) -> bool:
     return any(len(run) >= 16 and _is_generated_run(run) for run in runs)
 
 
+def is_scrambled(value: bytes) -> bool:
+    """Whether it is generated, or is random letters that happen to spell something."""
+    is_random = len(value) >= 16 and value.isalnum() and values.looks_random(value)
+    return is_generated(value) or (
+        is_random and not re.search(VOCABULARY, value) and not re.search(ALGORITHM, value)
+    )
+
+
 def _decoded(value: bytes) -> bytes:
     """The text that `value` is the base64 of, less a user's name, or nothing."""
     if len(value) % 4 or not re.fullmatch(rb"[A-Za-z0-9+/]{4,200}={0,2}", value):
@@ -158,6 +167,7 @@ def is_phrase(value: bytes) -> bool:
     return re.fullmatch(rb"[a-z]{3,}(?: [a-z]{3,}){3,}", value) is not None and not is_prose
 
 
+@lru_cache(maxsize=512)
 def is_secret(value: bytes, strength: Strength) -> bool:
     """Whether this literal is a secret, under a name of this strength."""
     if not strength or len(value) < SHORTEST or re.search(rb"[\x00-\x1f]", value):
@@ -177,7 +187,9 @@ def is_secret(value: bytes, strength: Strength) -> bool:
         return False
     if re.search(PATTERN, value) and re.search(rb"[\[\\]|\(\?", value):
         return False
-    if is_generated(value) or (strength > Strength.WEAK and value.endswith(b"=") and _decoded(value)):
+    if is_generated(value):
+        return True
+    if strength > Strength.WEAK and (is_scrambled(value) or (value.endswith(b"=") and _decoded(value))):
         return True
     if strength is Strength.WEAK or re.search(rb"[<>\[\]{}|\\]|\(.*\)|^[-.:/]|[:=,]$", value):
         return False
