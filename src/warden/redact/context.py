@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from warden.redact import assignments, columns, literals, logins, names
+from warden.redact import assignments, columns, literals, logins, names, shapes
 from warden.redact.finding import Finding
 from warden.redact.model import Secret, Span
 from warden.redact.names import Strength
@@ -68,6 +68,13 @@ def _findings(data: bytes, spans: list[Span]) -> Iterator[Finding]:
     yield from columns.read(data, _starts(data, spans, columns.HINT))
 
 
+def _is_documentation(data: bytes, finding: Finding) -> bool:
+    """Whether it is a password that someone made up for a doc comment or a doctest."""
+    line = data[max(finding.start - NEAR, 0) : finding.start].rpartition(b"\n")[2]
+    is_comment = re.match(rb"\s+\* |\s*(?:///|//!|>>>) ", line) is not None
+    return is_comment and not literals.is_generated(data[finding.start : finding.end])
+
+
 def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]:
     """In order and disjoint. No match of `hints` starts outside the spans `hinted`."""
     found = [*_findings(data, hinted)] if hinted else []
@@ -79,6 +86,8 @@ def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]
     for one in sorted(found, key=lambda one: (one.start, -one.end)):
         if re.search(rb"[\x00-\x06]", data[max(one.start - NEAR, 0) : one.end + NEAR]):
             continue
+        if shapes.is_firebase_key(data, one.start):
+            continue
         if not spans or spans[-1].end <= one.start:
             spans.append(one)
         elif spans[-1].end < one.end:
@@ -88,7 +97,7 @@ def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]
     for one in spans:
         value, name = data[one.start : one.end], literals.spelled(one.name.strip("-."))
         stand_in = mint.stand_in(value, path, name, seen[name], same_length=True)
-        example = one.example or literals.is_example(value)
+        example = one.example or literals.is_example(value) or _is_documentation(data, one)
         secrets.append(
             Secret(one.start, one.end, "value", name, "its context", stand_in, value, example=example)
         )

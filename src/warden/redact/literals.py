@@ -40,7 +40,8 @@ PUBLISHABLE = (
     rb"pk_(?:live|test)_|pk\.eyJ|sb_publishable_|phc_"
     rb"|ssh-(?:rsa|ed25519)|age1|MFkwEw|MIIBIjAN|MIGfMA0|MCowBQ|sha\d{1,3}-|-----BEGIN"
 )
-IDENTIFIER = rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9A-F]{16}(?:[0-9A-F]{24})?"  # A UUID, a PGP key's.
+# A UUID, or the id of a PGP key.
+IDENTIFIER = rb"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9A-F]{16}(?:[0-9A-F]{24})?"
 # Parts of the words with which code names, describes or asks for a secret.
 VOCABULARY = (
     rb"(?i)pass|pwd|secret|token|key|auth|cred|bearer|login|user|string|text|required|optional|hidden"
@@ -49,7 +50,7 @@ VOCABULARY = (
     rb"|object|bytes|buffer|integer|varchar|prompt|include|inherit|origin|environ|generate|random|unset"
     rb"|ignore|delete|remove|create|update|change|confirm|current|request|response|result|require|private"
     rb"|public|protect|secure|signature|method|function|callback|always|never|provide|identi|custom|manual"
-    rb"|wachtwoord|contrase|kennwort|salasana|adgangskode|lozinka|parol|senha|heslo|geslo"
+    rb"|anonymous|wachtwoord|contrase|kennwort|salasana|adgangskode|lozinka|parol|senha|heslo|geslo"
 )
 DEFAULTS = frozenset(
     b"""
@@ -93,6 +94,8 @@ def is_generated(value: bytes) -> bool:
     """Whether a machine made it up. Unlike with `values.looks_random`, no numbered identifier passes."""
     value = value[:256]
     if len(value) < 12 or len(set(value)) < 7 or not re.search(rb"[A-Za-z]", value):
+        return False
+    if value.islower() and re.match(rb"(?:[a-z]{3,12}_){3}", value):
         return False
     if len(re.findall(rb"[!@#%^&*]", value)) >= 2 and len(value) >= 16 and _is_generated_run(value):
         return True
@@ -146,7 +149,11 @@ def is_filled_in(value: bytes) -> bool:
 
 def _is_mixed(value: bytes) -> bool:
     """Whether it is spelled as people spell passwords, and not as they spell names."""
-    if not re.search(rb"[A-Za-z]", value) or re.search(ALGORITHM, value) or re.match(rb"\d+/", value):
+    if (
+        not re.search(rb"[A-Za-z]", value)
+        or re.search(ALGORITHM, value)
+        or re.match(rb"\d+/|[a-z]+@$", value)
+    ):
         return False
     if re.fullmatch(rb"[\w./:-]+", value) and re.search(rb"[_./:-]", value):
         return re.search(rb"\d\d|[a-z]\d[a-z]", value) is not None and not re.search(VOCABULARY, value)

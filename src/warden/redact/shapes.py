@@ -94,8 +94,10 @@ def _is_words(text: bytes) -> bool:
     )
 
 
-def _is_firebase(data: bytes, start: int) -> bool:
+def is_firebase_key(data: bytes, start: int) -> bool:
     """Whether it is the key in an app's Firebase settings, which is published with the app."""
+    if not data.startswith(b"AIza", start):
+        return False
     named = rb"""(?:\bapiKey"?: ?["']|"current_key": ?"|<key>API_KEY</key>\s*<string>)\Z"""
     beside = rb"authDomain|messagingSenderId|mobilesdk_app_id|GCM_SENDER_ID"
     around = data[max(start - 2048, 0) : start + 2048]
@@ -111,7 +113,7 @@ def find(data: bytes) -> Iterator[tuple[int, int, str]]:
                 _starts_word(data, found.start())
                 and not re.search(EXAMPLE, found[0])
                 and not _is_words(found[1])
-                and not (prefix == b"AIza" and _is_firebase(data, found.start()))
+                and not is_firebase_key(data, found.start())
                 and not any(marks.find(found[0]))
             ):
                 yield found.start(), found.end(), name
