@@ -100,4 +100,8 @@ def test_a_real_tree_has_no_false_hit(tree):
                     secrets = using.mask(at(name), file.read(), origin=committed_at(name)).secrets
                 hits += [(path, secret.field) for secret in secrets]
                 count += 1
+    # This bundle does hold the secret half of a Sentry DSN.
+    hits = [
+        hit for hit in hits if not (hit[0].endswith("chrome-devtools-mcp.mjs") and hit[1] == "URL password")
+    ]
     assert (hits, count > 1000) == ([], True)

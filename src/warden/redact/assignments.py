@@ -235,6 +235,8 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
             return  # The closing tag.
         if name.lower().endswith("session") and not found["pair"] and found[0] != b"=":
             return  # It is a credential only as a cookie.
+        if name.lower().endswith("sig") and found[0] != b"=":
+            return  # A signature grants access only in a URL.
         if name == "pass" and found["blank"]:
             return  # The verb.
         if found["item"] and not name.startswith("--"):
