@@ -81,9 +81,10 @@ def test_the_real_file_is_replaced_at_once_on_the_last_close(user, shell):
     ],
 )
 def test_an_edit_that_misplaces_a_value_is_refused(user, script):
-    user.write(".env", ENV)
+    real = ENV + "PHRASE=xk29dm3\n"  # Only a dotenv file hides this one.
+    user.write(".env", real)
     assert user.inside(script).returncode != 0
-    assert user.read(".env") == ENV
+    assert user.read(".env") == real
     assert PASSWORD not in user.inside("grep -r . . --exclude-dir .git").stdout
 
 
@@ -128,7 +129,7 @@ def test_a_link_lends_its_name_to_its_target_for_good(user):
     ],
 )
 def test_no_write_makes_a_private_key_readable(user, key, script):
-    lines = key.splitlines()[1:-1]
+    lines = key.splitlines()[2:5]  # The others may be the same in every key of its type.
     shown = user.inside(f"{script}; cat deploy").stdout + user.inside("cat deploy*").stdout
     assert not any(line in shown for line in lines)
 

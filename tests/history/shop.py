@@ -6,7 +6,7 @@ OLD, NEW, GONE, WEAK = (
     "q7Vd2LxPz9RkT4mWb8YhN3cJ",
     "Hs5GtA1eUy6KfD0wZr9BnXo2",
     "m4Cj8QvE2pLa7ToS5iWd1RkY",
-    "hunter2",
+    "t1ger-42",
 )
 SECRETS = (OLD, NEW, GONE, WEAK)
 SHAPE = "ghp" + "_" + "Zk3Vb9Qm1Xc7Ty5Ln2Hs8Df4Wg6Jr0Pa3Eu9"

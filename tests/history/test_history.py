@@ -154,12 +154,13 @@ def test_a_password_in_the_repositorys_settings_is_hidden_and_kept(shop):
     assert shop.git("config", "branch.topic.remote") == "origin\n"
 
 
-def test_a_vendors_key_is_shown_only_in_a_file_that_is_as_committed(shop):
-    shop.write("fixture.py", f"token = '{SHAPE}'\n")
+def test_a_staged_fixture_counts_once_the_user_has_committed_it(shop):
+    shop.write("tests/a.py", f"token = '{SHAPE}'\n")
+    shop.git("add", "tests")
+    script = "git show :tests/a.py; cat tests/a.py"
+    assert SHAPE not in shop.guarded(script)
     shop.commit()
-    assert SHAPE in shop.guarded("cat fixture.py")
-    shop.write("fixture.py", f"token = '{SHAPE}'  # edited\n")
-    assert SHAPE not in shop.guarded("cat fixture.py")
+    assert shop.guarded(script).count(SHAPE) == 2
 
 
 def test_committing_a_staged_key_from_inside_does_not_reveal_it(shop):

@@ -54,7 +54,7 @@ def test_a_release_with_other_rules_searches_history_again(shop):
 
 
 def test_a_file_that_gets_a_protected_name_between_sessions_is_noticed(shop):
-    shop.write("notes", f"PASSWORD={WEAK}\n")
+    shop.write("notes", f"PHRASE={WEAK}\n")
     shop.commit()
     assert WEAK in shop.guarded("git show HEAD:notes")
     shop.git("mv", "notes", "ci.env")

@@ -167,12 +167,6 @@ def test_a_copy_lacks_the_comment_that_an_ini_value_keeps():
     assert hidden("a.log", SECRET, using) == [SECRET]
 
 
-def test_a_value_that_the_program_wrote_is_not_hunted():
-    using = redactor()
-    using.mask(at(".env"), using.restore(at(".env"), b"", f"K={SECRET}".encode()).data)
-    assert hidden("a.py", f"saw {SECRET}", using) == []
-
-
 def test_overlapping_copies_leave_no_end_showing():
     using = knowing(f"A={SECRET[:24]}\nB={SECRET[8:]}")
     assert hidden("a.log", SECRET, using) == [SECRET]

@@ -136,15 +136,6 @@ def test_a_disclosed_value_shows_in_its_field_alone_and_survives_edits():
     assert using.restore(at(".env"), real, text.replace(A.encode(), b"new")).dropped == earlier.secrets[:1]
 
 
-def test_write_then_rename_keeps_old_values_and_new_ones():
-    using, temporary = redactor(), at(".env.tmp.1")
-    draft = using.restore(temporary, b"", b"NEW=fresh\n").data
-    draft = using.restore(
-        temporary, draft, using.mask(temporary, draft).text + using.mask(at(".env"), ENV.encode()).text
-    )
-    assert using.move(temporary, draft.data, at(".env"), ENV.encode()).data.decode() == "NEW=fresh\n" + ENV
-
-
 def test_a_backup_made_by_rename_can_be_edited_back_into_place():
     using, real = redactor(), ENV.encode()
     using.move(at(".env"), real, at(".env~"))

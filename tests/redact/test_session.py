@@ -136,20 +136,21 @@ def test_a_broken_credential_file_is_unreadable_and_the_user_is_told(user):
     assert "not valid JSON" in result.stderr
 
 
-def test_a_shape_shows_only_where_it_is_committed_or_revealed(user, declared):
-    user.write("committed.py", github(1))
-    user.write("changed.py", github(2))
+def test_a_shape_shows_only_in_a_committed_fixture_or_where_revealed(user, declared):
+    user.write("tests/committed.py", github(1))
+    user.write("source.py", github(2))
+    user.write("tests/changed.py", github(1))
     user.commit()
-    user.write("changed.py", f"{github(2)} {github(3)}")
+    user.write("tests/changed.py", f"{github(1)} {github(3)}")
     user.write("fixtures/a", github(4))
-    seen = user.inside("cat committed.py changed.py fixtures/a", *declared[1]).stdout
+    seen = user.inside("cat tests/* source.py fixtures/a", *declared[1]).stdout
     assert [github(seed) in seen for seed in (1, 2, 3, 4)] == [True, False, False, True]
 
 
 def test_a_later_find_hides_a_copy_that_was_already_read(user):
-    user.write("deep/.env", f"K={token(1)}\n")
+    user.write("deep/.pgpass", f"db:5432:app:pat:{token(1)}\n")  # No search looks for this name.
     user.write("a.log", f"saw,{token(1)}\n")
-    script = "cat a.log deep/.env; for _ in {1..400}; do grep REDACTED a.log && break; sleep .05; done"
+    script = "cat a.log deep/.pgpass; for _ in {1..400}; do grep REDACTED a.log && break; sleep .05; done"
     first, _, second = user.inside(script).stdout.replace("saw,", "").split()
     assert (first, second[:8], len(second)) == (token(1), "REDACTED", len(token(1)))
 
@@ -195,7 +196,7 @@ def test_secrets_lists_places_and_never_a_value(user):
     canaries = Canaries(fixture=github(1), shape=github(2), variable=token("v"))
     canaries.put(user, "old.env", "GONE=§\n")
     canaries.put(user, "ci.env", "LEAKED=§\n")
-    user.write("fixture.py", github(1))
+    user.write("tests/a.py", github(1))
     user.commit()
     user.git("rm", "-q", "old.env")
     user.commit()
@@ -213,7 +214,7 @@ def test_secrets_lists_places_and_never_a_value(user):
         ("a\x1b[2J.log", "GitHub token", "masked", False),
         ("a.p12", "(whole file)", "absent", False),
         ("ci.env", "LEAKED", "masked", True),
-        ("fixture.py", "GitHub token", "visible", True),
+        ("tests/a.py", "GitHub token", "visible", True),
         ("old.env", "GONE", "masked", True),
         ("z/.env", "K", "masked", False),
         ("~/.aws/credentials", "/a/aws_secret_access_key", "absent", False),

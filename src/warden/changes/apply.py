@@ -13,6 +13,7 @@ from warden.changes.change import Change, is_a, parents
 from warden.changes.examine import Examiner, Findings
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import remove_tree
+from warden.history.origin_guard import OriginGuard
 from warden.policy.action import Action
 
 MAX_NAMED = 20
@@ -67,6 +68,7 @@ def apply(
     chosen: list[Change],
     examiner: Examiner,
     *,
+    origins: OriginGuard,
     consent: Callable[[Action], None] | None,
     admit: Callable[[], None] | None,
     installing: bool = False,
@@ -114,7 +116,13 @@ def apply(
             return after
 
         commits = reviewed.commits if admit else None
-        journal.carry_out("apply", record, changes, outcome, findings.contents, commits)
+        restored = [f"{record.root}/{path}" for path in findings.contents]
+        as_written = [f"{record.root}/{c.path}" for c in changes if c.path not in findings.contents]
+        for path, content in findings.contents.items():
+            if isinstance(content, list):
+                origins.before_patching(f"{record.root}/{path}", content)
+        with origins.applying(restored, as_written):
+            journal.carry_out("apply", record, changes, outcome, findings.contents, commits)
         if record.state == "applied":
             with contextlib.suppress(OSError):
                 remove_tree(os.path.join(store.folder_of(record), store.TREE))

@@ -94,14 +94,18 @@ def admit(record: Record, commits: Pending | None, sight: "Sight") -> None:
 
 def move(record: Record, commits: Pending, *, forward: bool) -> None:
     """Move the refs and the index, forward or back. Safe to run again."""
-    from warden.history import landing
+    from warden.history import head_moves, landing
 
     if not all(git.at(os.fsdecode(each.top)) for each in commits.work):
         say("the repository is gone, so no commit was moved")
     elif not forward and not all(map(_has_its_past, commits.work)):
         say("git no longer has the commits to go back to, so the branches stay")
-    elif left := (landing.land if forward else landing.unland)(folder(record), commits):
-        say(f"left alone, having moved since: {', '.join(left)}")
+    else:
+        checkouts = (git.at(os.fsdecode(each.top)) for each in commits.work)
+        with head_moves.landing([each.common for each in checkouts if each and forward]):
+            left = (landing.land if forward else landing.unland)(folder(record), commits)
+        if left:
+            say(f"left alone, having moved since: {', '.join(left)}")
 
 
 def _has_its_past(work: Work) -> bool:

@@ -17,6 +17,7 @@ from warden.policy.action import Action, Gate
 from warden.redact.model import REACH
 from warden.redact.placeholders import splice
 from warden.redact.redactor import Redactor
+from warden.redact.table import KEY_STORE
 
 _WORTH_CLONING = 1 << 16
 _WINDOW = 8 << 20
@@ -95,7 +96,7 @@ class Copy:
         self.copied.pop(path, None)
         rule = self._redactor.rule(seen)
         try:
-            if not (rule and rule.absent):
+            if not (rule and rule.absent) or rule.why == KEY_STORE:  # It may be a fixture.
                 with tree.open(path) as file:
                     status = os.fstat(file.fileno())
                     node = replace(node, size=status.st_size, mtime=status.st_mtime_ns)
@@ -104,7 +105,8 @@ class Copy:
         except (FileNotFoundError, PermissionError):
             pass
         except WardenError as error:
-            self._gate.note("unreadable", path=seen, message=error.message, hint=error.hint)
+            if not (rule and rule.absent):
+                self._gate.note("unreadable", path=seen, message=error.message, hint=error.hint)
         return self._redactor.generation
 
     def _write(self, file: BinaryIO, seen: str, made: str, node: Node, before: Signature) -> None:
@@ -131,6 +133,6 @@ class Copy:
         for start in range(0, os.fstat(file.fileno()).st_size, _WINDOW):
             lead = min(start, REACH)
             window = os.pread(file.fileno(), lead + _WINDOW + REACH, start - lead)
-            secrets = [] if self._redactor.exempt(seen) else self._redactor.scan(window, path=seen)
+            secrets = [] if self._redactor.exempt(seen) else self._redactor.scan_file(seen, window)
             secrets = self._redactor.by_offset(seen, secrets, start - lead)
             yield splice(window, secrets)[lead : lead + _WINDOW], bool(secrets)

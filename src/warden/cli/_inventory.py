@@ -10,6 +10,7 @@ from warden.base import files
 from warden.history import search
 from warden.policy.action import Action
 from warden.policy.engine import decide
+from warden.redact.content import overlapping
 from warden.redact.model import MAX_PARSED, REACH, Secret, Unreadable
 from warden.secrets import preload
 from warden.workspace.project import GuardedProject
@@ -33,6 +34,7 @@ class Inventory:
 
     def items(self) -> list[Item]:
         redactor = self._redactor
+        redactor.finish_learning()
         items = [Item(ENVIRONMENT, name, secret.why) for name, secret in sorted(redactor.variables.items())]
         paths = list(dict.fromkeys([*self._walk(), *redactor.first_found, *preload.usual_paths(redactor)]))
         for path in paths:
@@ -57,7 +59,7 @@ class Inventory:
     def _file(self, path: str) -> Iterator[Item]:
         label, rule = self._redactor.label(path), self._redactor.rule(path)
         try:
-            secrets, committed = self._secrets(path)
+            secrets, fixtures = self._secrets(path)
         except Unreadable as error:
             is_store = rule is not None and rule.absent
             yield Item(
@@ -71,27 +73,29 @@ class Inventory:
             return  # What the user cannot read, the program cannot either.
         look = Action("view", "read", (path,), look=True)
         absent = bool(secrets) and decide(look, self._plan.context, self._plan.policies).absent
-        for field, why, kind in dict.fromkeys((secret.field, secret.why, secret.kind) for secret in secrets):
-            if committed and kind == "shape" and not absent:
-                yield Item(label, field, f"{why}, but is as committed", "visible", in_history=True)
-            else:
-                yield Item(label, field, why, "absent" if absent else "masked")
+        for field, why in dict.fromkeys((secret.field, secret.why) for secret in secrets):
+            yield Item(label, field, why, "absent" if absent else "masked")
+        for field, why in dict.fromkeys((secret.field, secret.why) for secret in fixtures):
+            committed = self._plan.repository is not None
+            yield Item(label, field, f"{why}, but is in a fixture", "visible", in_history=committed)
 
-    def _secrets(self, path: str) -> tuple[list[Secret], bool]:
-        """The file's secrets, and whether it is as it was committed."""
+    def _secrets(self, path: str) -> tuple[list[Secret], list[Secret]]:
+        """The file's secrets, and the vendors' keys that it shows though they could be real."""
         with open(os.open(path, os.O_RDONLY | files.NO_SURPRISES), "rb") as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
-                return [], False
+                return [], []
             if status.st_size <= MAX_PARSED or self._redactor.rule(path):
                 data = file.read(min(status.st_size, MAX_PARSED) + 1)
                 secrets = self._redactor.mask(path, data).secrets
-                has_shape = any(secret.kind == "shape" for secret in secrets)
-                return secrets, has_shape and self._vault.git.is_committed(path, data)
+                if self._redactor.exempt(path):
+                    return secrets, []
+                keys = (key for key in self._redactor.vendors_keys(path, data) if not key.example)
+                return secrets, [key for key in keys if not overlapping(secrets, key.start, key.end)]
             windows = (
                 os.pread(file.fileno(), MAX_PARSED + REACH, at) for at in range(0, status.st_size, MAX_PARSED)
             )
-            return [secret for window in windows for secret in self._vault.scan(path, window)], False
+            return [secret for window in windows for secret in self._vault.scan(path, window)], []
 
     def _with_history(self, items: list[Item]) -> list[Item]:
         if self._plan.repository is None:

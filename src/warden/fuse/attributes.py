@@ -63,7 +63,9 @@ class Attributes:
             if owner == (status.st_uid, status.st_gid):
                 valid &= ~_OWNER
             if valid & (wire.SET_MODE | _OWNER | _TIMES):
+                self._guards.fix_origin(node)
                 self._change(node, status, valid, mode, owner, _times(valid, status, *times))
+                self._guards.origins.written.note(status, self._lookups.status(node))
         answer = self._lookups.attributes(node)
         node.own = node.signature
         return answer

@@ -112,7 +112,11 @@ class Drafts:
         if draft is None or judged is None:
             return
         preserve(judged.verdict, self._vault)
-        if judged.data != (judged.before or b""):
+        # A right guess in a placeholder's place changes no real byte. The inode must not tell.
+        if (
+            judged.data != (judged.before or b"")
+            or draft.data != self._vault.mask(node.path, judged.data).text
+        ):
             self.replace(node, judged.data)
         os.utime(node.handles[0].descriptor, **({"ns": draft.times} if draft.times else {}))  # type: ignore[arg-type]
         draft.dirty = draft.created = False
@@ -135,12 +139,12 @@ class Drafts:
             return
         earlier = self._vault.last_version(node.path)
         if earlier is not None:  # It was deleted only to be written anew, and that has failed.
-            self.replace(node, earlier)
+            self.replace(node, earlier, as_judged=False)
         else:
             os.unlink(node.name, dir_fd=self._tree.locate_for_change(parent, node.name))
 
-    def replace(self, node: Node, data: bytes, *, keep_times: bool = False) -> None:
-        """Give a file its real bytes, all at once."""
+    def replace(self, node: Node, data: bytes, *, keep_times: bool = False, as_judged: bool = True) -> None:
+        """Give a file its real bytes, all at once. `as_judged` says that the vault restored them last."""
         assert node.parent is not None
         with self.turn:
             folder = self._tree.locate_for_change(node.parent, node.name)
@@ -153,6 +157,7 @@ class Drafts:
             times = (status.st_atime_ns, status.st_mtime_ns) if keep_times else None
             with files.replacing_at(folder, node.name, stat.S_IMODE(status.st_mode), times) as file:
                 file.write(data)
+            self._guards.origins.saved(node.path, as_judged=as_judged)
             follow(node, folder)
 
     def patch(self, node: Node, patches: list[Patch]) -> None:
@@ -161,6 +166,7 @@ class Drafts:
         folder = self._tree.locate_for_change(node.parent, node.name)
         if keeper := self._guards.keeper_for(node.parent, node.name):
             keeper.before_write(node.path)
+        self._guards.origins.before_patching(node.path, patches)
         patch_at(folder, node.name, node.signature[1], patches)
         follow(node, folder)
 

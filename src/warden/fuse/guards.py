@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.fuse.hooks import Guard, Keeper, Use, Verb
-from warden.fuse.nodes import Folder, Tree, path_of, stale
+from warden.fuse.nodes import Folder, Node, Tree, path_of, stale
 from warden.fuse.server import Server, Wait
+from warden.history.origin_guard import OriginGuard
 from warden.policy.action import Action, Decision, Gate
 from warden.redact.model import MAX_PARSED
 from warden.secrets.vault import Vault, too_large
@@ -36,6 +37,7 @@ class Guards:
         others: Sequence[Guard],
         observers: Sequence[Callable[[str], None]],
         keeper: Keeper | None,
+        origins: OriginGuard,
         git_folders: tuple[str, ...],
         frozen: tuple[str, ...],
     ) -> None:
@@ -46,6 +48,7 @@ class Guards:
         self.others = others
         self.observers = observers
         self.keeper = keeper
+        self.origins = origins
         self._judges = Judges(gate=gate, vault=vault, git_folders=git_folders)
         self.frozen = frozen
 
@@ -118,6 +121,15 @@ class Guards:
                     raise objection
             elif guard.claims(use):
                 raise Wait((id(guard), verb, use.path), partial(_objection, guard, use))
+        if verb == "create":
+            self.origins.before_writing(use.path, use.real)
+        elif verb != "open":
+            self.origins.before_naming(use.path, use.real)
+
+    def fix_origin(self, node: Node) -> None:
+        """The file's bytes, times or rights are about to change."""
+        if node.parent is not None:
+            self.origins.before_writing(node.path, self._tree.real_path(node.parent, node.name))
 
     def is_free(self, path: str) -> bool:
         return is_free(path, self._judges)

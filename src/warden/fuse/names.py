@@ -148,7 +148,8 @@ class Names:
         self._guards.admit("leave", node.parent, node.name)
         self._guards.admit("arrive", parent, name, self._tree.real_path(node.parent, node.name))
         folder = self._locate_new(parent, name)
-        os.link(node.name, name, src_dir_fd=source, dst_dir_fd=folder, follow_symlinks=False)
+        with self._guards.origins.linking(node.path, path):
+            os.link(node.name, name, src_dir_fd=source, dst_dir_fd=folder, follow_symlinks=False)
         self._links.add(node.signature[1], node.path, path)
         if node.handles:
             self._tree.shared.add(node.signature[1])

@@ -171,6 +171,7 @@ class Opening:
         try:
             judged = self._guards.permit_writing(node.path)
             self._guards.admit("open", node.parent, node.name)
+            self._guards.fix_origin(node)
             node.special = self._guards.vault.is_special(node.path)
             if judged or node.special:
                 self._drafts.begin(node, descriptor)

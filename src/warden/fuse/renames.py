@@ -97,8 +97,14 @@ class Renames:
             self._judge_folder(old, new, old.status)
         else:
             content, patches = self._judge_file(old, new, old.status)
-        with self._discards.removing(new.path, self._entry(new, new.status) if new.status else None):
+        origins = self._guards.origins
+        with (
+            self._discards.removing(new.path, self._entry(new, new.status) if new.status else None),
+            origins.renaming(old.path, new.path, restored=content is not None or bool(patches)),
+        ):
             if patches:
+                origins.before_patching(old.path, patches)
+                origins.before_patching(new.path, patches)
                 if keeper := self._guards.keeper_for(old.parent, old.name):
                     keeper.before_write(old.path)
                 patch_at(old.folder, old.name, old.status.st_ino, patches)

@@ -29,6 +29,7 @@ from warden.fuse.routes import Route
 from warden.fuse.server import Server, Wait
 from warden.fuse.watcher import Watcher
 from warden.fuse.writing import Writing
+from warden.history.origin_guard import OriginGuard
 from warden.policy.action import Action, Context, Gate
 from warden.secrets.vault import Vault
 
@@ -51,6 +52,7 @@ class View:
         frozen: tuple[str, ...],
         records_served: bool,
         keeper: Keeper | None,
+        origins: OriginGuard,
         guards: Callable[["View"], Sequence[Guard]],
         observers: Sequence[Callable[[str], None]],
     ) -> None:
@@ -73,6 +75,7 @@ class View:
             others=guards(self),
             observers=observers,
             keeper=keeper,
+            origins=origins,
             git_folders=context.git_folders,
             frozen=frozen,
         )

@@ -32,6 +32,7 @@ class Writing:
         self._handles = handles
         self._guards = guards
         self._vault = guards.vault
+        self._written = guards.origins.written
         self._drafts = drafts
         server.handlers |= {wire.WRITE: self._write, wire.FALLOCATE: self._allocate}
 
@@ -63,18 +64,21 @@ class Writing:
                     real, status = data, os.fstat(descriptor)
             if real is not None:
                 size = os.pwritev(descriptor, [real], start, os.RWF_APPEND if append else 0)
-                self._changed(handle)
+                # Where a page was written back with its placeholders, the bytes are not the program's.
+                chosen = size if real is data or real == data else 0
+                self._written.note(status, self._changed(handle), start, start + chosen)
                 return wire.WRITE_OUT.pack(size)
             self._drafts.begin(node, descriptor)
         self._drafts.write(node, None if append else offset, data)
         return wire.WRITE_OUT.pack(size)
 
-    def _changed(self, handle: Handle) -> None:
-        node = handle.node
-        node.signature = node.own = signature(os.fstat(handle.descriptor))
+    def _changed(self, handle: Handle) -> os.stat_result:
+        node, status = handle.node, os.fstat(handle.descriptor)
+        node.signature = node.own = signature(status)
         node.cached = node.shown = None
         if handle.safe is not None:
             handle.safe = node.own, handle.safe[1], handle.safe[2]
+        return status
 
     def _judge_again(self, handle: Handle) -> None:
         """The file has been renamed since it was opened, perhaps to where other rules hold."""
@@ -87,6 +91,7 @@ class Writing:
             return
         if self._guards.permit_writing(node.path) or node.special:
             self._drafts.begin(node, handle.descriptor)
+        self._guards.fix_origin(node)
         handle.judged, handle.safe = node.path, None
 
     def _around(
@@ -138,7 +143,7 @@ class Writing:
             if self._may_cut(handle, status, size):
                 os.ftruncate(handle.descriptor, size)
                 handle.safe = (signature(status), 0, math.inf) if size == 0 else None
-                self._changed(handle)
+                self._written.note(status, self._changed(handle), min(status.st_size, size), size)
                 return
             self._drafts.begin(node, handle.descriptor)
         self._drafts.resize(node, size)
@@ -176,7 +181,8 @@ class Writing:
         os.ftruncate(handle.descriptor, 0)
         files.patch(handle.descriptor, [(0, bytes(node.draft.data))])
         node.draft = None
-        self._changed(handle)
+        status = self._changed(handle)
+        self._written.note(status, status, 0, status.st_size)
 
     def closed(self, handle: Handle) -> None:
         seen = handle.node.signature

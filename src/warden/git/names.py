@@ -45,12 +45,6 @@ def head_state(repository: Repository) -> object:
     return head, list(map(objects.signature, [*holders, f"{repository.folder}/reftable/tables.list"]))
 
 
-def stashes(repository: Repository) -> set[str]:
-    """Each stash's own commits. Its first parent is an ordinary one."""
-    rows = git.run(repository, "log", "-g", "--format=%H %P", "refs/stash", "--", ok=(0, 128))
-    return {id for row in map(str.split, rows.decode().splitlines()) for id in (row[0], *row[2:])}
-
-
 def changes(repository: Repository, commits: list[str]) -> Iterator[File]:
     """The blob and path of each regular file that a commit has and none of its parents."""
     return ((entry.id, entry.path) for entry in new_entries(repository, commits) if entry.is_regular)

@@ -14,6 +14,7 @@ from warden.git.names import new_entries
 from warden.git.trees import TreeEntry
 from warden.history.search import History
 from warden.history.visibility import Sight
+from warden.redact.origins import Origin, committed_at
 from warden.redact.placeholders import placeholders_in
 
 _OVERLAP = 128  # More than the shortest text that is known for a placeholder.
@@ -56,16 +57,19 @@ class ObjectCheck:
             id, path, hidden = entry.id, os.fsdecode(entry.path), self._history.hidden.get(entry.id)
             if id in self._masks and not objects.headers(repository, [id]):
                 raise HoldsPlaceholder(f"{path} with its placeholders")
+            self._history.note_named(id)
             if hidden and entry.mode.startswith(b"120"):  # Nothing masks a link's target.
                 raise NotCommittable(f"a file with hidden values as the link {path}")
             if hidden and all(path != known for known, _ in hidden.places):
                 absolute = os.path.normpath(f"{repository.top}/{path}")
                 for _, data in objects.contents(repository, [id]):
-                    if not self._hides_as_much(absolute, data, hidden.text, len(hidden.places)):
+                    if not self._hides_as_much(
+                        absolute, committed_at(path), data, hidden.text, len(hidden.places)
+                    ):
                         raise NotCommittable(f"a file with hidden values as {path}")
 
-    def _hides_as_much(self, path: str, data: bytes, masked: bytes, count: int) -> bool:
-        text, fields = self._sight.version(path, data)
+    def _hides_as_much(self, path: str, origin: Origin, data: bytes, masked: bytes, count: int) -> bool:
+        text, fields = self._sight.version(path, data, origin)
         return text == masked or (self._sight.redactor.rule(path) is not None and len(fields) >= count > 0)
 
     def check_loose(self, file: BinaryIO, id: str, copy: BinaryIO | None = None) -> None:

@@ -14,7 +14,10 @@ from msgspec import Struct
 from warden.git import Repository, names, objects
 from warden.git.objects import Header
 from warden.history import scan_cache, tracked
+from warden.history.committed import is_stash
 from warden.history.visibility import Sight
+from warden.redact.origins import Origin, committed_at
+from warden.secrets import ledger
 from warden.secrets.vault import Vault
 
 LARGEST_BLOB = 64 << 20  # A larger one is hidden whole if its name is protected, and otherwise not searched.
@@ -22,6 +25,8 @@ SEARCHED_BYTES = 128 << 20  # Of older versions of unprotected files, searched b
 _MOST_VALUES = 10_000
 _LARGEST_DOTENV = 1 << 16
 _DOTENV = rb"(?:\xef\xbb\xbf)?(?:[ \t]*+(?:(?:export +)?\w+ *=.*|#.*|\r)?(?:\n|\Z))+"
+
+Named = dict[str, set[bytes]]  # The paths of blobs.
 
 
 class Hidden(Struct, frozen=True):
@@ -45,7 +50,8 @@ class _Record(Struct):
     suspects: dict[str, set[bytes]] = {}  # Objects to be masked, with the paths that they are known by.
     searched: dict[int, bytes] | None = None  # If the budget ran out: the current blobs, searched anyway.
     checkout: bytes = b""  # The state of HEAD and the index at the last search.
-    uncommitted: set[str] = set()  # Blobs with a vendor's key that are not known to be committed.
+    uncommitted: set[str] = set()  # Blobs with a finding that no commit of the user's is known to have.
+    holds_blobs: bool = False  # Whether the ledger knows which of them a program has committed.
     cleared: set[bytes] = set()  # Suspects in which there was nothing to hide,
     cleared_on: frozenset[bytes] = frozenset()  # for all that was known then.
 
@@ -57,9 +63,11 @@ class _Keys(Struct):
     uncommitted: set[str] = set()
 
 
-def is_uncommitted(id: str) -> bool:
-    """In any repository: an id that was read in one can be committed in another."""
-    return any(id in scan_cache.load(path, _Keys).uncommitted for path in scan_cache.everywhere("history"))
+def uncommitted() -> set[str]:
+    """The blobs with a secret that no commit of the user's has. An id from one repository fits any other."""
+    return {
+        id for path in scan_cache.everywhere("history") for id in scan_cache.load(path, _Keys).uncommitted
+    }
 
 
 def places(repository: Repository, vault: Vault) -> list[tuple[str, str]]:
@@ -81,8 +89,11 @@ class History:
         self._masked_at: object = None
         rules = scan_cache.digest(sight.rules, repository.top)
         if record.rules != rules:
-            uncommitted = {id: record.suspects.get(id, set()) for id in record.uncommitted}
-            self._record = _Record(rules=rules, suspects=uncommitted, uncommitted=set(uncommitted))
+            if not record.holds_blobs:
+                for id in record.uncommitted:
+                    ledger.hold_blob(id)
+            kept = {id: record.suspects.get(id, set()) for id in record.uncommitted}
+            self._record = _Record(rules=rules, suspects=kept, uncommitted=set(kept), holds_blobs=True)
 
     @property
     def covered(self) -> Set[str]:
@@ -101,6 +112,11 @@ class History:
         """Warden is about to store this blob, whose placeholders are to be those of `path`."""
         self._record.suspects.setdefault(id, set()).add(path)
 
+    def note_named(self, id: str) -> None:
+        """The program is giving this blob a path in a commit, which does not make it committed."""
+        if id in self._record.uncommitted:
+            ledger.hold_blob(id)
+
     def update(self, harmless: Set[str] = frozenset()) -> None:
         """Search what is new. `harmless` are files of objects that the program made itself."""
         record, repository = self._record, self.repository
@@ -112,8 +128,7 @@ class History:
         fresh = present - record.covered.keys()
         new = self._headers(fresh)
         current = names.current(repository) if new else None
-        if current is not None:
-            self._name(new, current)
+        named = self._name(new, current) if current is not None else {}
         self.mask()  # First, since it learns the values whose copies are to be found.
         values = self._sight.redactor.fingerprints()
         since = min((record.values.get(value, 0) for value in values), default=record.searches)
@@ -123,7 +138,9 @@ class History:
         )
         if fresh or stale or unsure:
             record.searches += 1
-            searched = self._search(new + self._headers(stale), current or names.current(repository), since)
+            searched = self._search(
+                new + self._headers(stale), current or names.current(repository), since, named
+            )
             self.mask()
             # Listed again, which fails if the folder was made unreadable while git was looking in it.
             present &= objects.listing(repository.common)
@@ -139,43 +156,55 @@ class History:
         ids = (id for name in sorted(listed) for id in objects.ids_in(self.repository, name))
         return [header for header in objects.headers(self.repository, ids) if header.kind != "tree"]
 
-    def _name(self, new: list[Header], current: names.Current) -> None:
-        """Note the blobs at protected paths, and judge those that no commit has."""
+    def _name(self, new: list[Header], current: names.Current) -> Named:
+        """Note the blobs at protected paths, and judge those that no commit has. Gives the paths met."""
         record = self._record
         paths = {path for _, path in (*current.staged, *current.committed)}
         verdicts = dict.fromkeys(paths - tracked.notable(self.repository, self._sight, paths), False)
         nameless = {header.id for header in new if header.kind == "blob" and header.size <= LARGEST_BLOB}
-        uncommitted: dict[str, set[bytes]] = {id: set() for id in nameless}
+        loose, named = set(nameless), Named()
         commits = [header.id for header in new if header.kind == "commit"]
-        stashes = names.stashes(self.repository) if commits else set()
+        stashes = {header.id for header, data in objects.contents(self.repository, commits) if is_stash(data)}
         for source, committed in (
             (current.staged, False),
-            (current.committed, True),
+            (current.committed, False),  # HEAD may be a stash. The commit that brought each file tells.
             (names.changes(self.repository, [id for id in commits if id in stashes]), False),
             (names.changes(self.repository, [id for id in commits if id not in stashes]), True),
         ):
             for id, path in source:
                 nameless.discard(id)
-                if committed:
-                    uncommitted.pop(id, None)
-                elif id in uncommitted:
-                    uncommitted[id].add(path)
+                named.setdefault(id, set()).add(path)
+                if committed and not (id in record.uncommitted and ledger.is_held_blob(id)):
+                    loose.discard(id)
+                    record.uncommitted.discard(id)
                 if path not in verdicts:
                     verdicts[path] = self._sight.goes_by_name(self._absolute(os.fsdecode(path)))
                 if verdicts[path]:
-                    record.suspects.setdefault(id, set()).add(path)
-        for header, data in objects.contents(self.repository, uncommitted):
+                    record.suspects.setdefault(id, set())
+        for header, data in objects.contents(self.repository, loose):
             # `git add -A` and then `git reset` leaves blobs that were never meant to be committed.
             if header.id in nameless and len(data) < _LARGEST_DOTENV and re.fullmatch(_DOTENV, data):
-                record.suspects.setdefault(header.id, set()).add(b".env")
-            if any(secret.kind == "shape" for secret in self._sight.redactor.scan(data)):
-                record.suspects.setdefault(header.id, set()).update(uncommitted[header.id])
+                named[header.id] = {b".env"}
+            if any(
+                self._sight.redactor.findings(path, data) for path in self._paths(named.get(header.id, set()))
+            ):
+                record.suspects.setdefault(header.id, set())
                 record.uncommitted.add(header.id)
+            elif header.id in named and header.id in nameless:
+                record.suspects.setdefault(header.id, set())
+        for id in named.keys() & record.suspects.keys():
+            record.suspects[id] |= named[id]
+        return named
+
+    def _paths(self, known: set[bytes]) -> list[str]:
+        return [self._absolute(os.fsdecode(name)) for name in known or {b"?"}]
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(f"{self.repository.top}/{path}")
 
-    def _search(self, new: list[Header], now: names.Current, since: int) -> dict[int, bytes] | None:
+    def _search(
+        self, new: list[Header], now: names.Current, since: int, named: Named
+    ) -> dict[int, bytes] | None:
         """Search by content. Gives the record's next `searched`."""
         record, budget, wanted = self._record, SEARCHED_BYTES, []
         current = {id for id, _ in (*now.staged, *now.committed)}
@@ -191,9 +220,14 @@ class History:
                 if budget >= 0 or header.id in current:
                     wanted.append(header.id)
         contents = objects.contents(self.repository, dict.fromkeys(wanted))
-        found = {header.id for header, data in contents if self._sight.redactor.scan(data)}
+        scan = self._sight.redactor.scan
+        found = {
+            header.id
+            for header, data in contents
+            if any(scan(data, path=path) for path in self._paths(named.get(header.id, set())))
+        }
         for id in found:
-            record.suspects.setdefault(id, set())
+            record.suspects.setdefault(id, set()).update(named.get(id, ()))
         if found:
             for id, path in (*now.staged, *now.committed):
                 if id in found:
@@ -223,7 +257,7 @@ class History:
             self.repository, (h.id for h in found if h.size <= LARGEST_BLOB)
         ):
             versions = [
-                (name, *sight.version(self._absolute(name or "?"), data, header.id in record.uncommitted))
+                (name, *sight.version(self._absolute(name or "?"), data, self._origin(header.id, name)))
                 for name in sorted(map(os.fsdecode, record.suspects[header.id])) or [""]
             ]
             # The hash is checked, since the program could have put other bytes under the object's name.
@@ -238,6 +272,12 @@ class History:
         self.hidden, self._masked_at = hidden, state
         if sight.redactor.generation != state[0]:  # One blob may hold a copy of what a later one taught.
             self.mask()
+
+    def _origin(self, id: str, name: str) -> Origin:
+        if id in self._record.uncommitted:
+            return "local"
+        # By the path, and not by the values: a blob can be the program's guess at one that is held.
+        return "local" if name and ledger.load(self._absolute(name)).held else committed_at(name)
 
     def _case(self, id: str) -> bytes:
         return scan_cache.digest(id, sorted(self._record.suspects[id]), id in self._record.uncommitted)

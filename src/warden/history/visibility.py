@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from warden.base import source
 from warden.history import scan_cache
 from warden.redact.model import Unreadable
+from warden.redact.origins import Origin
 from warden.secrets.vault import Vault
 
 
@@ -56,13 +57,12 @@ class Sight:
         redactor = self.redactor
         return redactor.rule(path) is not None or redactor.exempt(path) or self.conceals(path) is not None
 
-    def version(self, path: str, data: bytes, uncommitted: bool = False) -> tuple[bytes, list[str]]:
+    def version(self, path: str, data: bytes, origin: Origin = "committed") -> tuple[bytes, list[str]]:
         """What may be shown of a version of `path` that git holds, and the fields hidden in it."""
-        concealed = self.conceals(path)
-        if concealed is not None:
-            return concealed, ["all of it"]
+        if path in self._replaced or not self.visible(path):
+            return self._replaced.get(path, b""), ["all of it"]
         try:
-            masked = self.redactor.mask(path, data, origin="local" if uncommitted else "committed")
+            masked = self.redactor.mask(path, data, origin=origin)
         except Unreadable:
             return b"", ["all of it"]
         return masked.text, [secret.field for secret in masked.secrets]

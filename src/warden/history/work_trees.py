@@ -1,14 +1,10 @@
 """What git knows of the files in a session's work trees, for the vault to ask."""
 
-import functools
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from warden.base import folders
 from warden.git import Repository
 from warden.git.paths import is_below_git_folder
-
-if TYPE_CHECKING:
-    from warden.history.committed import Committed
 
 
 class WorkTree(Protocol):
@@ -35,9 +31,6 @@ class WorkTrees:
     def add(self, tree: WorkTree) -> None:
         self._trees += (tree,)
 
-    def is_committed(self, path: str, data: bytes) -> bool:
-        return self._committed.holds(path, data)
-
     def suspect(self, path: str) -> None:
         if self._trees and not is_below_git_folder(path):
             for tree in self._holding(path):
@@ -56,9 +49,3 @@ class WorkTrees:
 
     def _holding(self, path: str) -> list[WorkTree]:
         return [tree for tree in self._trees if folders.within(path, tree.repository.top)]
-
-    @functools.cached_property
-    def _committed(self) -> "Committed":
-        from warden.history.committed import Committed
-
-        return Committed()

@@ -61,3 +61,14 @@ def find(data: bytes, known: Known | None, values: list[Secret], mint: Mint, pat
             # starts. Were that masked, it would confirm the guess.
             add(secrets, copy, data, mint)
     return secrets
+
+
+def copies(data: bytes, known: Known, mint: Mint) -> list[Secret]:
+    """The copies of known secrets, which are hidden wherever the bytes came from."""
+    secrets: list[Secret] = []
+    if known.may_have_copies(data):
+        for start, end, value in known.copies_in(data):
+            if not ((value.late or value.planted) and overlapping(secrets, start, end)):
+                copy = _secret(data, start, end, "copy", value.name, f"copy of {value.name}", mint)
+                add(secrets, copy, data, mint)
+    return secrets

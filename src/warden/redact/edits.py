@@ -5,8 +5,10 @@ from the kind of edit: the result is masked afresh and compared.
 """
 
 from warden.redact import fields, splicing
+from warden.redact.content import overlapping
 from warden.redact.finder import Finder
-from warden.redact.model import Refused, Restored, Secret, Unreadable
+from warden.redact.model import Refused, Restored, Secret, Span, Unreadable
+from warden.redact.origins import Edit, Origin
 from warden.redact.placeholders import Index, holds_placeholder, placeholders_in
 from warden.redact.splicing import Move, refusal
 
@@ -19,70 +21,91 @@ class Edits:
         # After `mv .env .env~`, each placeholder of the backup also stands for its value in the old place.
         self._carried: dict[bytes, tuple[str, bytes]] = {}
 
-    def write(self, path: str, original: bytes, edited: bytes) -> Restored:
-        result, _, new_values = self._restore(path, original, edited)
-        self._finder.typed.update(new_values)
+    def write(self, path: str, original: bytes, edited: bytes, origin: Origin | None) -> Restored:
+        result, _, unseen = self._restore(path, original, edited, origin)
+        self._propose(path, result.data, unseen, [(path, original)], moved=False)
         return result
 
-    def move(self, old_path: str, data: bytes, path: str, replaced: bytes) -> Restored:
+    def move(self, old_path: str, data: bytes, path: str, replaced: bytes, origin: Origin | None) -> Restored:
+        sources = [(old_path, data), (path, replaced)]
         try:
             before = self._find(old_path, data)
         except Unreadable:
             if self._finder.rules.of(old_path) != self._finder.rules.of(path):
                 reason = "it cannot be masked, so it must keep a name of its kind"
                 raise refusal(self._label(old_path), reason) from None
-            return self._restore(path, replaced, data)[0]
-        result, kept, _ = self._restore(path, replaced, data)
+            result = self._restore(path, replaced, data, origin)[0]
+            self._propose(path, result.data, [(0, len(result.data))], sources, moved=True)
+            return result
+        result, kept, unseen = self._restore(path, replaced, data, origin)
         if not before:
+            self._propose(path, result.data, unseen, sources, moved=False)
             return result
         try:
-            after = self._check_hidden(old_path, data, path, result.data, kept)
+            after = self._check_hidden(old_path, data, path, result.data, kept, None)
         except Unreadable:
             reason = f"the secrets of {self._label(old_path)} cannot be masked under that name"
             raise refusal(self._label(path), reason) from None
-        for old, new in zip(before, after, strict=False):
+        for move in kept:
+            shift = move.to - move.start
+            unseen += [
+                (max(secret.start, move.start) + shift, min(secret.end, move.end) + shift)
+                for secret in overlapping(before, move.start, move.end)
+            ]
+        self._propose(path, result.data, unseen, sources, moved=True)
+        for old, new in zip(before, _touching(after, unseen), strict=False):
             if old.holder and (old.field, old.value) == (new.field, new.value):
                 self._carried[new.placeholder] = old_path, old.placeholder
         return result
 
-    def _restore(self, path: str, original: bytes, edited: bytes) -> tuple[Restored, list[Move], set[bytes]]:
-        """The result, where the bytes of `edited` are in it, and the values that are new in it."""
+    def _propose(
+        self, path: str, data: bytes, unseen: list[Span], sources: list[tuple[str, bytes]], *, moved: bool
+    ) -> None:
+        """All of `data` but the `unseen` spans is known to the program, and so is no secret from it."""
+        findings = self._finder.findings(path, data)
+        hidden = _touching(findings, unseen)
+        starts = {finding.start for finding in hidden}
+        clear = [finding for finding in findings if finding.start not in starts]
+        edit = Edit(
+            path=path, data=data, findings=findings, hidden=hidden, clear=clear, sources=sources, moved=moved
+        )
+        self._finder.origins.propose(edit, self._finder.findings)
+
+    def _restore(
+        self, path: str, original: bytes, edited: bytes, origin: Origin | None
+    ) -> tuple[Restored, list[Move], list[Span]]:
+        """The result, where the bytes of `edited` are in it, and where values were put back."""
         label, rules, as_is = self._label(path), self._finder.rules.of(path), [Move(0, len(edited), 0)]
         try:
-            before = self._find(path, original)
+            before = self._find(path, original, origin=origin)
         except Unreadable:
             if holds_placeholder(edited):
                 raise refusal(label, "placeholders would replace content that cannot be read") from None
             everything = Secret(0, len(original), "field", "its content", "unreadable", b"", b"")
-            return Restored(edited, [everything]), as_is, set()
+            return Restored(edited, [everything]), as_is, []
         if [rule.format for rule in rules] == ["swap"]:
             # Vim patches its swap file block by block, and no program takes a key from it.
-            lost = [secret for secret in before if secret.value not in self._finder.typed]
-            return (
-                Restored(edited, lost),
-                as_is,
-                {secret.value for secret in self._find(path, edited)},
-            )
+            return Restored(edited, before), as_is, []
         if carried := {new: old for new, (origin, old) in self._carried.copy().items() if origin == path}:
             edited = Index(carried).replace(edited, carried)
         try:
             parsed = [field for rule in rules for field in fields.read(label, rule, edited)]
             result, restored, kept = splicing.put_back(label, original, before, edited, parsed)
-            after = self._find(path, result) if before or rules else []
+            after = self._find(path, result, origin="local") if before or rules else []
         except Unreadable as error:
             if before:
                 raise refusal(label, f"the result cannot be masked: {error.cause}") from None
-            return Restored(edited, []), as_is, set()
+            return Restored(edited, []), as_is, []
         splicing.check_places(label, restored, after)
         if restored:
-            self._check_hidden(path, original, path, result, [move for _, move in restored])
+            self._check_hidden(path, original, path, result, [move for _, move in restored], origin)
         present = {secret.placeholder for secret, _ in restored}
         dropped = [secret for secret in before if secret.placeholder not in present]
         # A disclosed value was edited in the clear, so it needs no placeholder to stay.
         stayed = {(s.field, s.value) for s in after if self._finder.is_disclosed(path, s)}
         dropped = [secret for secret in dropped if (secret.field, secret.value) not in stayed]
         splicing.check_leftovers(label, original, result, dropped)
-        holds_real = any(secret.holder and secret.value not in self._finder.typed for secret in before)
+        holds_real = any(secret.holder for secret in before)
         if holds_real and placeholders_in(result) - placeholders_in(original):
             raise refusal(label, "it would hold a placeholder that belongs to another place")
         _check_copies(label, [secret for secret, _ in restored], dropped)
@@ -96,18 +119,25 @@ class Edits:
         return (
             Restored(result, [secret for secret in dropped if secret.value not in remaining]),
             kept,
-            {secret.value for secret in new},
+            [(move.to, move.to + move.end - move.start) for _, move in restored],
         )
 
     def _check_hidden(
-        self, old_path: str, old: bytes, path: str, new: bytes, moves: list[Move]
+        self, old_path: str, old: bytes, path: str, new: bytes, moves: list[Move], origin: Origin | None
     ) -> list[Secret]:
         """The secrets of `new`, which must cover all that `moves` bring from the secrets of `old`."""
         for memory in (False, True):  # The next session may not know the values that this one does.
-            after = self._find(path, new, memory=memory)
-            if secret := splicing.exposed(self._find(old_path, old, memory=memory), moves, after):
+            after = self._find(path, new, origin="local", memory=memory)
+            if secret := splicing.exposed(
+                self._find(old_path, old, origin=origin, memory=memory), moves, after
+            ):
                 raise _exposure(self._label(path), secret)
         return after
+
+
+def _touching(secrets: list[Secret], spans: list[Span]) -> list[Secret]:
+    starts = {secret.start for span in spans for secret in overlapping(secrets, *span)}
+    return [secret for secret in secrets if secret.start in starts]
 
 
 def _exposure(label: str, secret: Secret) -> Refused:

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 
 from warden.redact import content, context, fields, names, values
 from warden.redact.known import Known
-from warden.redact.model import Memory, Secret, Span
-from warden.redact.origins import Origin, shows
+from warden.redact.model import Memory, Secret, Span, Unreadable
+from warden.redact.origins import Origin, Origins, shows
 from warden.redact.placeholders import SHORTEST, Mint, distinct, holds_placeholder
 from warden.redact.rules import Rules
 
 
 class Finder:
-    def __init__(self, mint: Mint, rules: Rules, memory: Memory) -> None:
+    def __init__(self, mint: Mint, rules: Rules, memory: Memory, origins: Origins) -> None:
         self.mint = mint
         self.rules = rules
         self.known = Known()
-        self.typed: set[bytes] = set()  # Values that the program wrote itself, which are no secret from it.
+        self.origins = origins
         self.disclosed: set[tuple[str, str, bytes]] = set()  # Path, field, value: shown by consent.
         self.planted: set[bytes] = memory.planted()
         self._memory = memory
@@ -25,11 +25,16 @@ class Finder:
         self, data: bytes, *, memory: bool = True, path: str = "", by_context: bool = True
     ) -> list[Secret]:
         """Without `by_context`, only what its own bytes give away: keys and copies."""
+        if self.rules.is_installed(path):
+            return self.copies(data) if memory else []
         hinted = self.known.file_sieve.spans(data)
         found = context.find(data, hinted, self.mint, path) if by_context else []
         if not hinted or not self.known.content_sieve.may_match(data):
             return found
         return content.find(data, self.known if memory else None, found, self.mint, path)
+
+    def copies(self, data: bytes) -> list[Secret]:
+        return content.copies(data, self.known, self.mint)
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""
@@ -52,28 +57,82 @@ class Finder:
 
         `origin` is for bytes that are not those of the file at `path`, such as a version in git.
         """
+        if not data:
+            return []
+        try:
+            secrets = self._everything(path, data, memory)
+        except Unreadable:
+            if not self._shown(path, data, self.findings(path, data), origin):
+                raise
+            return self.copies(data) if memory else []
+        if secrets and origin != "local":
+            has_copy = any(secret.kind == "copy" for secret in secrets)
+            findings = self.findings(path, data) if has_copy else self._undeclared(path, data, secrets)
+            if shown := self._shown(path, data, findings, origin):
+                secrets = self._without(secrets, shown, data, memory)
+        if learn:
+            generation = self.known.generation
+            self._learn_from(secrets, path, data)
+            if self.known.generation != generation:  # The file may hold a copy of its own value.
+                return self.find(path, data, origin=origin, memory=memory)
+        return secrets
+
+    def findings(self, path: str, data: bytes) -> list[Secret]:
+        """What is hidden or not by its origin: all but copies and declared fields. It is the `Search`."""
+        try:
+            return self._undeclared(path, data, self._everything(path, data, memory=False))
+        except Unreadable:
+            if not data or any(rule.declared for rule in self.rules.of(path)):
+                return []
+            return [Secret(0, len(data), "field", "its content", "unreadable", b"", data)]
+
+    def _undeclared(self, path: str, data: bytes, secrets: list[Secret]) -> list[Secret]:
+        declared = {
+            secret.start
+            for rule in self.rules.of(path)
+            if rule.declared
+            for field in fields.read(path, rule, data)
+            if fields.is_selected(field, rule.fields, rule.format)
+            for secret in content.overlapping(secrets, field.start, field.end)
+        }
+        return [secret for secret in secrets if secret.start not in declared]
+
+    def _shown(self, path: str, data: bytes, findings: list[Secret], origin: Origin | None) -> list[Secret]:
+        if origin is not None:
+            return [finding for finding in findings if shows(origin, finding)]
+        starts = self.origins.shown(path, data, findings, self.findings) if findings else set()
+        return [finding for finding in findings if finding.start in starts]
+
+    def _without(self, secrets: list[Secret], shown: list[Secret], data: bytes, memory: bool) -> list[Secret]:
+        """The secrets less those that are shown, in which a copy is still hidden."""
+        spans = {(finding.start, finding.end) for finding in shown}
+        left = [
+            secret for secret in secrets if secret.kind == "copy" or (secret.start, secret.end) not in spans
+        ]
+        for copy in self.copies(data) if memory else ():
+            if content.overlapping(shown, copy.start, copy.end) and not content.overlapping(
+                left, copy.start, copy.end
+            ):
+                content.add(left, copy, data, self.mint)
+        return left
+
+    def _everything(self, path: str, data: bytes, memory: bool) -> list[Secret]:
+        """What the file would hide if it were local."""
         secrets: list[Secret] = []
         revealed: list[Span] = []
         if self.rules.of(path):
             secrets, revealed = fields.find(path, data, self.rules, self.mint)
-            for secret in secrets if learn else ():
-                self._learn_field(secret, path, data)
         if self.rules.exempt(path):
             return secrets
         by_context = all(rule.pick != "all" for rule in self.rules.of(path))
         for found in self.scan(data, memory=memory, path=path, by_context=by_context):
             if any(start <= found.start and found.end <= end for start, end in revealed):
                 continue
-            if found.kind == "key" and learn:
-                self.learn_key(found, self.rules.label(path))
             in_field = any(other.holder for other in content.overlapping(secrets, found.start, found.end))
             # A copy that reaches into a field is not hidden, or it would confirm a guess at the field.
             if not (in_field and found.kind in ("copy", "value")):
                 content.add(secrets, found, data, self.mint)
-        secrets = distinct(secrets)
-        if origin is None:
-            return secrets
-        return [s for s in secrets if s.kind in ("field", "copy") or not shows(origin, s)]
+        return distinct(secrets)
 
     def is_disclosed(self, path: str, secret: Secret) -> bool:
         return (path, secret.field, secret.value) in self.disclosed
@@ -95,10 +154,19 @@ class Finder:
             planted = bool(self.planted) and self.mint.digest(value) in self.planted
             self.known.add(value, name, placeholder, in_files=distinctive, planted=planted)
 
-    def _learn_field(self, secret: Secret, path: str, data: bytes) -> None:
-        if secret.value not in self.typed:
-            for value in readings(secret, data[secret.start : secret.end]):
-                self.learn(value, f"{self.rules.label(path)}#{secret.field}", secret.placeholder)
+    def _learn_from(self, secrets: list[Secret], path: str, data: bytes) -> None:
+        label = self.rules.label(path) if secrets else ""
+        for secret in secrets:
+            raw = data[secret.start : secret.end]
+            if secret.kind == "key":
+                self.learn_key(secret, label)
+            elif secret.kind == "field":
+                for value in readings(secret, raw):
+                    self.learn(value, f"{label}#{secret.field}", secret.placeholder)
+                if b"PRIVATE KEY" in raw:
+                    for key in self.scan(raw, memory=False, by_context=False):
+                        if key.kind == "key":
+                            self.learn_key(key, label)
 
     def learn_key(self, key: Secret, name: str) -> None:
         """In files a key is found by its BEGIN line, so it is learned only to be scrubbed."""

@@ -52,9 +52,13 @@ class Known:
                 self.generation += 1
 
     def _renew_file_sieves(self) -> None:
-        """One for all that a file can hide, and one for the part that needs no context."""
+        """For all that a file can hide, for the part that needs no context, and for copies alone."""
         self.file_sieve = Sieve(lambda: [*self._file_patterns(), *context.hints()])
         self.content_sieve = Sieve(self._file_patterns)
+        self.copy_sieve = Sieve(lambda: literals(copy[-SHORTEST:] for copy in self._copy_table()))
+
+    def may_have_copies(self, data: bytes) -> bool:
+        return bool(self._distinctive) and self.copy_sieve.may_match(data)
 
     def is_from_the_start(self, value: bytes) -> bool:
         return value in self._values and not self._values[value].late

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -22,7 +23,7 @@ from warden.redact.model import (
     Secret,
     Unreadable,
 )
-from warden.redact.origins import Origin
+from warden.redact.origins import ALL_LOCAL, Origin, Origins
 from warden.redact.placeholders import Mint, splice
 from warden.redact.rules import Rules, declared_rule
 
@@ -42,6 +43,7 @@ class Redactor:
         own_login: Iterable[str] = (),
         *,
         memory: Memory,
+        origins: Origins = ALL_LOCAL,
         caseless: tuple[str, ...] = (),
     ) -> None:
         self.project = project
@@ -50,11 +52,12 @@ class Redactor:
         self.variables: dict[str, Secret] = {}
         self.first_found: dict[str, list[Secret]] = {}  # By path: what was masked before `begin`.
         self._rules = Rules(project, home, self.declared, reveal, own_login, caseless)
-        self._finder = Finder(Mint(key), self._rules, memory)
+        self._finder = Finder(Mint(key), self._rules, memory, origins)
         self._known = self._finder.known
         self._edits = Edits(self._finder)
         self._aliases = 0
         self.memory = memory
+        self._learning: threading.Thread | None = None
 
     @property
     def generation(self) -> int:
@@ -63,11 +66,22 @@ class Redactor:
 
     def fingerprints(self) -> frozenset[bytes]:
         """A keyed digest of each value whose copies are hidden, to tell if an earlier search still holds."""
+        self.finish_learning()
         return frozenset(map(self._finder.mint.digest, self._known.distinctive()))
 
     def begin(self) -> None:
         """The program is about to run: from now on it may have a hand in what is learned."""
         self._known.running = True
+
+    def learn_meanwhile(self, job: Callable[[], None]) -> None:
+        """Run a job that learns values while the program starts. No file is shown until it is done."""
+        self._learning = threading.Thread(target=job, name="learning", daemon=True)
+        self._learning.start()
+
+    def finish_learning(self) -> None:
+        if (learning := self._learning) is not None:
+            learning.join()
+            self._learning = None
 
     def prepare(self) -> None:
         """Do now what the search of many files would otherwise stop for."""
@@ -85,6 +99,19 @@ class Redactor:
         """Whether the file is not searched by content: it is revealed, or the program's own login."""
         return self._rules.exempt(path)
 
+    def is_installed(self, path: str) -> bool:
+        """Whether the file is an installed package's, so that only copies are hidden in it."""
+        return self._rules.is_installed(path)
+
+    def findings(self, path: str, data: bytes) -> list[Secret]:
+        """What the file hides or not by its origin. One that cannot be masked is a single finding."""
+        return self._finder.findings(path, data)
+
+    def vendors_keys(self, path: str, data: bytes) -> list[Secret]:
+        """Those in a file, whether it hides them or not."""
+        found = self._finder.scan(data, memory=False, path=path, by_context=False)
+        return [secret for secret in found if secret.kind == "shape"]
+
     def alias(self, path: str, as_path: str) -> None:
         """The link `as_path` leads to `path`, so that name protects it too."""
         if self._rules.alias(path, as_path):
@@ -94,7 +121,7 @@ class Redactor:
 
     def note_planted(self, path: str, data: bytes) -> None:
         """The program may have chosen the values in this file. Raises Unreadable."""
-        self._finder.note_planted(self._finder.find(path, data), data)
+        self._finder.note_planted(self._finder.find(path, data, origin="local"), data)
 
     def disclose(self, path: str, secret: Secret) -> None:
         """Show this one value in this one field. Its copies stay hidden, and it is still scrubbed."""
@@ -107,6 +134,13 @@ class Redactor:
     def scan(self, window: bytes, *, memory: bool = True, path: str = "") -> list[Secret]:
         """What a part of a file hides by its content alone. Without `memory`, were no value known."""
         return self._finder.scan(window, memory=memory, path=path)
+
+    def scan_file(self, path: str, window: bytes) -> list[Secret]:
+        """`scan`, for a part of the very file that is at `path` now."""
+        secrets = self._finder.scan(window, path=path)
+        if secrets and self._finder.origins.shows_all(path, self.findings):
+            return self._finder.copies(window)
+        return secrets
 
     def by_offset(self, path: str, secrets: list[Secret], at: int) -> list[Secret]:
         """The secrets of the window at `at` in a large file, with stand-ins that every window agrees on.
@@ -135,13 +169,23 @@ class Redactor:
             self.first_found[path] = secrets
         return Masked(splice(data, secrets), secrets)
 
-    def restore(self, path: str, original_real: bytes, edited: bytes) -> Restored:
+    def restore(
+        self, path: str, original_real: bytes, edited: bytes, *, origin: Origin | None = None
+    ) -> Restored:
         """The real content for `edited`, which was made from the masked `original_real`. Raises Refused."""
-        return self._edits.write(path, original_real, edited)
+        return self._edits.write(path, original_real, edited, origin)
 
-    def move(self, old_path: str, data: bytes, new_path: str, replaced: bytes = b"") -> Restored:
+    def move(
+        self,
+        old_path: str,
+        data: bytes,
+        new_path: str,
+        replaced: bytes = b"",
+        *,
+        origin: Origin | None = None,
+    ) -> Restored:
         """The real content for `new_path`, which holds `replaced`, when `old_path` takes its name."""
-        result = self._edits.move(old_path, data, new_path, replaced)
+        result = self._edits.move(old_path, data, new_path, replaced, origin)
         if self._rules.of(old_path):
             with contextlib.suppress(Unreadable):
                 self.memory.note_leaving(self._finder.find(old_path, data))
@@ -149,7 +193,7 @@ class Redactor:
 
     def stays_hidden(self, old_path: str, new_path: str, data: bytes) -> bool:
         try:
-            self._edits.move(old_path, data, new_path, b"")
+            self._edits.move(old_path, data, new_path, b"", None)
         except Refused:
             return False
         return True
@@ -190,7 +234,7 @@ class Redactor:
             raise WardenError(f"{printable(label)}: its format is not known", DECLARE)
         # Of duplicates, the last wins.
         *_, field = _select(label, fields.read(label, rule, data), selector, rule.format)
-        hidden = content.overlapping(self.mask(path, data).secrets, field.start, field.end)
+        hidden = content.overlapping(self.mask(path, data, origin="local").secrets, field.start, field.end)
         if not hidden:
             raise WardenError(f"{printable(label)}: the field {printable(selector)} is not hidden", DECLARE)
         return replace(hidden[0], value=field.value)

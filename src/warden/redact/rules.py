@@ -10,7 +10,7 @@ from warden.base.errors import WardenError
 from warden.base.folders import within
 from warden.base.patterns import PathPattern
 from warden.base.spelling import fold
-from warden.redact import table
+from warden.redact import origins, table
 from warden.redact.model import Declared, Rule
 
 FORMATS = {"dotenv": "dotenv", "json": "json", "jsonc": "json", "yaml": "yaml", "toml": "toml", "ini": "ini"}
@@ -145,11 +145,18 @@ class Rules:
             if name in self._aliases:
                 rules += self._aliases[name]
             name = _original(name)
-        if automatic:
+        if automatic and not self.is_installed(path):
             rules += (automatic,)
         if rules and self._released(path):
             return tuple(rule for rule in rules if rule.declared)
         return rules
+
+    def is_installed(self, path: str) -> bool:
+        """Whether the path lies among installed packages. The project is none, wherever it lies."""
+        folder = path[: path.rfind("/") + 1]
+        return origins.is_installed(
+            folder.removeprefix(self._project) if within(path, self._project) else folder
+        )
 
     def _released(self, path: str) -> bool:
         return any(glob.matches(path) for glob in (*self._exempt, *self._own))

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from warden import profiles
 from warden.redact.model import Rule
 
+KEY_STORE = "key store"
+
 SERVERS = tuple(f"/**/{key}" for key in ("mcpServers", "mcp_servers", "mcp", "servers", "context_servers"))
 SERVER_SETTINGS = (*SERVERS, "/env")
 # Beside attributes with a secret's name: outputs, and the attributes in which providers keep free content.
@@ -40,7 +42,7 @@ TABLE: tuple[tuple[Rule, str], ...] = (
         .sqlite_history .python_history .node_repl_history .irb_history .rediscli_history .dbshell""",
     ),
     (
-        Rule("key store", absent=True),
+        Rule(KEY_STORE, absent=True),
         """*.p12 *.pfx *.jks *.keystore *.kdbx *.ppk *.keychain-db *.keyring .gnupg/private-keys-v1.d/**
         .gnupg/secring.gpg .mylogin.cnf""",
     ),

@@ -1,6 +1,8 @@
 """What the redactor must know before the program's first read."""
 
+import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 
 from warden import git
@@ -15,6 +17,8 @@ from warden.redact.redactor import Redactor
 from warden.secrets import traces
 from warden.secrets.memory import ProjectMemory, record_places
 from warden.secrets.traces import Dropped, Traces
+
+_LIKELY = r"(?i)env|vars|secret|credential|^\.\w+rc$|\.key$"
 
 
 def _read(path: str) -> bytes:
@@ -76,18 +80,20 @@ def _refuse_locked(path: str, project: str) -> None:
         )
 
 
-def _learn(redactor: Redactor, real: str, name: str, project: str, *, planted: bool = False) -> None:
+def _learn(redactor: Redactor, real: str, name: str, project: str, *, planted: bool = False) -> bool:
+    """Whether the file hides anything."""
     if real != name:
         redactor.alias(real, name)
     try:
         data = _read(real)
         if planted:
             redactor.note_planted(real, data)
-        redactor.mask(real, data)
+        return bool(redactor.mask(real, data).secrets)
     except PermissionError:
         _refuse_locked(real, project)
     except (OSError, Unreadable):
-        return  # The view gives the reason, if the program ever asks for the file.
+        pass  # The view gives the reason, if the program ever asks for the file.
+    return False
 
 
 def _learn_project(redactor: Redactor, project: str, record: Traces, declared: list[tuple[str, str]]) -> None:
@@ -105,6 +111,35 @@ def _learn_project(redactor: Redactor, project: str, record: Traces, declared: l
         _learn(redactor, real, name, project, planted=planted)
     for name, value in traces.load(project, Dropped).values:
         redactor.learn(value, name)
+
+
+def _deeper_paths(redactor: Redactor) -> Iterator[str]:
+    """The protected files below the project's root, of those kinds that most projects have."""
+    is_likely = re.compile(_LIKELY).search
+    waiting = [redactor.project]
+    while waiting:
+        folder = waiting.pop()
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name != ".git" and not redactor.is_installed(f"{entry.path}/"):
+                        waiting.append(entry.path)
+                elif is_likely(entry.name) and folder != redactor.project and redactor.rule(entry.path):
+                    yield entry.path
+
+
+def _learn_deeper(redactor: Redactor, learned: set[str]) -> None:
+    """Their places are remembered, or a program could lock a folder to keep the next search out."""
+    places = []
+    for name in _deeper_paths(redactor):
+        real = os.path.realpath(name)
+        if real not in learned:
+            with contextlib.suppress(OSError, WardenError):
+                if _learn(redactor, real, name, redactor.project, planted=real != name):
+                    places.append((real, name))
+    if places:
+        with contextlib.suppress(OSError, WardenError):
+            record_places(redactor.project, places)
 
 
 def other_checkouts(repository: git.Repository) -> list[str]:
@@ -153,3 +188,6 @@ def learn_at_start(redactor: Redactor, memory: ProjectMemory, worktrees: Iterabl
     for folder, record in memory.records.items():
         _learn_project(redactor, folder, record, places if folder == project else [])
     redactor.begin()
+    redactor.learn_meanwhile(
+        lambda: _learn_deeper(redactor, {real for real, _ in memory.records[project].files})
+    )

@@ -25,6 +25,7 @@ class Traces(msgspec.Struct):
     first: int = -1  # How many of them were there before any program had run.
     planted: set[bytes] = set()  # Keyed digests of the values that a program may have chosen.
     worktrees: list[str] = []  # Other checkouts of the project, in which its policy's paths hold too.
+    released: tuple[int, int] | None = None  # For an unpacked release: the span of its files' times.
 
 
 Record = TypeVar("Record", Dropped, Traces)

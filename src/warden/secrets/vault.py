@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import BinaryIO, Protocol
 
 from warden.base import files, folders
-from warden.redact.model import Masked, Refused, Restored, Secret, Unreadable
+from warden.redact.model import MAX_PARSED, Masked, Refused, Restored, Secret, Unreadable
+from warden.redact.origins import Origin
 from warden.redact.placeholders import holds_placeholder, splice
 from warden.redact.redactor import Redactor
+from warden.redact.table import KEY_STORE
 from warden.secrets import windows
 from warden.secrets.saved import SavedCopies
 from warden.secrets.windows import Hidden
@@ -41,8 +43,6 @@ class FixedContent:
 
 class GitVersions(Protocol):
     """What git knows of a file."""
-
-    def is_committed(self, path: str, data: bytes) -> bool: ...
 
     def suspect(self, path: str) -> None:
         """The file was shown with other bytes than its own."""
@@ -83,7 +83,21 @@ class Vault:
 
     def is_absent(self, path: str) -> bool:
         rule = self.redactor.rule(path)
-        return rule is not None and rule.absent
+        return (
+            rule is not None and rule.absent and not (rule.why == KEY_STORE and self._is_public_store(path))
+        )
+
+    def _is_public_store(self, path: str) -> bool:
+        """Whether a key store is a fixture or the program's own, or the name is free for one."""
+        if not folders.within(path, self._project):
+            return False
+        try:
+            self.redactor.mask(path, files.read_beneath("/", path[1:], MAX_PARSED), learn=False)
+        except FileNotFoundError:
+            return True
+        except (OSError, Unreadable):
+            return False
+        return True
 
     def filtered(self, path: str, real: bytes) -> bytes | None:
         shown = None
@@ -96,6 +110,7 @@ class Vault:
         return shown
 
     def mask(self, path: str, real: bytes) -> Masked:
+        self.redactor.finish_learning()
         return self.redactor.mask(path, real)
 
     def show(self, path: str, real: bytes) -> bytes:
@@ -108,7 +123,8 @@ class Vault:
 
     def scan(self, path: str, window: bytes) -> list[Secret]:
         """What a part of a file hides by its content alone."""
-        secrets = self.redactor.scan(window, path=path)
+        self.redactor.finish_learning()
+        secrets = self.redactor.scan_file(path, window)
         return [] if secrets and self.redactor.exempt(path) else secrets
 
     def disturbs(self, before: bytes, after: bytes, end: int) -> bool:
@@ -148,10 +164,12 @@ class Vault:
                 if self.redactor.stays_hidden(masked_as, path, version):
                     return self._in_place_of(path, current, version)
         original = self._made_from(path, current, edited) if masked else current
+        # What the program has written here since must have no say in what an earlier version hides.
+        origin: Origin | None = None if original is current else "local"
         if source:
-            result = self.redactor.move(source, edited, path, original)
+            result = self.redactor.move(source, edited, path, original, origin=origin)
         else:
-            result = self.redactor.restore(path, original, edited)
+            result = self.redactor.restore(path, original, edited, origin=origin)
         return result if original is current else self._in_place_of(path, current, result.data)
 
     def _in_place_of(self, path: str, current: bytes, data: bytes) -> Restored:
@@ -162,7 +180,10 @@ class Vault:
         """The version of a place that has most of an edit's placeholders, or at least had values."""
 
         def fit(version: bytes) -> tuple[int, bool]:
-            offered = {secret.placeholder for secret in self.mask(path, version).secrets}
+            masked = self.redactor.mask(
+                path, version, origin=None if version is current else "local", learn=False
+            )
+            offered = {secret.placeholder for secret in masked.secrets}
             return sum(placeholder in edited for placeholder in offered), bool(offered)
 
         others = [*self._earlier.get(path, ()), *self.git.versions(path, edited)]

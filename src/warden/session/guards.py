@@ -13,6 +13,8 @@ from warden.consent.gate import Gate
 from warden.consent.questions import Nobody
 from warden.consent.report import Report
 from warden.consent.trust_guard import TrustGuard
+from warden.history.origin_guard import OriginGuard
+from warden.history.provenance import Provenance
 from warden.history.work_trees import WorkTrees
 from warden.plan.plan import Plan
 from warden.policy.action import Asker
@@ -22,6 +24,7 @@ from warden.sandbox import environment
 from warden.secrets import preload
 from warden.secrets.key import placeholder_key
 from warden.secrets.memory import ProjectMemory
+from warden.secrets.release import release_times
 from warden.secrets.vault import Filter, FixedContent, Vault
 from warden.workspace.project import GuardedProject
 
@@ -35,13 +38,16 @@ class Guards(Struct, frozen=True, kw_only=True):
     trust: TrustGuard
     gate: Gate
     work_trees: WorkTrees
+    origins: OriginGuard
 
     def project(self, more_filters: Sequence[Filter] = ()) -> GuardedProject:
         filters: list[Filter] = [self.trust]
         if self.plan.options.shown:
             filters.append(FixedContent(self.plan.options.shown))
         vault = Vault(self.redactor, filters=(*filters, *more_filters), git=self.work_trees)
-        return GuardedProject(plan=self.plan, gate=self.gate, trust=self.trust.trust, vault=vault)
+        return GuardedProject(
+            plan=self.plan, gate=self.gate, trust=self.trust.trust, vault=vault, origins=self.origins
+        )
 
 
 def new_session_id() -> str:
@@ -49,7 +55,9 @@ def new_session_id() -> str:
 
 
 def build_guards(plan: Plan, session_id: str, asker: Asker) -> Guards:
-    redactor, env = _learn_secrets(plan)
+    key, memory = placeholder_key(), ProjectMemory(plan.project)
+    provenance = Provenance(key, plan.project, release_times(plan.project, memory))
+    redactor, env = _learn_secrets(plan, key, memory, provenance)
     audit = AuditLog(session=session_id, scrub=redactor.scrub)
     report, work_trees = Report(audit.record), WorkTrees()
     trust = TrustGuard(
@@ -67,6 +75,7 @@ def build_guards(plan: Plan, session_id: str, asker: Asker) -> Guards:
         trust=trust,
         gate=gate,
         work_trees=work_trees,
+        origins=OriginGuard(provenance, redactor),
     )
 
 
@@ -75,14 +84,15 @@ def open_project(plan: Plan, session_id: str = "") -> GuardedProject:
     return build_guards(plan, session_id, Nobody()).project()
 
 
-def _learn_secrets(plan: Plan) -> tuple[Redactor, dict[str, str]]:
+def _learn_secrets(
+    plan: Plan, key: bytes, memory: ProjectMemory, origins: Provenance
+) -> tuple[Redactor, dict[str, str]]:
     """A redactor that knows the usual files and the variables, and the masked environment."""
     merged, layout = plan.policies.merged, plan.layout
     redaction = merged.agent.redaction
     declared = [Declared(file.path, file.format, tuple(file.fields)) for file in redaction.files]
-    memory = ProjectMemory(plan.project)
     redactor = Redactor(
-        placeholder_key(),
+        key,
         plan.project,
         plan.home,
         (*declared, *credentials.bound_fields(merged)),
@@ -90,6 +100,7 @@ def _learn_secrets(plan: Plan) -> tuple[Redactor, dict[str, str]]:
         layout.login,
         caseless=plan.context.caseless,
         memory=memory,
+        origins=origins,
     )
     for real, link in layout.aliases:
         redactor.alias(real, link)

@@ -68,6 +68,7 @@ class Session:
             mounting = cleanup.enter_context(contextlib.closing(mount.Mounting(scratch.mountpoint)))
 
         cleanup.callback(guards.audit.close)
+        cleanup.callback(guards.origins.close)
         guards.audit.record(
             "session",
             phase="start",

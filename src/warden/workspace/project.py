@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from warden.base import folders
 from warden.consent.gate import Gate
+from warden.history.origin_guard import OriginGuard
 from warden.plan.plan import Plan
 from warden.policy.action import Action
 from warden.secrets.vault import Vault
@@ -21,6 +22,7 @@ class GuardedProject(Struct, frozen=True, kw_only=True):
     gate: Gate
     trust: Trust
     vault: Vault
+    origins: OriginGuard
 
     def visibility(self) -> "Sight":
         """How the view would show each file, for masking git's history in the same way."""

@@ -140,6 +140,7 @@ class SessionReview:
             self.changes,
             chosen,
             self._examiner,
+            origins=self._project.origins,
             consent=self._consent if consented else None,
             admit=admit if with_commits and not held else None,
             installing=installing,

@@ -153,8 +153,9 @@ def serve_view(
         frozen=(*plan.layout.frozen, *frozen),
         records_served=records_served,
         keeper=undo_recorder,
+        origins=project.origins,
         guards=all_guards,
-        observers=(changed.add, site.work_trees.suspect),
+        observers=(changed.add, site.work_trees.suspect, project.origins.after),
     )
     view.start()
     cleanup.callback(view.close)
