@@ -13,7 +13,7 @@ git stash list --format=%T; cat .env src/auth.py db.env"""
 EDIT = 'edit() { sed -i "s/^line$1 = .*/line$1 = $2/" src/auth.py; }; set -e\n'
 COMMITS = """git status -s; edit 1 1; git status -s; git diff --stat; git add src; git status -s
 git commit -qm add; edit 2 2; echo A=1 >>db.env; git commit -qam all
-edit 3 3; echo B=1 >>.env; git commit -qm one src/auth.py; git status -s
+edit 3 3; echo B=1 >>.env; git commit -qm -a src/auth.py; git status -s
 git commit -qi --amend --no-edit .env; edit 7 7; git commit -qa --amend --no-edit
  git commit -qm nothing . || echo nothing
 chmod +x src/auth.py; git commit -qam mode; git tag -am release v1; git show --stat --format=%s HEAD~
@@ -36,6 +36,11 @@ git merge -q third || git status -s; sed -i '/^[<=>]/d' src/auth.py; git commit 
 git switch -qc picks other; git cherry-pick topic~ topic >/dev/null || {
 git commit -qC CHERRY_PICK_HEAD; git cherry-pick --continue || git commit -qC CHERRY_PICK_HEAD; } >/dev/null
 echo '# wip' >>src/auth.py; git stash -q; git switch -q topic; git stash pop -q; git status -s"""
+MOVES = """git mv src/auth.py src/b.py; git commit -qm mv; echo x >>src/b.py; git restore src; git status -s
+echo x >>src/b.py; git commit -qam x; git mv src/b.py src/auth.py; git rm -q db.env; git commit -qm rm
+git revert --no-edit HEAD >/dev/null; git checkout -q main~5 -- .env; git commit -qm old
+git worktree add -q side; cd side; echo A=1 >>.env; git commit -qam side; echo B=1 >>.env; git restore .
+git status -s; cd ..; git merge -q side; git mv src/b.py src/auth.py"""
 
 
 def furnished(folder):
@@ -69,7 +74,7 @@ def run(shop, how, script):
         pytest.param("live", DISCARDS, id="live discards"),
         pytest.param("live", BRANCHES, id="live branches"),
         pytest.param("live", MERGES, id="live merges"),
-        pytest.param("overlay", MERGES, id="overlay merges"),
+        pytest.param("live", MOVES, id="live moves"),
         pytest.param("overlay", COMMITS, id="overlay commits"),
         pytest.param("copy", DISCARDS + "\n" + BRANCHES, id="copy discards and branches"),
     ],
@@ -104,7 +109,10 @@ def test_a_value_that_is_not_committed_fails_the_commit_and_is_saved_when_discar
     for_each = (
         "for how in 'add .env' 'commit -am x' 'commit -m x .env' stash; do git $how && echo passed; done"
     )
-    result = shop.inside(f"echo A=1 >>.env; {for_each}; git status -s; git restore .env; git status -s")
+    restore = "echo x >>src/auth.py; git restore .; git status -s"
+    result = shop.inside(f"echo A=1 >>.env; {for_each}; git status -s; {restore}")
+    assert "a secret in .env was dropped" in result.stderr
+    assert "a secret in src/auth.py" not in result.stderr
     assert result.stdout == " M .env\n"
     assert result.stderr.count("git cannot take .env") >= 4
     assert shop.git("rev-parse", "HEAD") == head
@@ -112,6 +120,27 @@ def test_a_value_that_is_not_committed_fails_the_commit_and_is_saved_when_discar
     assert shop.read(".env") == f"PORT=3000\nAPI_KEY={NEW}\n"
     assert mine in shop.outside("cat ~/.local/state/warden/projects/*/saved/*").stdout
     shop.assert_sound()
+
+
+def test_a_staged_commit_with_a_value_that_is_not_committed_is_not_applied(tmp_path):
+    shop = furnished(tmp_path)
+    shop.write("db.env", f"DB_PASSWORD={WEAK}\nMY_TOKEN=Vb6Nq1Zs8Kd3Xw5Tj7Lm2Hc9\n")
+    shop.warden("agent", "--", "git", "commit", "-qam", "all")
+    result = shop.warden("apply", "--yes")
+    assert result.returncode != 0
+    assert "git may not store db.env" in result.stderr
+    assert shop.git("log", "-1", "--format=%s") == "second\n"
+    shop.assert_sound()
+
+
+@pytest.mark.parametrize("how", ["live", "overlay"])
+def test_undo_takes_the_commit_back(tmp_path, how):
+    shop = furnished(tmp_path)
+    before = shop.outside(STATE).stdout
+    run(shop, how, "edit 1 1; git commit -qam edit")
+    assert shop.git("show", "HEAD:src/auth.py") == SOURCE.replace("line1 = 0", "line1 = 1")
+    assert shop.warden("undo", "--yes").returncode == 0
+    assert shop.outside(STATE).stdout == before
 
 
 def test_a_merge_does_not_lose_a_value_that_the_other_side_changed(tmp_path):

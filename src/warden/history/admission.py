@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from contextlib import AbstractContextManager, contextmanager
 from typing import BinaryIO
@@ -12,7 +13,7 @@ from warden.base.errors import WardenError
 from warden.git import Repository, objects
 from warden.git.names import new_entries
 from warden.git.trees import TreeEntry
-from warden.history.search import History
+from warden.history.search import Hidden, History
 from warden.history.visibility import Sight
 from warden.redact.origins import Origin, committed_at
 from warden.redact.placeholders import placeholders_in
@@ -63,14 +64,23 @@ class ObjectCheck:
             if hidden and all(path != known for known, _ in hidden.places):
                 absolute = os.path.normpath(f"{repository.top}/{path}")
                 for _, data in objects.contents(repository, [id]):
-                    if not self._hides_as_much(
-                        absolute, committed_at(path), data, hidden.text, len(hidden.places)
-                    ):
+                    if not self._hides_as_much(absolute, committed_at(path), data, hidden):
                         raise NotCommittable(f"a file with hidden values as {path}")
+                    self._history.expect(id, entry.path)
 
-    def _hides_as_much(self, path: str, origin: Origin, data: bytes, masked: bytes, count: int) -> bool:
+    def _hides_as_much(self, path: str, origin: Origin, data: bytes, hidden: Hidden) -> bool:
         text, fields = self._sight.version(path, data, origin)
-        return text == masked or (self._sight.redactor.rule(path) is not None and len(fields) >= count > 0)
+        redactor, counts = self._sight.redactor, Counter(known for known, _ in hidden.places)
+        if text == hidden.text:
+            return True
+        if not len(fields) >= max(counts.values(), default=0) > 0:
+            return False
+        # Placeholders differ from path to path, so the rule for a rename decides.
+        olds = (f"{self._history.repository.top}/{known or '?'}" for known in counts)
+        return all(
+            self._sight.conceals(old) is None and hidden.text and redactor.stays_hidden(old, path, data)
+            for old in olds
+        )
 
     def check_loose(self, file: BinaryIO, id: str, copy: BinaryIO | None = None) -> None:
         """Read a loose object once, so that `copy` gets the very bytes that were checked."""

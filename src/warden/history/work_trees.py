@@ -13,13 +13,11 @@ class WorkTree(Protocol):
     @property
     def repository(self) -> Repository: ...
 
-    @property
-    def history_top(self) -> str:
-        """The checkout by whose paths the repository's history is masked."""
-
     def suspect(self, path: str) -> None: ...
 
     def versions(self, path: str, text: bytes) -> list[bytes]: ...
+
+    def versions_elsewhere(self, path: str, text: bytes) -> list[tuple[str, bytes]]: ...
 
 
 class WorkTrees:
@@ -40,12 +38,7 @@ class WorkTrees:
         return [version for tree in self._holding(path) for version in tree.versions(path, text)]
 
     def versions_elsewhere(self, path: str, text: bytes) -> list[tuple[str, bytes]]:
-        found = []
-        for tree in self._holding(path):
-            if tree.repository.top != tree.history_top:
-                masked_as = tree.history_top + path[len(tree.repository.top) :]
-                found += [(masked_as, version) for version in tree.versions(path, text)]
-        return found
+        return [found for tree in self._holding(path) for found in tree.versions_elsewhere(path, text)]
 
     def _holding(self, path: str) -> list[WorkTree]:
         return [tree for tree in self._trees if folders.within(path, tree.repository.top)]

@@ -75,10 +75,6 @@ class Checkout:
         self._notice: bytes | None = None
 
     @property
-    def history_top(self) -> str:
-        return self.store.history.repository.top
-
-    @property
     def has_masked(self) -> bool:
         return bool(self._standing.clean or self._standing.edited)
 
@@ -314,6 +310,7 @@ class Checkout:
         arriving = index.blobs(added)
         self.store.object_check.check_entries(repository, arriving)
         self._require_none_as_shown(arriving)
+        self.store.history.mask()  # A blob may have got another name.
         self._complete_switch(entries.rows)
         if commands.subcommand(pid) in switching.SERIES:  # Its next step may overwrite the file again.
             written = self._unedited(row for row in added if index.id_of(row) in self.store.history.hidden)
@@ -346,6 +343,18 @@ class Checkout:
 
     def versions(self, path: str, text: bytes) -> list[bytes]:
         return switching.versions(self.store.history, os.path.relpath(path, self.repository.top), text)
+
+    def versions_elsewhere(self, path: str, text: bytes) -> list[tuple[str, bytes]]:
+        """A blob has one masked text, with the placeholders of the main checkout and of one of its names."""
+        history = self.store.history
+        names = {name for each in history.hidden.values() if each.text == text for name, _ in each.places}
+        others = sorted({f"{history.repository.top}/{name}" for name in names if name} - {path})
+        return [
+            (other, version)
+            for other in others
+            for version in self.versions(path, text)
+            if self._sight.version(other, version)[0] == text
+        ]
 
     def _require_none_as_shown(self, arriving: list[TreeEntry]) -> None:
         """A file that trust filters has no placeholder to be known by."""
