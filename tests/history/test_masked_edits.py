@@ -93,13 +93,13 @@ def test_it_ends_the_same_as_outside(tmp_path, how, script):
 
 def test_a_blob_that_was_only_staged_stays_hidden_when_the_cache_is_gone(tmp_path):
     shop = furnished(tmp_path)
-    shop.write(".pgpass", "db:5432:shop:app:tulips\n")
+    shop.write(".pgpass", "db:5432:shop:app:Qm7vX2pLr9\n")
     shop.commit()
     shop.guarded("echo '# note' >>.pgpass; git add .pgpass; git reset -q --hard")
     shop.outside("rm -r ~/.local/state/warden/git")
     shown = shop.guarded(EVERY_OBJECT)
     assert "# note" in shown
-    assert "tulips" not in shown
+    assert "Qm7vX2pLr9" not in shown
 
 
 def test_a_value_that_is_not_committed_fails_the_commit_and_is_saved_when_discarded(tmp_path):
@@ -120,6 +120,14 @@ def test_a_value_that_is_not_committed_fails_the_commit_and_is_saved_when_discar
     assert shop.read(".env") == f"PORT=3000\nAPI_KEY={NEW}\n"
     assert mine in shop.outside("cat ~/.local/state/warden/projects/*/saved/*").stdout
     shop.assert_sound()
+
+
+def test_a_value_that_the_user_only_staged_does_not_become_a_fixture_by_an_edit(shop):
+    shop.with_history().write("tests/keys.py", f"token = '{SHAPE}'\n")
+    shop.git("add", "tests")
+    result = shop.inside("git commit -qm theirs; echo x=1 >>tests/keys.py; git commit -qam edit")
+    assert "git cannot take tests/keys.py" in result.stderr
+    assert SHAPE not in shop.guarded(f"cat tests/keys.py; {EVERY_OBJECT}")
 
 
 def test_a_staged_commit_with_a_value_that_is_not_committed_is_not_applied(tmp_path):

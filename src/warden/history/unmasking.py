@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from warden import git
 from warden.git import Repository, objects
+from warden.history import search
 from warden.history.admission import NotCommittable
 from warden.history.search import LARGEST_BLOB, History
 from warden.history.visibility import Sight
@@ -44,11 +45,12 @@ class Unmasker:
 
     def _committed(self, name: str) -> Iterator[bytes]:
         """HEAD's version, then others. A stash is no commit here: its values were never meant to be."""
-        yield from self.versions(self.blobs_at(["HEAD"], name))
+        never_meant = search.uncommitted()  # Staged by the user, and at most committed by a program.
+        yield from self.versions(self.blobs_at(["HEAD"], name) - never_meant)
         log = ("log", f"-{_MOST_VERSIONS}", "--format=%H", "--ignore-missing", "HEAD", "ORIG_HEAD")
         refs = ("--branches", "--tags", "--remotes", "--", f":(literal){name}")
         commits = git.run(self._repository, *log, *refs, ok=(0, 128)).decode().split()
-        yield from self.versions(self.blobs_at(commits, name))
+        yield from self.versions(self.blobs_at(commits, name) - never_meant)
 
     def blobs_at(self, commits: Iterable[str], name: str, env: dict[str, str] | None = None) -> set[str]:
         found = set()
