@@ -4,22 +4,22 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from warden.base.stored_names import stored_path
+from warden.base.stored_names import real_path
 
 SYSTEM_CONFIG = "/etc/warden"
 
 
-_stored = lru_cache(maxsize=32)(stored_path)
+_resolved = lru_cache(maxsize=32)(real_path)  # A start asks for these folders about eighty times.
 
 
 def home() -> str:
-    return _stored(os.path.realpath(os.path.expanduser("~")))
+    return _resolved(os.path.expanduser("~"))
 
 
 def _xdg(variable: str, default: str) -> str:
     base = os.environ.get(variable, "")
     folder = os.path.join(base if os.path.isabs(base) else f"{home()}/{default}", "warden")
-    return _stored(os.path.realpath(folder))
+    return _resolved(folder)
 
 
 def config() -> str:
