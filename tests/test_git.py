@@ -135,7 +135,8 @@ def test_settings_are_read_as_git_reads_them(user):
         ("/p/.git/HEAD", "/p/.git", "head"),
         ("sub/.GIT/hooks/.git/x", "sub/.GIT", "hooks/.git/x"),
         ("İİ/.Git/Config", "İİ/.Git", "config"),
-        *((path, None, None) for path in ("", ".github/x", "a.git/x", ".gitignore", "x/.g\u0131t/y")),
+        ("x/.g\u0131t/y", "x/.g\u0131t", "y"),  # A dotless i becomes I in upper case.
+        *((path, None, None) for path in ("", ".github/x", "a.git/x", ".gitignore")),
     ],
 )
 def test_a_git_folder_is_known_in_any_letter_case(path, folder, name):

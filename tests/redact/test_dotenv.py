@@ -164,7 +164,12 @@ def test_a_placeholder_depends_on_its_place_and_the_key_alone():
     assert len({line[2:] for line in first}) == 3
     assert shown(".env", "K=other\n#K=b\nL=c").replace("#", "").split() == first
     assert shown("a/.env", "K=a") != first[0]
-    assert type(redactor())(b"other", at(""), "/").mask(at(".env"), b"K=a").text.decode() != first[0]
+    assert (
+        type(redactor())(b"other", at(""), "/", memory=redactor().memory)
+        .mask(at(".env"), b"K=a")
+        .text.decode()
+        != first[0]
+    )
 
 
 def test_bash_reads_every_placeholder(user):
