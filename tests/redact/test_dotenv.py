@@ -173,9 +173,9 @@ def test_vims_swap_file_is_masked_and_can_always_be_written():
     assert (result.data, len(result.dropped)) == (masked[:-5], 1)
 
 
-def test_utf16_is_unreadable_and_says_why():
-    with pytest.raises(Unreadable, match=r"^\.env cannot be masked: it is UTF-16"):
-        redactor().mask(at(".env"), "K=a".encode("utf-16"))
+def test_utf16_with_no_mark_is_unreadable_and_says_why():
+    with pytest.raises(Unreadable, match=r"^\.env cannot be masked: it is not text, or is UTF-16"):
+        redactor().mask(at(".env"), "K=a".encode("utf-16-le"))
 
 
 def test_a_placeholder_depends_on_its_place_and_the_key_alone():

@@ -10,9 +10,12 @@ from warden.base import files
 from warden.history import search
 from warden.policy.action import Action
 from warden.policy.engine import decide
+from warden.redact import utf16
 from warden.redact.content import overlapping
 from warden.redact.model import MAX_PARSED, REACH, Secret, Unreadable
 from warden.secrets import preload
+from warden.secrets.databases import Unit
+from warden.secrets.windows import head_of
 from warden.workspace.project import GuardedProject
 
 ENVIRONMENT = "(environment)"
@@ -30,7 +33,8 @@ class Item(Struct):
 class Inventory:
     def __init__(self, project: GuardedProject) -> None:
         self._plan, self._vault = project.plan, project.vault
-        self._redactor = project.vault.redactor
+        self._redactor, self._binaries = project.vault.redactor, project.binaries
+        self._listed: set[Unit] = set()
 
     def items(self) -> list[Item]:
         redactor = self._redactor
@@ -59,6 +63,9 @@ class Inventory:
     def _file(self, path: str) -> Iterator[Item]:
         label, rule = self._redactor.label(path), self._redactor.rule(path)
         try:
+            if (whole := self._whole(path)) is not None:
+                yield from whole
+                return
             secrets, fixtures = self._secrets(path)
         except Unreadable as error:
             is_store = rule is not None and rule.absent
@@ -79,6 +86,24 @@ class Inventory:
             committed = self._plan.repository is not None
             yield Item(label, field, f"{why}, but is in a fixture", "visible", in_history=committed)
 
+    def _whole(self, path: str) -> list[Item] | None:
+        """What there is to say of a file that is not text. None for text."""
+        label, binaries = self._redactor.label, self._binaries
+        if not stat.S_ISREG(mode := os.lstat(path).st_mode):
+            is_refused = stat.S_ISFIFO(mode) and self._redactor.rule(path)
+            return [Item(label(path), WHOLE, "it is a named pipe", "unreadable")] if is_refused else []
+        with open(os.open(path, os.O_RDONLY | files.NO_SURPRISES), "rb") as file:
+            if binaries.form(path, head_of(file.fileno())) == "text":
+                return None
+            unit = binaries.units.of(path, path)
+            if unit in self._listed or not (holding := binaries.search(path, file.fileno())):
+                return []
+        self._listed.add(unit)
+        shown = "visible" if binaries.is_allowed(unit) else "unreadable"
+        look = Action("view", "read", (path,), look=True)
+        absent = decide(look, self._plan.context, self._plan.policies).absent
+        return [Item(label(unit.path), WHOLE, f"not text, and {holding}", "absent" if absent else shown)]
+
     def _secrets(self, path: str) -> tuple[list[Secret], list[Secret]]:
         """The file's secrets, and the vendors' keys that it shows though they could be real."""
         with open(os.open(path, os.O_RDONLY | files.NO_SURPRISES), "rb") as file:
@@ -92,8 +117,10 @@ class Inventory:
                     return secrets, []
                 keys = (key for key in self._redactor.vendors_keys(path, data) if not key.example)
                 return secrets, [key for key in keys if not overlapping(secrets, key.start, key.end)]
+            mark = utf16.mark_of(file.read(2))
             windows = (
-                os.pread(file.fileno(), MAX_PARSED + REACH, at) for at in range(0, status.st_size, MAX_PARSED)
+                utf16.as_window(mark, os.pread(file.fileno(), MAX_PARSED + 2 * REACH, at))
+                for at in range(0, status.st_size, MAX_PARSED)
             )
             return [secret for window in windows for secret in self._vault.scan(path, window)], []
 

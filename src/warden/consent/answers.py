@@ -70,6 +70,9 @@ class Answers:
     def get(self, key: ConsentKey) -> bool | None:
         return self._allowed.get(key)
 
+    def allowed_keys(self) -> list[ConsentKey]:
+        return [key for key, allowed in self._allowed.copy().items() if allowed]
+
     def add(self, key: ConsentKey, answer: Answer) -> None:
         """The answer holds for this session even if storing it raises WardenError."""
         self._allowed[key] = answer in YES

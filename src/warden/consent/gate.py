@@ -100,6 +100,10 @@ class Gate:
         """The answer that holds for a key, if there is one."""
         return self._answers.get(key)
 
+    def allowed_keys(self) -> list[ConsentKey]:
+        """Each key for which a yes holds."""
+        return self._answers.allowed_keys()
+
     def confirm(
         self, text: str, reason: str = "", key: ConsentKey | None = None, offered: tuple[Answer, ...] = ()
     ) -> bool:

@@ -5,6 +5,7 @@ import os
 import stat
 
 from warden.fuse import protocol as wire
+from warden.fuse.binaries import OpenBinaries
 from warden.fuse.guards import Guards
 from warden.fuse.hardlinks import HardLinks
 from warden.fuse.lookups import Lookups
@@ -32,7 +33,9 @@ class Attributes:
         writing: Writing,
         links: HardLinks,
         watcher: Watcher,
+        binaries: OpenBinaries,
     ) -> None:
+        self._binaries = binaries
         self._handles = handles
         self._tree = tree
         self._guards = guards
@@ -123,6 +126,7 @@ class Attributes:
                 os.chmod(target, mode)
             if valid & _TIMES:
                 os.utime(target, ns=times)
+                self._binaries.changed(node, status, os.fstat(descriptor))
                 if node.draft is not None:
                     node.draft.times = times
         finally:

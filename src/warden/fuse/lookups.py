@@ -21,6 +21,7 @@ from warden.secrets.vault import MAX_PROTECTED, too_large
 
 _NO_NODE = bytes(wire.ENTRY_OUT.size)
 _LISTINGS_KEPT = 32
+_BEYOND_TUPLE = ("st_atime_ns", "st_mtime_ns", "st_ctime_ns", "st_blocks", "st_blksize")
 
 
 class Lookups:
@@ -83,6 +84,8 @@ class Lookups:
         size, size_lifetime = self._size(node, status, lifetime)
         if not parent.exact and not self._name_holds(parent, node, asked or name):
             lifetime = wire.NEVER
+        if stat.S_ISFIFO(seen[0]):
+            status = self._pipe_as_shown(node, status)
         return node, wire.entry_out(node.id, lifetime, status, size, size_lifetime)
 
     def _name_holds(self, parent: Folder, node: Node, asked: str) -> bool:
@@ -111,6 +114,16 @@ class Lookups:
         if self.served is not None:
             self.served.setdefault(path, seen)
         return node
+
+    def _pipe_as_shown(self, node: Node, status: os.stat_result) -> os.stat_result:
+        """A pipe with a protected name passes for a file, whose open can be refused.
+
+        The kernel opens a pipe without asking, as one of its own that no writer outside can reach.
+        """
+        if self._vault.redactor.rule(node.path) is None:
+            return status
+        rest = {name: getattr(status, name) for name in _BEYOND_TUPLE}
+        return os.stat_result((stat.S_IFREG | stat.S_IMODE(status.st_mode), *status[1:]), rest)
 
     def _size(self, node: Node, status: os.stat_result, lifetime: wire.Lifetime) -> tuple[int, wire.Lifetime]:
         """The size that the program sees, and for how long the attributes hold."""
@@ -168,6 +181,8 @@ class Lookups:
             parent is not None and parent.watch >= 0 and self._tree.source(parent, node.name) is None
         )
         size, lifetime = self._size(node, status, wire.LONG if watched else wire.SHORT)
+        if stat.S_ISFIFO(status.st_mode):
+            status = self._pipe_as_shown(node, status)
         return wire.attr_out(status, size, lifetime)
 
     def _getattr(self, number: int, request: memoryview) -> bytes:

@@ -8,6 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from warden.base import folders, patterns
 from warden.base.files import Signature, signature
@@ -15,6 +16,8 @@ from warden.base.stored_names import Comparison, Comparisons, Listing, stored_pa
 from warden.fuse import protocol as wire
 from warden.fuse.inotify import Inotify
 from warden.fuse.routes import Route
+from warden.secrets.binaries import Record, Stamp
+from warden.secrets.databases import Unit
 
 MAX_DEPTH = 200
 _FOLDER = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -41,6 +44,14 @@ class Draft:
         self.times: tuple[int, int] | None = None
 
 
+class Binary(NamedTuple):
+    """What the view knows of a file that is not text."""
+
+    unit: Unit
+    record: Record
+    is_archive: bool
+
+
 class Handle:
     """An open file."""
 
@@ -57,7 +68,7 @@ class Handle:
 class Node:
     __slots__ = (
         *("cached", "draft", "generation", "handles", "id", "lookups", "name", "own", "parent", "path"),
-        *("key", "opened", "shown", "signature", "special"),
+        *("key", "opened", "shown", "signature", "special", "binary", "classified", "mark"),
     )
 
     def __init__(self, number: int, parent: "Folder | None", name: str, path: str, seen: Signature) -> None:
@@ -75,6 +86,9 @@ class Node:
         self.generation = -1  # Of the redactor, when `special` was last worked out.
         self.shown: tuple[Version, bytes] | None = None
         self.draft: Draft | None = None
+        self.classified: tuple[Stamp, str] | None = None  # The version and path that the next two are about.
+        self.binary: Binary | None = None
+        self.mark = b""  # The byte order mark, if it is UTF-16.
         self.handles: tuple[Handle, ...] = ()
 
 

@@ -11,6 +11,7 @@ from warden.base.files import NO_SURPRISES, signature
 from warden.base.folders import tilde
 from warden.fuse import callers
 from warden.fuse import protocol as wire
+from warden.fuse.binaries import OpenBinaries
 from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.hardlinks import HardLinks
@@ -21,9 +22,10 @@ from warden.fuse.names import Names
 from warden.fuse.nodes import Draft, Handle, Node, Tree, stale
 from warden.fuse.overwrites import Overwrites
 from warden.fuse.reading import Reading
-from warden.fuse.server import Server
+from warden.fuse.server import Server, Wait
 from warden.fuse.writing import Writing
 from warden.policy.action import Action
+from warden.secrets.binaries import pipe_refusal
 
 _SENT_ALONG = 128 << 10
 
@@ -44,7 +46,9 @@ class Opening:
         locks: Locks,
         overwrites: Overwrites,
         moves: Moves,
+        binaries: OpenBinaries,
     ) -> None:
+        self._binaries = binaries
         self._overwrites = overwrites
         self._moves = moves
         self._server = server
@@ -118,6 +122,8 @@ class Opening:
 
     def _descriptor(self, node: Node, access: int, caller: int) -> tuple[int, os.stat_result]:
         """Open the real file, and see that the kernel knows it as it is now, ahead of any event."""
+        if stat.S_ISFIFO(node.signature[0]):  # Not even opened: that would wake its writer.
+            raise pipe_refusal(node.path)
         if node.parent is None and node.handles:  # Deleted, and opened again through /proc.
             descriptor = os.open(f"/proc/self/fd/{node.handles[0].descriptor}", access)
             return descriptor, os.fstat(descriptor)
@@ -149,16 +155,17 @@ class Opening:
         return handle
 
     def _open_for_reading(self, node: Node, caller: int) -> Handle:
-        descriptor, _ = self._descriptor(node, os.O_RDONLY, caller)
+        descriptor, status = self._descriptor(node, os.O_RDONLY, caller)
         if node.generation != self._redactor.generation:  # A link may since have lent it a protected name.
             node.generation = self._redactor.generation
             node.special = self._guards.vault.is_special(node.path)
-        if node.special and node.draft is None:
-            try:
+        try:
+            if node.special and node.draft is None:
                 self._lookups.shown(node, descriptor)
-            except WardenError:
-                os.close(descriptor)
-                raise
+            self._binaries.admit(node, descriptor, status, writing=False)
+        except (OSError, WardenError, Wait):
+            os.close(descriptor)
+            raise
         return self._adopt(node, descriptor, False)
 
     def open_for_writing(self, node: Node, size: int | None, caller: int = 0) -> Handle:
@@ -167,6 +174,14 @@ class Opening:
             descriptor, status = self._descriptor(node, os.O_RDWR, caller)
         except PermissionError:
             descriptor, status = self._descriptor(node, os.O_WRONLY, caller)
+        try:
+            if size == 0:  # What is emptied shows nothing.
+                self._binaries.classify(node, descriptor, status)
+            else:
+                self._binaries.admit(node, descriptor, status, writing=True)
+        except (OSError, WardenError, Wait):
+            os.close(descriptor)
+            raise
         handle = self._adopt(node, descriptor, True)
         try:
             judged = self._guards.permit_writing(node.path)

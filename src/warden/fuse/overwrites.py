@@ -15,6 +15,7 @@ from warden.base import files
 from warden.fuse.drafts import Drafts, follow
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Handle, Node, Tree
+from warden.redact import utf16
 from warden.redact.model import MAX_PARSED, REACH, Refused, Secret
 from warden.redact.placeholders import holds_placeholder
 from warden.redact.splicing import refusal
@@ -61,8 +62,8 @@ class Overwrites:
             raise refusal(self._vault.redactor.label(node.path), "a value would no longer be hidden")
         if node not in self._open:
             self._save(node, 0)
-        first = max(start - 3 * REACH, 0)
-        window = os.pread(descriptor, end + 4 * REACH - first, first)
+        first = max(start - 3 * REACH, 0) & ~1
+        window = utf16.as_window(node.mark, os.pread(descriptor, end + 4 * REACH - first, first))
         redactor, near = self._vault.redactor, range(start - 2 * REACH, end + 2 * REACH)
         secrets = redactor.by_offset(node.path, self._vault.scan(node.path, window), first)
         found = windows.described(redactor, node.path, window, secrets, first)

@@ -3,15 +3,25 @@
 import os
 
 from warden.fuse import protocol as wire
+from warden.fuse.binaries import OpenBinaries
 from warden.fuse.lookups import Lookups
 from warden.fuse.nodes import Handle, path_of
 from warden.fuse.server import Server
+from warden.redact import utf16
 from warden.redact.model import REACH
 from warden.secrets.vault import MAX_PROTECTED, Vault
 
 
 class Reading:
-    def __init__(self, server: Server, handles: dict[int, Handle], vault: Vault, lookups: Lookups) -> None:
+    def __init__(
+        self,
+        server: Server,
+        handles: dict[int, Handle],
+        vault: Vault,
+        lookups: Lookups,
+        binaries: OpenBinaries,
+    ) -> None:
+        self._binaries = binaries
         self._handles = handles
         self._vault = vault
         self._lookups = lookups
@@ -27,13 +37,17 @@ class Reading:
             return bytes(node.draft.data[offset : offset + size])
         if node.parent is None and not node.special and self._vault.is_special(path := path_of(descriptor)):
             node.path, node.special = path, True  # Renamed outside, as in `mv .env.example .env`.
+        status = os.fstat(descriptor)
+        self._binaries.classify(node, descriptor, status)
+        if node.binary is not None:
+            return self._binaries.read(handle, offset, size)
         if node.special or node.shown is not None:
             return self._lookups.shown(node, descriptor)[offset : offset + size]
-        start = offset - REACH if offset > REACH else 0
-        wanted = offset - start + size + REACH
-        window = os.pread(descriptor, wanted, start)
+        reach = 2 * REACH if node.mark else REACH
+        start = (offset - reach) & ~1 if offset > reach else 0
+        window = utf16.as_window(node.mark, os.pread(descriptor, offset - start + size + reach, start))
         if secrets := self._vault.scan(node.path, window):
-            if os.fstat(descriptor).st_size <= MAX_PROTECTED:
+            if status.st_size <= MAX_PROTECTED:
                 return self._lookups.shown(node, descriptor)[offset : offset + size]
             window = self._vault.cover(node.path, window, secrets, start)
         return window[offset - start : offset - start + size]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from warden.base.errors import WardenError
 from warden.base.files import Signature
 from warden.fuse.attributes import Attributes
+from warden.fuse.binaries import OpenBinaries
 from warden.fuse.discards import Discards
 from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
@@ -17,6 +18,7 @@ from warden.fuse.inotify import Inotify
 from warden.fuse.locks import Locks
 from warden.fuse.lookups import Lookups
 from warden.fuse.mount import Mounting
+from warden.fuse.move_guard import MoveGuard
 from warden.fuse.moves import Moves
 from warden.fuse.names import Names
 from warden.fuse.nodes import Handle, Tree
@@ -31,6 +33,7 @@ from warden.fuse.watcher import Watcher
 from warden.fuse.writing import Writing
 from warden.history.origin_guard import OriginGuard
 from warden.policy.action import Action, Context, Gate
+from warden.secrets.binaries import Binaries
 from warden.secrets.vault import Vault
 
 
@@ -53,6 +56,7 @@ class View:
         records_served: bool,
         keeper: Keeper | None,
         origins: OriginGuard,
+        binaries: Binaries,
         guards: Callable[["View"], Sequence[Guard]],
         observers: Sequence[Callable[[str], None]],
     ) -> None:
@@ -72,7 +76,7 @@ class View:
             vault,
             server,
             tree,
-            others=guards(self),
+            others=(*guards(self), MoveGuard(binaries, vault)),
             observers=observers,
             keeper=keeper,
             origins=origins,
@@ -89,8 +93,9 @@ class View:
         overwrites, moves = Overwrites(tree, checks, drafts), Moves(tree, checks, drafts)
         discards = self._discards = Discards(vault, self._report)
         names = Names(server, tree, checks, lookups, links, moves, discards)
-        reading = Reading(server, handles, vault, lookups)
-        writing = Writing(server, handles, checks, drafts, overwrites, discards)
+        open_binaries = OpenBinaries(server, handles, tree, binaries)
+        reading = Reading(server, handles, vault, lookups, open_binaries)
+        writing = Writing(server, handles, checks, drafts, overwrites, discards, open_binaries)
         locks = Locks(server, handles, self._watcher)
         self._opening = Opening(
             server,
@@ -106,9 +111,21 @@ class View:
             locks,
             overwrites,
             moves,
+            open_binaries,
         )
         Renames(server, tree, checks, drafts, overwrites, moves, discards)
-        Attributes(server, handles, tree, checks, lookups, self._opening, writing, links, self._watcher)
+        Attributes(
+            server,
+            handles,
+            tree,
+            checks,
+            lookups,
+            self._opening,
+            writing,
+            links,
+            self._watcher,
+            open_binaries,
+        )
         if records_served:
             lookups.served = self.served
         for path in (context.project, context.home):

@@ -7,12 +7,14 @@ import os
 from warden.base import files
 from warden.base.files import signature
 from warden.fuse import protocol as wire
+from warden.fuse.binaries import OpenBinaries
 from warden.fuse.discards import Discards
 from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Handle, path_of
 from warden.fuse.overwrites import Overwrites
 from warden.fuse.server import Server
+from warden.redact import utf16
 from warden.redact.model import MAX_PARSED, REACH, Secret
 from warden.redact.splicing import refusal
 
@@ -26,7 +28,9 @@ class Writing:
         drafts: Drafts,
         overwrites: Overwrites,
         discards: Discards,
+        binaries: OpenBinaries,
     ) -> None:
+        self._binaries = binaries
         self._overwrites = overwrites
         self._discards = discards
         self._handles = handles
@@ -50,7 +54,7 @@ class Writing:
             status = os.fstat(descriptor)
             start = status.st_size if append else offset
             safe = handle.safe
-            if (
+            if self._binaries.writes_through(handle, status, start, data) or (
                 safe is not None
                 and safe[0] == signature(status)
                 and safe[1] <= start
@@ -66,7 +70,9 @@ class Writing:
                 size = os.pwritev(descriptor, [real], start, os.RWF_APPEND if append else 0)
                 # Where a page was written back with its placeholders, the bytes are not the program's.
                 chosen = size if real is data or real == data else 0
-                self._written.note(status, self._changed(handle), start, start + chosen)
+                after = self._changed(handle)
+                self._written.note(status, after, start, start + chosen)
+                self._binaries.changed(node, status, after)
                 return wire.WRITE_OUT.pack(size)
             self._drafts.begin(node, descriptor)
         self._drafts.write(node, None if append else offset, data)
@@ -99,7 +105,10 @@ class Writing:
     ) -> tuple[int, bytes, list[Secret]]:
         """The part of the file near a range, where it starts, and its secrets. Notes a range with none."""
         first, last = max(0, min(start, status.st_size) - 2 * REACH), min(end + 2 * REACH, status.st_size)
-        window = os.pread(handle.descriptor, last - first, first) if last > first else b""
+        first, mark = first & ~1, handle.node.mark
+        window = (
+            utf16.as_window(mark, os.pread(handle.descriptor, last - first, first)) if last > first else b""
+        )
         secrets = self._vault.scan(handle.node.path, window)
         until = math.inf if last == status.st_size else last - REACH
         handle.safe = None if secrets else (signature(status), first and first + REACH, until)
@@ -140,8 +149,9 @@ class Writing:
             self._spill(handle)
         if node.draft is None:
             status = os.fstat(handle.descriptor)
-            if self._may_cut(handle, status, size):
+            if self._binaries.resizes_through(handle, status, size) or self._may_cut(handle, status, size):
                 os.ftruncate(handle.descriptor, size)
+                self._binaries.changed(node, status, os.fstat(handle.descriptor))
                 handle.safe = (signature(status), 0, math.inf) if size == 0 else None
                 self._written.note(status, self._changed(handle), min(status.st_size, size), size)
                 return
@@ -198,5 +208,7 @@ class Writing:
         if offset + length > (len(draft.data) if draft else os.fstat(descriptor).st_size):
             self.resize(handle, offset + length)
         if handle.node.draft is None:
+            status = os.fstat(descriptor)
             os.posix_fallocate(descriptor, offset, length)
+            self._binaries.changed(handle.node, status, os.fstat(descriptor))
         return b""

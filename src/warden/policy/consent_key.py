@@ -12,6 +12,7 @@ from msgspec import Struct
 Topic = Literal[
     "read",
     "read in install",
+    "unmasked",
     "change",
     "worktree",
     "rule",
@@ -61,6 +62,7 @@ _SPELLINGS: dict[Topic, tuple[str, str, str]] = {
     ),
     "read in install": ("read {target} in an install", r"read (?P<target>.+) in an install", ""),
     "read": ("read {target}", r"read (?P<target>.+)", ""),
+    "unmasked": ("open {target} unmasked", r"open (?P<target>.+) unmasked", ""),
     "change": ("change {target}", r"change (?P<target>.+?)(?: \((?P<digest>[0-9a-f]{16})\))?", ""),
     "worktree": ("write {target}", r"write (?P<target>.+)", ""),
     "connect": (

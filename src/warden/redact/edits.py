@@ -4,7 +4,7 @@ What was hidden before is hidden after, in the next session too, or the change i
 from the kind of edit: the result is masked afresh and compared.
 """
 
-from warden.redact import fields, splicing
+from warden.redact import fields, splicing, utf16
 from warden.redact.content import overlapping
 from warden.redact.finder import Finder
 from warden.redact.model import Refused, Restored, Secret, Span, Unreadable
@@ -16,10 +16,15 @@ from warden.redact.splicing import Move, refusal
 class Edits:
     def __init__(self, finder: Finder) -> None:
         self._finder = finder
-        self._find = finder.find
         self._label = finder.rules.label
         # After `mv .env .env~`, each placeholder of the backup also stands for its value in the old place.
         self._carried: dict[bytes, tuple[str, bytes]] = {}
+
+    def _find(
+        self, path: str, data: bytes, *, origin: Origin | None = None, memory: bool = True
+    ) -> list[Secret]:
+        """Every span in this module is one of the text in UTF-8."""
+        return utf16.in_text(self._finder.find(path, data, origin=origin, memory=memory), data)
 
     def write(self, path: str, original: bytes, edited: bytes, origin: Origin | None) -> Restored:
         result, _, unseen = self._restore(path, original, edited, origin)
@@ -28,6 +33,10 @@ class Edits:
 
     def move(self, old_path: str, data: bytes, path: str, replaced: bytes, origin: Origin | None) -> Restored:
         sources = [(old_path, data), (path, replaced)]
+        if self._finder.is_binary(old_path, data) and self._finder.is_binary(path, data):
+            is_shown = self._finder.shows_whole(old_path, data, None)
+            self._propose(path, data, [] if is_shown else [(0, len(data))], sources, moved=False)
+            return Restored(data, [])
         try:
             before = self._find(old_path, data)
         except Unreadable:
@@ -35,7 +44,7 @@ class Edits:
                 reason = "it cannot be masked, so it must keep a name of its kind"
                 raise refusal(self._label(old_path), reason) from None
             result = self._restore(path, replaced, data, origin)[0]
-            self._propose(path, result.data, [(0, len(result.data))], sources, moved=True)
+            self._propose(path, result.data, [(0, len(utf16.narrow(result.data)))], sources, moved=True)
             return result
         result, kept, unseen = self._restore(path, replaced, data, origin)
         if not before:
@@ -63,9 +72,10 @@ class Edits:
     ) -> None:
         """All of `data` but the `unseen` spans is known to the program, and so is no secret from it."""
         findings = self._finder.findings(path, data)
-        hidden = _touching(findings, unseen)
-        starts = {finding.start for finding in hidden}
-        clear = [finding for finding in findings if finding.start not in starts]
+        in_text = utf16.in_text(findings, data)
+        starts = {finding.start for finding in _touching(in_text, unseen)}
+        hidden = [finding for finding, twin in zip(findings, in_text, strict=True) if twin.start in starts]
+        clear = [finding for finding, twin in zip(findings, in_text, strict=True) if twin.start not in starts]
         edit = Edit(
             path=path, data=data, findings=findings, hidden=hidden, clear=clear, sources=sources, moved=moved
         )
@@ -75,7 +85,11 @@ class Edits:
         self, path: str, original: bytes, edited: bytes, origin: Origin | None
     ) -> tuple[Restored, list[Move], list[Span]]:
         """The result, where the bytes of `edited` are in it, and where values were put back."""
-        label, rules, as_is = self._label(path), self._finder.rules.of(path), [Move(0, len(edited), 0)]
+        label, rules, as_is = (
+            self._label(path),
+            self._finder.rules.of(path),
+            [Move(0, len(utf16.narrow(edited)), 0)],
+        )
         try:
             before = self._find(path, original, origin=origin)
         except Unreadable:
@@ -86,11 +100,13 @@ class Edits:
         if [rule.format for rule in rules] == ["swap"]:
             # Vim patches its swap file block by block, and no program takes a key from it.
             return Restored(edited, before), as_is, []
+        old_text, text = utf16.narrow(original), utf16.narrow(edited)
         if carried := {new: old for new, (origin, old) in self._carried.copy().items() if origin == path}:
-            edited = Index(carried).replace(edited, carried)
+            text = Index(carried).replace(text, carried)
         try:
-            parsed = [field for rule in rules for field in fields.read(label, rule, edited)]
-            result, restored, kept = splicing.put_back(label, original, before, edited, parsed)
+            parsed = [field for rule in rules for field in fields.read(label, rule, text)]
+            new_text, restored, kept = splicing.put_back(label, old_text, before, text, parsed)
+            result = utf16.widen(edited, new_text)
             after = self._find(path, result, origin="local") if before or rules else []
         except Unreadable as error:
             if before:
@@ -104,7 +120,9 @@ class Edits:
         # A disclosed value was edited in the clear, so it needs no placeholder to stay.
         stayed = {(s.field, s.value) for s in after if self._finder.is_disclosed(path, s)}
         dropped = [secret for secret in dropped if (secret.field, secret.value) not in stayed]
-        splicing.check_leftovers(label, original, result, dropped)
+        # With its mark gone or misplaced, a text would keep its placeholders where they are not recognised.
+        is_wide = utf16.is_marked(original) or utf16.is_marked(result)
+        splicing.check_leftovers(label, old_text, result.replace(b"\0", b"") if is_wide else result, dropped)
         holds_real = any(secret.holder for secret in before)
         if holds_real and placeholders_in(result) - placeholders_in(original):
             raise refusal(label, "it would hold a placeholder that belongs to another place")
@@ -115,7 +133,7 @@ class Edits:
         remaining = {secret.value for secret in after}
         places = {move.to for _, move in restored}
         new = [secret for secret in after if secret.holder and secret.start not in places]
-        self._finder.note_planted(new, result)
+        self._finder.note_planted(new, new_text)
         return (
             Restored(result, [secret for secret in dropped if secret.value not in remaining]),
             kept,

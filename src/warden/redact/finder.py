@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from warden.redact import content, context, fields, names, values
+from msgspec.structs import replace
+
+from warden.redact import content, context, fields, forms, names, rows, utf16, values
 from warden.redact.known import Known
 from warden.redact.model import Memory, Secret, Span, Unreadable
 from warden.redact.origins import Origin, Origins, shows
@@ -25,8 +27,30 @@ class Finder:
         self, data: bytes, *, memory: bool = True, path: str = "", by_context: bool = True
     ) -> list[Secret]:
         """Without `by_context`, only what its own bytes give away: keys and copies."""
+        if not utf16.is_marked(data):
+            return self._scan(data, memory, path, by_context)
+        text = utf16.narrow(data)
+        secrets = self._widened(self._scan(text, memory, path, by_context), text, path)
+        for plain in self._scan(data, memory, path, by_context):  # Such as a line that a shell has appended.
+            start, end = plain.start & ~1, (plain.end + 1) & ~1
+            if not content.overlapping(secrets, start, end):
+                secrets.append(replace(plain, start=start, end=end, placeholder=b"_" * ((end - start) // 2)))
+                secrets.sort(key=lambda secret: secret.start)
+        return secrets
+
+    def _widened(self, secrets: list[Secret], text: bytes, path: str) -> list[Secret]:
+        """The secrets of `text` in its UTF-16 file, where a stand-in is counted in characters, not bytes."""
+        widened = utf16.in_data(secrets, text)
+        for nth, (old, new) in enumerate(zip(secrets, widened, strict=True)):
+            length = (new.end - new.start) // 2
+            if old.kind != "field" and old.placeholder.isascii() and length != old.end - old.start:
+                shorter = self.mint.stand_in(b"?" * length, path, f"{old.field} ", nth, same_length=True)
+                widened[nth] = replace(new, placeholder=shorter)
+        return widened
+
+    def _scan(self, data: bytes, memory: bool, path: str, by_context: bool) -> list[Secret]:
         if self.rules.is_installed(path):
-            return self.copies(data) if memory else []
+            return content.copies(data, self.known, self.mint) if memory else []
         hinted = self.known.file_sieve.spans(data)
         found = context.find(data, hinted, self.mint, path) if by_context else []
         if not hinted or not self.known.content_sieve.may_match(data):
@@ -34,7 +58,20 @@ class Finder:
         return content.find(data, self.known if memory else None, found, self.mint, path)
 
     def copies(self, data: bytes) -> list[Secret]:
+        if utf16.is_marked(data):
+            return self._widened(self.copies(text := utf16.narrow(data)), text, "")
         return content.copies(data, self.known, self.mint)
+
+    def is_binary(self, path: str, data: bytes) -> bool:
+        return forms.form_of(data, path) != "text" and not self.rules.of(path) and not self.rules.exempt(path)
+
+    def shows_whole(self, path: str, data: bytes, origin: Origin | None) -> bool:
+        findings = self.findings(path, data)
+        return not findings or bool(self._shown(path, data, findings, origin))
+
+    def scan_binary(self, path: str, data: bytes, *, memory: bool) -> list[Secret]:
+        found = self.scan(data, memory=memory, path=path)
+        return found if self.rules.is_installed(path) else rows.with_adjoining(data, found)
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""
@@ -59,6 +96,11 @@ class Finder:
         """
         if not data:
             return []
+        if self.is_binary(path, data):
+            inside = self.scan_binary(path, data, memory=memory)
+            if inside and (any(s.kind == "copy" for s in inside) or not self.shows_whole(path, data, origin)):
+                raise Unreadable(self.rules.label(path), "it holds a secret, and is not text")
+            return []
         try:
             secrets = self._everything(path, data, memory)
         except Unreadable:
@@ -72,13 +114,19 @@ class Finder:
                 secrets = self._without(secrets, shown, data, memory)
         if learn:
             generation = self.known.generation
-            self._learn_from(secrets, path, data)
+            self._learn_from(utf16.in_text(secrets, data), path, utf16.narrow(data))
             if self.known.generation != generation:  # The file may hold a copy of its own value.
                 return self.find(path, data, origin=origin, memory=memory)
         return secrets
 
     def findings(self, path: str, data: bytes) -> list[Secret]:
         """What is hidden or not by its origin: all but copies and declared fields. It is the `Search`."""
+        if self.is_binary(path, data):
+            is_packed = forms.form_of(data, path) == "archive"
+            inside = [] if is_packed else self.scan_binary(path, data, memory=False)
+            example = not is_packed and all(secret.example for secret in inside)
+            whole = Secret(0, len(data), "field", "its content", "not text", b"", data, example=example)
+            return [whole] if is_packed or inside else []
         try:
             return self._undeclared(path, data, self._everything(path, data, memory=False))
         except Unreadable:
@@ -87,15 +135,16 @@ class Finder:
             return [Secret(0, len(data), "field", "its content", "unreadable", b"", data)]
 
     def _undeclared(self, path: str, data: bytes, secrets: list[Secret]) -> list[Secret]:
+        in_text = utf16.in_text(secrets, data)
         declared = {
             secret.start
             for rule in self.rules.of(path)
             if rule.declared
-            for field in fields.read(path, rule, data)
+            for field in fields.read(path, rule, utf16.narrow(data))
             if fields.is_selected(field, rule.fields, rule.format)
-            for secret in content.overlapping(secrets, field.start, field.end)
+            for secret in content.overlapping(in_text, field.start, field.end)
         }
-        return [secret for secret in secrets if secret.start not in declared]
+        return [secret for secret, twin in zip(secrets, in_text, strict=True) if twin.start not in declared]
 
     def _shown(self, path: str, data: bytes, findings: list[Secret], origin: Origin | None) -> list[Secret]:
         if origin is not None:
@@ -118,6 +167,12 @@ class Finder:
 
     def _everything(self, path: str, data: bytes, memory: bool) -> list[Secret]:
         """What the file would hide if it were local."""
+        if utf16.is_marked(data):
+            if not self.rules.exempt(path) and self._scan(data, memory, path, True):
+                raise Unreadable(
+                    self.rules.label(path), "it is partly UTF-16, and has a secret in another part"
+                )
+            return self._widened(self._everything(path, text := utf16.narrow(data), memory), text, path)
         secrets: list[Secret] = []
         revealed: list[Span] = []
         if self.rules.of(path):

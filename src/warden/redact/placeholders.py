@@ -7,7 +7,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from warden.redact import likeness, marks, pem
+from warden.redact import likeness, marks, pem, utf16
 from warden.redact.marks import FORM as FORM
 from warden.redact.model import Secret, Span
 
@@ -99,15 +99,16 @@ def distinct(secrets: list[Secret]) -> list[Secret]:
 
 def placeholders_in(data: bytes) -> set[bytes]:
     """The mark of each stand-in in `data`."""
-    return {found[0] for found in marks.find(data)}
+    return {found[0] for found in marks.find(utf16.narrow(data))}
 
 
 def holds_placeholder(data: bytes) -> bool:
-    return any(marks.find(data))
+    return any(marks.find(utf16.narrow(data)))
 
 
 def count_marks(data: bytes) -> int:
     """How many stand-ins `data` may hold, altered ones too."""
+    data = utf16.narrow(data)
     return data.count(marks.WORD) + sum(not mark[0].startswith(marks.WORD) for mark in marks.find(data))
 
 
@@ -175,6 +176,9 @@ def splice(data: bytes, secrets: Iterable[Secret]) -> bytes:
     pieces, position = [], 0
     for secret in secrets:
         quote = b'"' if secret.holder and secret.holder.typed else b""
-        pieces += [data[position : secret.start], quote, secret.placeholder, quote]
+        pieces += [
+            data[position : secret.start],
+            utf16.encoded_like(data, quote + secret.placeholder + quote),
+        ]
         position = secret.end
     return b"".join([*pieces, data[position:]]) if pieces else data

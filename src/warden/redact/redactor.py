@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from warden.base.errors import WardenError
 from warden.base.messages import printable
-from warden.redact import content, environment, fields
+from warden.redact import content, environment, fields, utf16
 from warden.redact.edits import Edits
 from warden.redact.finder import Finder
 from warden.redact.model import (
@@ -107,6 +107,22 @@ class Redactor:
         """What the file hides or not by its origin. One that cannot be masked is a single finding."""
         return self._finder.findings(path, data)
 
+    def is_binary(self, path: str, data: bytes) -> bool:
+        """Whether the file is not text, and so is shown whole or not at all."""
+        return self._finder.is_binary(path, data)
+
+    def shows_whole(self, path: str, data: bytes) -> bool:
+        """Whether such a file is a fixture or the program's own, in which only a copy is a secret."""
+        return self._finder.shows_whole(path, data, None)
+
+    def shows_all(self, path: str) -> bool:
+        """`shows_whole`, for a file that is too large to be read whole."""
+        return self._finder.origins.shows_all(path, self.findings)
+
+    def scan_binary(self, path: str, window: bytes) -> list[Secret]:
+        """`scan`, for a part of a file that is not text."""
+        return self._finder.scan_binary(path, window, memory=True)
+
     def vendors_keys(self, path: str, data: bytes) -> list[Secret]:
         """Those in a file, whether it hides them or not."""
         found = self._finder.scan(data, memory=False, path=path, by_context=False)
@@ -121,7 +137,8 @@ class Redactor:
 
     def note_planted(self, path: str, data: bytes) -> None:
         """The program may have chosen the values in this file. Raises Unreadable."""
-        self._finder.note_planted(self._finder.find(path, data, origin="local"), data)
+        text = utf16.narrow(data)
+        self._finder.note_planted(self._finder.find(path, text, origin="local"), text)
 
     def disclose(self, path: str, secret: Secret) -> None:
         """Show this one value in this one field. Its copies stay hidden, and it is still scrubbed."""
@@ -158,9 +175,9 @@ class Redactor:
     def _at(self, path: str, secret: Secret, at: int) -> bytes:
         if secret.kind == "key":
             return secret.placeholder
-        return self._finder.mint.stand_in(
-            secret.value, path, secret.field, at + secret.start, same_length=True
-        )
+        length = len(secret.placeholder)  # In UTF-16 it can be less than the value's length in bytes.
+        like = secret.value if len(secret.value) == length else b"?" * length
+        return self._finder.mint.stand_in(like, path, secret.field, at + secret.start, same_length=True)
 
     def mask(self, path: str, data: bytes, *, origin: Origin | None = None, learn: bool = True) -> Masked:
         """`origin` is for bytes that are not the file's own, such as a version in git. Raises Unreadable."""
@@ -222,7 +239,11 @@ class Redactor:
     def check_declared(self, entry: Declared, files: Mapping[str, bytes]) -> None:
         """Each selector must name a value in at least one of the files that the entry's path matches."""
         rule = declared_rule(entry)
-        found = [field for path, data in files.items() for field in fields.read(self.label(path), rule, data)]
+        found = [
+            field
+            for path, data in files.items()
+            for field in fields.read(self.label(path), rule, utf16.narrow(data))
+        ]
         for selector in entry.fields:
             _select(entry.path, found, selector, rule.format)
 
@@ -233,8 +254,9 @@ class Redactor:
         if rule is None:
             raise WardenError(f"{printable(label)}: its format is not known", DECLARE)
         # Of duplicates, the last wins.
-        *_, field = _select(label, fields.read(label, rule, data), selector, rule.format)
-        hidden = content.overlapping(self.mask(path, data, origin="local").secrets, field.start, field.end)
+        *_, field = _select(label, fields.read(label, rule, utf16.narrow(data)), selector, rule.format)
+        secrets = utf16.in_text(self.mask(path, data, origin="local").secrets, data)
+        hidden = content.overlapping(secrets, field.start, field.end)
         if not hidden:
             raise WardenError(f"{printable(label)}: the field {printable(selector)} is not hidden", DECLARE)
         return replace(hidden[0], value=field.value)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import BinaryIO, Protocol
 
 from warden.base import files, folders
+from warden.redact import utf16
 from warden.redact.model import MAX_PARSED, Masked, Refused, Restored, Secret, Unreadable
 from warden.redact.origins import Origin
 from warden.redact.placeholders import holds_placeholder, splice
@@ -178,13 +179,14 @@ class Vault:
 
     def _made_from(self, path: str, current: bytes, edited: bytes) -> bytes:
         """The version of a place that has most of an edit's placeholders, or at least had values."""
+        text = utf16.narrow(edited)
 
         def fit(version: bytes) -> tuple[int, bool]:
             masked = self.redactor.mask(
                 path, version, origin=None if version is current else "local", learn=False
             )
             offered = {secret.placeholder for secret in masked.secrets}
-            return sum(placeholder in edited for placeholder in offered), bool(offered)
+            return sum(placeholder in text for placeholder in offered), bool(offered)
 
         others = [*self._earlier.get(path, ()), *self.git.versions(path, edited)]
         return max([current, *others], key=fit) if others else current

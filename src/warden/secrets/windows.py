@@ -4,6 +4,9 @@ Every stand-in for a finding by content is as long as its value, so masking a fi
 a list of patches, and nothing moves.
 """
 
+import contextlib
+import io
+import os
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -11,6 +14,8 @@ from typing import BinaryIO
 from msgspec import Struct
 from msgspec.structs import replace
 
+from warden.redact import utf16
+from warden.redact.forms import HEAD
 from warden.redact.model import REACH, Secret
 from warden.redact.placeholders import placeholders_in
 from warden.redact.redactor import Redactor
@@ -28,6 +33,7 @@ class Hidden(Struct, frozen=True, gc=False):
     real: bytes
     lead: bytes  # The visible text just before it, which tells equal stand-ins apart.
     lasting: bool  # A session that knows no value finds it too.
+    mark: bytes  # Of its file, if that is UTF-16.
 
 
 def read(file: BinaryIO, start: int, size: int) -> bytes:
@@ -35,11 +41,29 @@ def read(file: BinaryIO, start: int, size: int) -> bytes:
     return file.read(size)
 
 
+def head_of(descriptor: int) -> bytes:
+    """A file's first bytes, past the hole that the rotation of an open log leaves."""
+    head = os.pread(descriptor, HEAD, 0)
+    if head.startswith(b"\0") and head.count(0) == HEAD:
+        with contextlib.suppress(OSError):
+            position, start = os.lseek(descriptor, 0, os.SEEK_CUR), os.lseek(descriptor, 0, os.SEEK_DATA)
+            os.lseek(descriptor, position, os.SEEK_SET)
+            return b"\0" + os.pread(descriptor, HEAD, start)
+    return head
+
+
+def mark_of(file: BinaryIO) -> bytes:
+    return utf16.mark_of(read(file, 0, 2))
+
+
 def windows(file: BinaryIO, start: int = 0) -> Iterator[tuple[int, bytes, range]]:
     """Each window's offset and bytes, and the part of it that has its full context."""
+    mark = mark_of(file)
+    if mark:
+        start &= ~1
     while True:
-        lead = min(start, REACH)
-        window = read(file, start - lead, lead + STEP + 2 * REACH)
+        lead = min(start, 2 * REACH if mark else REACH)
+        window = utf16.as_window(mark, read(file, start - lead, lead + STEP + 2 * REACH))
         if len(window) <= lead:
             return
         yield start - lead, window, range(lead, lead + STEP)
@@ -66,13 +90,16 @@ def described(redactor: Redactor, path: str, data: bytes, secrets: list[Secret],
             data[secret.start : secret.end],
             lead_of(data, secret.start, secrets[index - 1].end if index else 0),
             (secret.start, secret.end) in lasting,
+            utf16.mark_of(data),
         )
         for index, secret in enumerate(secrets)
     ]
 
 
 def hidden(redactor: Redactor, path: str, file: BinaryIO, start: int = 0) -> Iterator[Hidden]:
-    """What a large file hides from an offset on, in order."""
+    """What a large file hides from an offset on, in order. Nothing is hidden inside one that is not text."""
+    if redactor.is_binary(path, file.getvalue() if isinstance(file, io.BytesIO) else head_of(file.fileno())):
+        return
     for at, window, own in windows(file, start):
         secrets = redactor.by_offset(path, scan(redactor, path, window), at)
         found = described(redactor, path, window, secrets, at)
@@ -80,7 +107,7 @@ def hidden(redactor: Redactor, path: str, file: BinaryIO, start: int = 0) -> Ite
 
 
 def masks(found: list[Hidden]) -> list[Patch]:
-    return [(each.secret.start, each.secret.placeholder) for each in found]
+    return [(each.secret.start, utf16.encoded_like(each.mark, each.secret.placeholder)) for each in found]
 
 
 def patch(data: bytes, at: int, patches: list[Patch]) -> bytes:

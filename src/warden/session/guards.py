@@ -22,6 +22,7 @@ from warden.redact.model import Declared
 from warden.redact.redactor import Redactor
 from warden.sandbox import environment
 from warden.secrets import preload
+from warden.secrets.binaries import Binaries
 from warden.secrets.key import placeholder_key
 from warden.secrets.memory import ProjectMemory
 from warden.secrets.release import release_times
@@ -46,7 +47,12 @@ class Guards(Struct, frozen=True, kw_only=True):
             filters.append(FixedContent(self.plan.options.shown))
         vault = Vault(self.redactor, filters=(*filters, *more_filters), git=self.work_trees)
         return GuardedProject(
-            plan=self.plan, gate=self.gate, trust=self.trust.trust, vault=vault, origins=self.origins
+            plan=self.plan,
+            gate=self.gate,
+            trust=self.trust.trust,
+            vault=vault,
+            binaries=Binaries(vault, self.gate),
+            origins=self.origins,
         )
 
 

@@ -54,7 +54,15 @@ class HomeCopy:
 
     def _copy(self, source: str, seen_as: str, names: list[str], route: Route | None) -> Copy:
         project, target = self._project, self.root + seen_as.rstrip("/")
-        copy = Copy(source, seen_as, target, project.gate, project.vault.redactor, project.vault.show)
+        copy = Copy(
+            source,
+            seen_as,
+            target,
+            project.gate,
+            project.vault.redactor,
+            project.vault.show,
+            project.binaries,
+        )
 
         def wanted(path: str) -> bool:
             ours = path not in self._apart and self._route_of(path) is route

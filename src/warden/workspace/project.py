@@ -10,6 +10,7 @@ from warden.consent.gate import Gate
 from warden.history.origin_guard import OriginGuard
 from warden.plan.plan import Plan
 from warden.policy.action import Action
+from warden.secrets.binaries import Binaries
 from warden.secrets.vault import Vault
 from warden.trust.folder import Trust
 
@@ -23,6 +24,7 @@ class GuardedProject(Struct, frozen=True, kw_only=True):
     trust: Trust
     vault: Vault
     origins: OriginGuard
+    binaries: Binaries
 
     def visibility(self) -> "Sight":
         """How the view would show each file, for masking git's history in the same way."""

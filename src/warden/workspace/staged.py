@@ -153,7 +153,15 @@ class Staged(Workspace):
     def _copy_project(self) -> list[str]:
         """Returns the paths that were withheld."""
         guarded, staged, project = self._project, self._files.staged, self._plan.project
-        copy = Copy(project, project, staged, guarded.gate, guarded.vault.redactor, guarded.vault.show)
+        copy = Copy(
+            project,
+            project,
+            staged,
+            guarded.gate,
+            guarded.vault.redactor,
+            guarded.vault.show,
+            guarded.binaries,
+        )
         names = [name for name in os.listdir(project) if name.casefold() not in self._own_names]
         copy.fill(names, lambda path: not guarded.holds_secret_history(path))
         shutil.copytree(f"{self._site.folder}/notice/.warden", f"{staged}/.warden")

@@ -154,6 +154,7 @@ def serve_view(
         records_served=records_served,
         keeper=undo_recorder,
         origins=project.origins,
+        binaries=project.binaries,
         guards=all_guards,
         observers=(changed.add, site.work_trees.suspect, project.origins.after),
     )

@@ -49,7 +49,7 @@ def hidden(path: str, entry: Entry | None, vault: Vault) -> bytes | None:
         real = read(entry)
     except PermissionError:  # It is masked by its content wherever it goes, once it can be read.
         return None
-    return real if vault.scan(path, real) else None
+    return real if not vault.redactor.is_binary(path, real) and vault.scan(path, real) else None
 
 
 def deleted(path: str, entry: Entry, real: bytes, vault: Vault) -> tuple[Loss, ...]:

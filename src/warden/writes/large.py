@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
+from warden.redact import utf16
 from warden.redact.model import MAX_PARSED, Refused
 from warden.redact.splicing import refusal
 from warden.secrets import windows
@@ -53,7 +54,12 @@ def _as_shown(entry: Entry, found: list[Hidden]) -> list[Hidden]:
     with opened(entry) as real, entry.open_shown() if entry.open_shown else io.BytesIO(entry.shown) as shown:
         texts = (windows.read(shown, each.secret.start, len(each.real)) for each in found)
         found = [
-            replace(each, secret=replace(each.secret, placeholder=text))
+            replace(
+                each,
+                secret=replace(
+                    each.secret, placeholder=utf16.low_bytes(each.mark + text)[len(each.mark) // 2 :]
+                ),
+            )
             for each, text in zip(found, texts, strict=True)
             if text != each.real
         ]

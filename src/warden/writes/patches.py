@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from warden.redact import utf16
 from warden.redact.model import REACH
 from warden.redact.placeholders import Index, placeholders_in
 from warden.redact.redactor import Redactor
@@ -55,12 +56,14 @@ def _uses(edited: BinaryIO, index: Index) -> tuple[dict[bytes, list[tuple[int, b
     stray: set[bytes] = set()
     for at, window, own in windows.windows(edited):
         end, blanks = 0, []
-        for start, text in index.whole(window):
+        narrow, width = utf16.low_bytes(window), 2 if utf16.is_marked(window) else 1
+        for character, text in index.whole(narrow):
+            start = character * width
             if start in own:
                 uses[text].append((at + start, windows.lead_of(window, start, end)))
-            end = start + len(text)
-            blanks.append((start, b" " * len(text)))
-        stray |= placeholders_in(windows.patch(window, 0, blanks)[own.start : own.stop])
+            end = start + len(text) * width
+            blanks.append((character, b" " * len(text)))
+        stray |= placeholders_in(windows.patch(narrow, 0, blanks)[own.start // width : own.stop // width])
     return uses, stray
 
 
@@ -90,7 +93,9 @@ def _exposed(
     exposed: set[int] = set()
     for offsets in by_step.values():
         at = max(offsets[0] - 2 * REACH, 0)
-        before = windows.read(edited, at, offsets[-1] + 4 * REACH - at)
+        before = utf16.as_window(
+            windows.mark_of(edited), windows.read(edited, at, offsets[-1] + 4 * REACH - at)
+        )
         after = windows.patch(before, at, patches)
         near = range(offsets[0] - REACH, offsets[-1] + 2 * REACH)
         for memory in (True, False):

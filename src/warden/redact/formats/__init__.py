@@ -16,7 +16,7 @@ def read(format: str, data: bytes) -> list[Field]:
     if len(data) > MAX_PARSED:
         raise Malformed(f"it is larger than {MAX_PARSED >> 20} MiB")
     if format != "swap" and (b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))):
-        raise Malformed("it is UTF-16 or binary, not UTF-8 text")
+        raise Malformed("it is not text, or is UTF-16 with no byte order mark")
     if data.startswith(BOM):
         # Blanks keep the offsets. The last is a line end, so that the first line is not indented.
         data = b"  \n" + data[3:]
