@@ -172,7 +172,7 @@ class Checkout:
         folders.private(self._folder)
         self._base = index.derive(repository, file, standing.withheld)
         if replaceable:
-            switching.show_as_unchanged(repository, file, standing.clean, self._sight, assume=True)
+            self._show_as_unchanged(file, standing.clean)
         else:
             index.assume_unchanged(repository, file, standing.clean)
         if self._committer:
@@ -184,6 +184,12 @@ class Checkout:
             for name in ("index", "index.lock"):
                 self.store.route(self.repository.folder, name, self._folder)
         self._view.doubt(f"{self.repository.folder}/index")
+
+    def _show_as_unchanged(self, file: str, clean: dict[str, str]) -> None:
+        # Values return after a file's last close, by when the kernel may have cached its earlier times.
+        for name in clean:
+            self._view.doubt(f"{self.repository.top}/{name}")
+        switching.show_as_unchanged(self.repository, file, clean, self._sight, assume=True)
 
     def _committable(self, name: str) -> bytes | None:
         """An edited file's real bytes, if they may be committed."""
@@ -314,7 +320,7 @@ class Checkout:
         self._complete_switch(entries.rows)
         if commands.subcommand(pid) in switching.SERIES:  # Its next step may overwrite the file again.
             written = self._unedited(row for row in added if index.id_of(row) in self.store.history.hidden)
-            switching.show_as_unchanged(repository, file, written, self._sight, assume=True)
+            self._show_as_unchanged(file, written)
         if objects.signature(file) != before:
             _hand_back(file, source)
         if not removed and not added:
