@@ -47,6 +47,7 @@ SMALL = {
         API,
         "cp -a api web && sed -i s/T=1/T=2/ web/.env && echo '# x' >> web/db.py && rm -r api",
     ),
+    "backed_up": (SOURCE, "cp db.py db.bak && rm db.py && cp db.bak db.py"),
     "copy_renamed": (API, "cp -r api tmp && mv tmp web && rm -r api"),
 }
 LARGE = {

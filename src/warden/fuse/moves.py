@@ -143,6 +143,8 @@ class Moves:
             return
         self._guards.done(node.parent, node.name)
         del self._gone[gone.path]
+        for path, found in verdict.places:
+            self._vault.note_places(path, found)
         if not verdict.losses:
             self._vault.saved.withdraw(gone.path, gone.copy)
 

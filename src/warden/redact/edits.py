@@ -62,8 +62,9 @@ class Edits:
                 for secret in overlapping(before, move.start, move.end)
             ]
         self._propose(path, result.data, unseen, sources, moved=True)
+        own = {secret.placeholder for secret in before}
         for old, new in zip(before, _touching(after, unseen), strict=False):
-            if old.holder and (old.field, old.value) == (new.field, new.value):
+            if old.value == new.value and new.placeholder not in own:
                 self._carried[new.placeholder] = old_path, old.placeholder
         return result
 

@@ -33,8 +33,8 @@ Edit it as usual. Warden puts the real values back when the file is saved.
 - You may add entries, change visible values, delete an entry, or replace a placeholder with a new value.
 - A save that alters a placeholder, or moves it to another key, is refused and changes nothing. So is a rename
   that would expose a value. Read the file again and make a smaller edit.
-- A copy of the file holds placeholders, not values. Do not commit placeholders or put them in source code:
-  refer to the variable or the field by its name.
+- A copy of the file holds placeholders until the original is deleted, which makes it a move. Do not commit
+  placeholders or put them in source code: refer to the variable or the field by its name.
 - A protected file that cannot be parsed cannot be read at all. Tell the user.
 
 ## Using a credential

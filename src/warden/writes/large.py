@@ -83,7 +83,11 @@ def written(change: FileChange, objections: tuple[Objection, ...], vault: Vault)
     # In a live rename the values move with the inode. A staged or copied file has stand-ins for them.
     copied = moved if source is not None and source.entry is not after else []
     versions = [copied, replaced, *vault.places(path)]
-    places = [(path, replaced)] + ([(source.path, moved)] if source else [])
+    places = [(path, replaced)]
+    if source is not None:  # The file may be copied back, with the stand-ins of its new name.
+        renamed = vault.redactor.by_offset(path, [each.secret for each in moved], 0)
+        aliases = [replace(each, secret=secret) for each, secret in zip(moved, renamed, strict=True)]
+        places += [(source.path, aliases), (source.path, moved)]
     if not any(versions):
         return Verdict(objections=objections, places=tuple(each for each in places if each[1]))
     with opened(after) as file:
