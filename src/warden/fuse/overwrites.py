@@ -28,7 +28,7 @@ from warden.writes.patches import PutBack, put_back
 
 class _Rewrite(Struct):
     saved: list[tuple[str, str, list[Hidden]]] = []  # Each old version's path, its copy, and what it hid.
-    emptied: bool = False  # If not, it is an edit, which is taken back if a value cannot return.
+    is_final: bool = False  # If not, it is taken back if a value cannot return.
 
 
 class Overwrites:
@@ -41,14 +41,14 @@ class Overwrites:
 
     def created(self, node: Node) -> None:
         """The file has the name of one that hid something."""
-        self._open[node] = _Rewrite(emptied=True)
+        self._open[node] = _Rewrite(is_final=True)
 
     def before_emptying(self, node: Node) -> None:
         if node.parent is None:
             return
         self._save(node, 0)
         if self._vault.remembers(node.path):
-            self._open.setdefault(node, _Rewrite()).emptied = True
+            self._open.setdefault(node, _Rewrite()).is_final = True
 
     def before_cutting(self, node: Node, size: int) -> None:
         """A large file is about to lose its end."""
@@ -72,7 +72,9 @@ class Overwrites:
         if any(each.real not in known for each in found):  # It has come since the file was saved.
             self._vault.note_places(node.path, [*found, *next(iter(self._vault.places(node.path)), [])])
             copy = self._vault.save(node.path, window)
-            self._open.setdefault(node, _Rewrite()).saved.append((node.path, copy, found))
+            rewrite = self._open.setdefault(node, _Rewrite())
+            rewrite.saved.append((node.path, copy, found))
+            rewrite.is_final = True  # No whole copy has this value, so none may take the file's place.
         files.patch(descriptor, windows.masks(found))
 
     def _entry(self, node: Node) -> Entry:
@@ -115,7 +117,7 @@ class Overwrites:
         search = partial(self._search, node.path, entry, rewrite)
         slow = large.is_large(entry)
         result, present = self._guards.slowly(("restore", entry.version), search) if slow else search()
-        if result.failed and not rewrite.emptied and rewrite.saved:
+        if result.failed and not rewrite.is_final and rewrite.saved:
             self._take_back(node, rewrite, result.failed[0].secret)
         if result.patches:
             self._drafts.patch(node, result.patches)
@@ -123,7 +125,7 @@ class Overwrites:
             if all(each.real in present for each in found):
                 rewrite.saved.remove((path, copy, found))
                 self._vault.saved.withdraw(path, copy)
-        if not rewrite.saved and not rewrite.emptied:
+        if not rewrite.saved and not rewrite.is_final:
             del self._open[node]
 
     def _restore_whole(self, node: Node) -> None:
