@@ -248,6 +248,13 @@ def test_its_own_values_are_not_hunted_and_may_stand_beside_placeholders(user):
     assert user.read(".env") == f"NEW_KEY={token(2)}\nAPI_KEY={token(1)}\n"
 
 
+def test_only_what_could_be_real_needs_rotation(user):
+    user.write(".env", f"SECRET_KEY=changethis\nAPI_KEY={token(1)}\n")
+    user.git("add", ".env")
+    listed = json.loads(user.warden("secrets", "--json").stdout)["secrets"]
+    assert {item["field"]: item["in_history"] for item in listed} == {"SECRET_KEY": False, "API_KEY": True}
+
+
 def test_names_of_fixtures_and_packages():
     fixtures = "tests/a t/__tests__/a spec/a a/testdata/b a.test.ts test_a.py src/ATest.java README.md e2e/a"
     others = "latest/a contest.py src/attestation.go docker/a .env.test config/test.yml specs.yaml Docs.py"

@@ -65,7 +65,9 @@ class Sight:
             masked = self.redactor.mask(path, data, origin=origin)
         except Unreadable:
             return b"", ["all of it"]
-        return masked.text, [secret.field for secret in masked.secrets]
+        # A report is about what needs rotation, and a default or an example needs none.
+        listed = (secret for secret in masked.secrets if not (secret.example and self.purpose == "report"))
+        return masked.text, [secret.field for secret in listed]
 
     def shown(self, path: str, data: bytes) -> bytes | None:
         """What the view shows of a file in the work tree. None if it cannot be read there."""
