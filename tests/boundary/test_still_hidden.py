@@ -18,13 +18,15 @@ def test_a_header_cannot_push_a_key_out_of_a_reads_sight(user, key):
             file.write(f"{first}\\nComment: {'a' * 900_000}\\n{rest}")
         print(os.pread(os.open("deploy", 0), 2000, max(os.path.getsize("deploy") - 2000, 0)).decode())
     """
+    original = user.read("deploy")
     shown = user.warden("--", "python3", "-c", script).stdout
     assert "END OPENSSH" in shown and key not in shown
+    user.write("deploy", original)
     assert key in user.run("python3", "-c", script).stdout
 
 
 def test_a_vendors_key_does_not_come_to_depend_on_being_known(user):
-    user.write("notes.txt", f" {VENDORS}\n")
+    user.write("notes.txt", f" {VENDORS} was sent\n")
     harm = "printf x | dd of=notes.txt conv=notrunc"
     user.inside(harm, env={"GH_TOKEN": VENDORS})
     assert VENDORS not in user.inside("cat notes.txt").stdout
@@ -58,13 +60,11 @@ def test_a_file_stays_hidden_however_the_link_to_it_is_broken(user, harm):
     assert PASSWORD in user.outside(EVERYTHING).stdout
 
 
-def test_a_deeper_link_protects_its_target_from_the_first_time_it_is_seen(user):
+def test_a_deeper_link_protects_its_target_from_the_first_read(user):
     user.write("conf/prod.txt", ENV)
     user.write("app/main.py", "")
     user.path("app/.env").symlink_to("../conf/prod.txt")
-    assert PASSWORD in user.inside("cat conf/prod.txt").stdout
-    user.inside("ls app")
-    assert "DB_PASSWORD=REDACTED" in user.inside("cat conf/prod.txt").stdout
+    assert "DB_PASSWORD=REDACTED_DB_PASSWORD" in user.inside("cat conf/prod.txt").stdout
 
 
 def test_locking_a_declared_files_folder_does_not_show_its_copies(user):
@@ -109,7 +109,7 @@ def test_a_planted_guess_at_a_copy_is_not_confirmed(user, run, plant):
     """A value of the user's is masked where it reaches into another. One of the program's must not be."""
     user.write(".env.local", ENV)
     user.write(".env", "")
-    user.write("copy.log", LEAD + TOKEN)
+    user.write("copy.log", f"{LEAD}{TOKEN} was sent")
     script = f"g={LEAD}{TOKEN[:2]}; {plant}"
     staged(user, script) if run == "staged" else getattr(user, run)(script)
     shown = user.inside("cat copy.log").stdout
@@ -124,7 +124,7 @@ def test_a_new_repository_cannot_claim_a_staged_key_as_its_fixture(user):
         tree=$(printf '100644 blob %s\\tkeys.py\\n' $id | git mktree --missing)
         git update-ref HEAD $(git commit-tree -m x $tree); cat keys.py"""
     shown = user.inside(script).stdout + user.inside("cat lib/keys.py").stdout
-    assert shown.count("KEY = 'REDACTED") == 2
+    assert shown.count("KEY = 'ghp_REDACTED") == 2
 
 
 def test_a_repository_made_in_a_subfolder_does_not_shed_the_projects_secrets_and_policy(user):
