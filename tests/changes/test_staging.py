@@ -65,7 +65,7 @@ def test_edits_wait_and_hidden_values_come_back(user, backend):
         ("echo '{\"billing\": {}}' > settings.json", "settings.json"),
         ("echo '}' >> settings.json", "settings.json"),
         ("rm settings.json", "settings.json: a placeholder is missing"),
-        ("mv settings.json plain.txt", "plain.txt"),
+        ("mkdir node_modules; mv settings.json node_modules", "node_modules/settings.json"),
         ("mkfifo pipe", "pipe: it is a special file"),
     ],
 )
@@ -99,18 +99,18 @@ def test_a_file_saved_on_windows_keeps_its_bytes(user):
 
 
 def test_a_value_that_is_no_longer_known_is_not_overwritten(user):
-    user.write("notes.txt", f"the token is {SECRET}\n")
+    user.write("notes.txt", f"the one {SECRET} is\n")
     env = {"DEPLOY_TOKEN": SECRET}
     assert "REDACTED" in stage(user, "echo more >> notes.txt; cat notes.txt", env=env).stdout
     assert SECRET not in succeed(user, "diff").stdout
     succeed(user, "apply", "--yes")
-    assert user.read("notes.txt") == f"the token is {SECRET}\nmore\n"
+    assert user.read("notes.txt") == f"the one {SECRET} is\nmore\n"
 
     stage(user, "sed -i s/the/a/ notes.txt", env=env)  # Only who knows the value can check its new line.
     result = user.warden("apply", "--yes")
     assert result.returncode == 1 and "notes.txt" in result.stderr
     succeed(user, "apply", "--yes", env=env)
-    assert user.read("notes.txt") == f"a token is {SECRET}\nmore\n"
+    assert user.read("notes.txt") == f"a one {SECRET} is\nmore\n"
 
 
 @both
