@@ -143,7 +143,8 @@ def test_archives_keys_and_caches(user):
     )
     result = user.inside(
         "tar xzOf backup.tgz; cat exported .git/git-crypt/keys/default crash.log; strings __pycache__/*;"
-        "mv backup.tgz tests/; git add -f tests; git commit -qm moved; tar xzOf tests/backup.tgz;"
+        "mkfifo .env.local; mv backup.tgz tests/; git add -f tests; git commit -qm moved;"
+        "tar xzOf tests/backup.tgz;"
         "python3 -Bc 'import settings_local as s; print(s.TOKEN)';"
         "tar czf old.tgz tests/key.txt && tar tzf old.tgz; tar xzOf tests/sample.tgz"
     )
@@ -154,6 +155,7 @@ def test_archives_keys_and_caches(user):
     assert (
         "backup.tgz is unreadable, since only text can be masked: it holds a secret in .env" in result.stderr
     )
+    assert ".env.local is a protected name, so it cannot be a named pipe" in result.stderr
     assert "exported is unreadable, since only text can be masked: it is git-crypt's key" in result.stderr
     assert "unmasked" not in "".join(line for line in result.stderr.splitlines() if "pycache" in line)
 

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 
+from warden.base.folders import tilde
 from warden.fuse import protocol as wire
 from warden.fuse.discards import Discards
 from warden.fuse.guards import UNWRITTEN, Guards
@@ -12,6 +13,7 @@ from warden.fuse.lookups import Lookups
 from warden.fuse.moves import Moves
 from warden.fuse.nodes import MAX_DEPTH, Folder, Tree, stale
 from warden.fuse.server import Server
+from warden.redact.model import Refused
 from warden.writes.model import Entry, FileChange, Source
 
 _FOLDER = Entry(kind="folder")
@@ -117,6 +119,8 @@ class Names:
         (name,) = wire.names(request, wire.BODY + wire.MKNOD_IN.size)
         if stat.S_IFMT(mode) not in (stat.S_IFREG, stat.S_IFIFO, stat.S_IFSOCK):
             raise OSError(errno.EPERM, "no devices")
+        if stat.S_ISFIFO(mode) and self._guards.vault.redactor.rule(parent.prefix + name):
+            raise Refused(f"{tilde(parent.prefix + name)} is a protected name, so it cannot be a named pipe")
         folder = self._prepare(parent, name, _EMPTY if stat.S_ISREG(mode) else _SPECIAL)
         os.mknod(name, stat.S_IFMT(mode) | mode & 0o777, dir_fd=folder)
         self._set_mode(folder, name, mode)
