@@ -100,8 +100,7 @@ def test_a_real_tree_has_no_false_hit(tree):
                     secrets = using.mask(at(name), file.read(), origin=committed_at(name)).secrets
                 hits += [(path, secret.field) for secret in secrets]
                 count += 1
-    # This bundle does hold the secret half of a Sentry DSN.
-    hits = [
-        hit for hit in hits if not (hit[0].endswith("chrome-devtools-mcp.mjs") and hit[1] == "URL password")
-    ]
+    # The Gemini CLI's bundle does hold two credentials: its OAuth client's, and a Sentry DSN's.
+    real = ("OAUTH_CLIENT_SECRET", "URL password")
+    hits = [(path, field) for path, field in hits if "/gemini-cli/" not in path or field not in real]
     assert (hits, count > 1000) == ([], True)
