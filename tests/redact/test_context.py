@@ -183,3 +183,9 @@ def test_the_key_of_a_firebase_app_is_public_but_another_beside_it_is_not():
     public, private = ("AI" + "za" + token(seed, 35) for seed in (1, 2))
     text = f'app({{apiKey: "{public}", authDomain: "a.firebaseapp.com"}}); gemini("{private}")'
     assert hidden("a.js", text) == [private]
+
+
+def test_only_a_distinctive_value_has_its_copies_hidden():
+    using = redactor()
+    using.mask(at("config.yaml"), f"api_key: {token(1)}\npassword: sunflowerhouse\n".encode())
+    assert hidden("a.log", f"saw {token(1)} and sunflowerhouse", using) == [token(1)]

@@ -71,7 +71,7 @@ def _findings(data: bytes, spans: list[Span]) -> Iterator[Finding]:
 def _is_documentation(data: bytes, finding: Finding) -> bool:
     """Whether it is a password that someone made up for a doc comment or a doctest."""
     line = data[max(finding.start - NEAR, 0) : finding.start].rpartition(b"\n")[2]
-    is_comment = re.match(rb"\s+\* |\s*(?:///|//!|>>>) ", line) is not None
+    is_comment = re.match(rb"\s+\* |\*  |\s*(?:///|//!|>>>) ", line) is not None
     return is_comment and not literals.is_generated(data[finding.start : finding.end])
 
 

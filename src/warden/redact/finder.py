@@ -12,6 +12,8 @@ from warden.redact.origins import Origin, Origins, shows
 from warden.redact.placeholders import SHORTEST, Mint, distinct, holds_placeholder
 from warden.redact.rules import Rules
 
+FEW = 32  # A file with more findings is a log or a dump, and would crowd out the values that matter.
+
 
 class Finder:
     def __init__(self, mint: Mint, rules: Rules, memory: Memory, origins: Origins) -> None:
@@ -215,6 +217,11 @@ class Finder:
             raw = data[secret.start : secret.end]
             if secret.kind == "key":
                 self.learn_key(secret, label)
+            elif secret.kind == "value" and not secret.example and len(secrets) <= FEW:
+                # Any program can write such a file, so its values are taken for a program's.
+                if values.is_distinctive("secret", raw):
+                    name = f"{label}#{secret.field}"
+                    self.known.add(raw, name, secret.placeholder, in_files=True, planted=True)
             elif secret.kind == "field":
                 for value in readings(secret, raw):
                     self.learn(value, f"{label}#{secret.field}", secret.placeholder)
