@@ -97,7 +97,9 @@ def test_a_real_tree_has_no_false_hit(tree):
             if not os.path.islink(path) and os.path.getsize(path) < 64 << 20 and "/.git/" not in path:
                 name = os.path.relpath(path, TOOLS / tree)
                 with open(path, "rb") as file:
-                    secrets = using.mask(at(name), file.read(), origin=committed_at(name)).secrets
+                    secrets = using.mask(
+                        at(name), file.read(), origin=committed_at(name), learn=False
+                    ).secrets
                 hits += [(path, secret.field) for secret in secrets]
                 count += 1
     # The Gemini CLI's bundle does hold two credentials: its OAuth client's, and a Sentry DSN's.
