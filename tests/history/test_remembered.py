@@ -35,7 +35,7 @@ def test_a_second_session_runs_no_git_of_its_own(shop):
 
 def test_a_release_with_other_rules_searches_history_again(shop):
     """The two releases differ in one byte, and their files have the same sizes and times."""
-    shop.write("ci.env", f"PASSWORD={WEAK}\n")
+    shop.write("ci.env", f"PHRASE={WEAK}\n")
     shop.commit()
     shop.git("rm", "-q", "ci.env")
     shop.commit()
@@ -49,7 +49,7 @@ def test_a_release_with_other_rules_searches_history_again(shop):
         for compiled in package.glob("redact/__pycache__/redactor.*"):
             compiled.unlink()
         result = shop.run(sys.executable, "-c", launcher, "--", "git", "log", "-p")
-        assert "+PASSWORD=" in result.stdout, result.stderr
+        assert "+PHRASE=" in result.stdout, result.stderr
         assert leaked(result.stdout) == leaks
 
 
@@ -82,7 +82,7 @@ def test_commits_made_while_a_value_was_unknown_are_searched_for_it(shop):
     shop.write("one.py", "one\n")
     shop.commit()
     shop.guarded("git log", env={"API_TOKEN": GONE})
-    shop.write("two.py", f"key = '{GONE}'\n")
+    shop.write("two.py", f"print({GONE})\n")
     shop.commit()
     assert GONE in shop.guarded("git log -p", env={"API_TOKEN": OLD})
     assert GONE not in shop.guarded("git log -p", env={"API_TOKEN": GONE})
