@@ -81,10 +81,9 @@ def test_the_real_file_is_replaced_at_once_on_the_last_close(user, shell):
     ],
 )
 def test_an_edit_that_misplaces_a_value_is_refused(user, script):
-    real = ENV + "PHRASE=xk29dm3\n"  # Only a dotenv file hides this one.
-    user.write(".env", real)
+    user.write(".env", ENV)
     assert user.inside(script).returncode != 0
-    assert user.read(".env") == real
+    assert user.read(".env") == ENV
     assert PASSWORD not in user.inside("grep -r . . --exclude-dir .git").stdout
 
 

@@ -55,6 +55,10 @@ class Edits:
         except Unreadable:
             reason = f"the secrets of {self._label(old_path)} cannot be masked under that name"
             raise refusal(self._label(path), reason) from None
+        if any(secret.holder for secret in before) and not self._finder.rules.of(path):
+            # The values might still be found there, but an ignore rule goes by the name too: after
+            # `mv .env .env.example`, the user's next `git add -A` would commit them.
+            raise refusal(self._label(old_path), "it holds secrets, so it must keep a name of its kind")
         for move in kept:
             shift = move.to - move.start
             unseen += [
