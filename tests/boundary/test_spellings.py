@@ -179,3 +179,42 @@ def test_a_link_that_spells_its_target_in_another_case(user):
 def test_the_hooks_door(user):
     call = {"tool_name": "Edit", "tool_input": {"file_path": "SRC/README.md"}, "cwd": str(user.project)}
     assert action_of(profiles.load("claude").hook, call).paths == (f"{user.project}/src/readme.md",)
+
+
+@pytest.mark.parametrize("mode", [(), ("agent",), ("agent", "--copy")], ids=["live", "overlay", "copy"])
+def test_undo_of_a_change_of_case_keeps_the_file(user, mode):
+    for name in ("a", "b", "lib/c"):
+        user.write(name, "precious\n")
+    script = "git add a; git mv a A; rm b; echo new >B; echo 1 >NEW; echo 2 >>NEW"
+    if mode != ("agent",):  # An overlay still finds the deleted folder under its other spelling.
+        script += "; rm -r lib; mkdir LIB; echo new >LIB/c"
+    assert user.warden(*mode, "--", "bash", "-ec", script).returncode == 0
+    if mode:
+        assert user.warden("apply", "--yes").returncode == 0
+    assert user.read("b") == "new\n"
+    result = user.warden("undo", "--yes")
+    assert "left alone" not in result.stdout + result.stderr
+    assert [user.read(name) for name in ("a", "b", "lib/c")] == ["precious\n"] * 3
+    assert not user.path("new").exists()
+
+
+def test_undo_leaves_a_file_that_was_edited_since_under_both_spellings(user):
+    stage(user, "rm src/readme.md; echo two >src/README.md")
+    assert user.warden("apply", "--yes").returncode == 0
+    user.write("src/readme.md", "mine\n")
+    user.warden("undo", "--yes")
+    assert user.read("src/readme.md") == "mine\n"
+
+
+@pytest.mark.parametrize("mode", [(), ("agent",)], ids=["live", "overlay"])
+def test_undo_takes_back_a_commit(user, mode):
+    user.git("add", "src")
+    user.git("commit", "-qm", "one")
+    script = "git switch -qc topic; echo two >>src/readme.md; git commit -qam two"
+    assert user.warden(*mode, "--", "bash", "-ec", script).returncode == 0
+    if mode:
+        assert user.warden("apply", "--yes").returncode == 0
+    assert user.git("log", "--format=%s") == "two\none\n"
+    result = user.warden("undo", "--yes")
+    assert user.git("log", "--all", "--format=%s %D") == "one HEAD -> main\n", result
+    assert not list(user.path(".git").rglob("*.lock")) and user.git("status", "-suno") == ""

@@ -6,6 +6,8 @@ import os
 import time
 
 from warden.base import files, state
+from warden.base.spelling import fold
+from warden.changes import spellings
 from warden.changes.change import Change, Node, is_a, look, same
 
 LOG = "kept.log"
@@ -25,17 +27,20 @@ class LiveChanges:
         self.outside: dict[str, int] = {}  # By absolute path: the last event.
         self.refs: dict[int, dict[str, str]] = {REF_BEFORE: {}, REF_AFTER: {}}  # See `branches.py`.
         self.ended = 0  # For a session that was killed.
+        self._existed: set[str] = set()  # The paths that have an original, without their letter case.
 
     def add(self, event: int, path: str, node: Node | None) -> None:
         if event == ORIGINAL:
             self.originals[path] = node
+            if node:
+                self._existed.add(fold(path))
         elif event == CHANGING:
             self.results.pop(path, None)
         elif event in self.refs:
             self.refs[event][path] = node.target if node else ""
         elif event != RESULT:
             self.outside[path] = event
-        elif node or self.originals.get(path):
+        elif node or fold(path) in self._existed:
             self.results[path] = node
         else:  # Made and removed again: programs do that without end.
             self.originals.pop(path, None)
@@ -43,19 +48,33 @@ class LiveChanges:
 
     def changes(self, root: str) -> list[Change]:
         found = []
-        for path, before in sorted(self.originals.items()):
-            full = f"{root}/{path}"
-            try:
-                now = after = look(full)
-                if path in self.results:
-                    after = self.results[path]
-                elif self.ended and is_a(now, "file") and os.lstat(full).st_ctime_ns > self.ended + _GRACE:
-                    after = _SOMEONE_ELSES
-            except OSError:
-                now = after = _SOMEONE_ELSES
-            if not same(before, after) and not same(before, now):
-                found.append(Change(path, before, after))
-        return _with_renames(found)
+        groups = {group[0]: group for group in spellings.aliases(root, self.originals)}
+        later = {path for group in groups.values() for path in group[1:]}
+        # Of a file that went by several spellings, only the first one's original is from before the session.
+        for path in self.originals.keys() - later:
+            before = self.originals[path]
+            now, after = self._outcome(root, groups.get(path, [path]))
+            name = spellings.stored(root, path) if path in groups else path
+            if before and after and name != path:
+                found += [Change(path, before, None), Change(name, None, after)]
+            elif not same(before, after) and not same(before, now):
+                found.append(Change(name, before, after))
+        return _with_renames(sorted(found, key=lambda change: change.path))
+
+    def _outcome(self, root: str, paths: list[str]) -> tuple[Node | None, Node | None]:
+        """A file as it is now, and as the program left it under one of these spellings."""
+        full = f"{root}/{paths[0]}"
+        try:
+            now = look(full)
+            results = [self.results[path] for path in paths if path in self.results]
+            if any(same(now, result) for result in results):
+                return now, now
+            if len(results) == len(paths):
+                return now, results[-1]
+            late = self.ended and is_a(now, "file") and os.lstat(full).st_ctime_ns > self.ended + _GRACE
+        except OSError:
+            return _SOMEONE_ELSES, _SOMEONE_ELSES
+        return now, _SOMEONE_ELSES if late else now
 
 
 class Log(LiveChanges):

@@ -8,6 +8,8 @@ from collections.abc import Set
 from warden import git
 from warden.base import atomic
 from warden.base.small_files import read_or_empty
+from warden.base.stored_names import stored_name
+from warden.changes import spellings
 from warden.changes.change import Change, is_a
 from warden.git import Repository, index, objects
 from warden.history.admission import scratch
@@ -54,10 +56,14 @@ def _lay_out(real: Repository, copy: str, session: str, changes: dict[str, Chang
         if parent == real.common:
             inner[:] = [name for name in inner if name in ("refs", "reftable")]
         sources |= {f"{parent}/{name}"[len(real.common) + 1 :]: f"{parent}/{name}" for name in names}
-    for name, change in changes.items():
+    for given, change in changes.items():
+        name = spellings.stored(real.common, given)
         sources.pop(name, None)
         if change.after and is_a(change.after, "file"):
             sources[name] = f"{os.path.realpath(session)}/{change.after.source}"
+    # The copy may be on a file system that heeds case, where git finds HEAD under no other spelling.
+    if (head := stored_name(real.common, "HEAD")) in sources:
+        sources["HEAD"] = sources.pop(head)
     for name, source in sources.items():
         if name == "index" or re.fullmatch(_REFS, name):
             with contextlib.suppress(OSError):  # A link, say.

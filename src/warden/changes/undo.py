@@ -6,7 +6,8 @@ from collections.abc import Container
 
 from msgspec import Struct
 
-from warden.changes import journal, store
+from warden.base.spelling import fold
+from warden.changes import journal, spellings, store
 from warden.changes.change import Change, Node
 from warden.changes.fit import CHANGED, fit
 from warden.changes.store import ChangeSet, Record, Rejected
@@ -16,7 +17,7 @@ from warden.git.paths import git_folder_of
 
 _USED_SINCE = "git has been used since, so its branches stay"
 # Git rewrites these all the time, and none of them is history.
-_JOTTINGS = ("/FETCH_HEAD", "/ORIG_HEAD", "/COMMIT_EDITMSG", "/AUTO_MERGE", "/info/refs", "/gc.log", "/index")
+_JOTTINGS = ("/fetch_head", "/orig_head", "/commit_editmsg", "/auto_merge", "/info/refs", "/gc.log", "/index")
 
 
 class Reversal(Struct):
@@ -29,9 +30,14 @@ def reversal(record: Record, landed: list[Change]) -> Reversal:
     root, session = record.root, store.folder_of(record)
     wanted = [Change(change.path, change.after, change.before) for change in landed]
     lost = {c.path: "its original is no longer intact" for c in wanted if not _intact(session, c)}
-    wanted = [change for change in wanted if change.path not in lost]
+    aliases = spellings.aliases(root, (change.path for change in wanted))
+    wanted = _respelled(root, [change for change in wanted if change.path not in lost], aliases)
     changes, obstacles = fit(root, wanted)
     obstacles = {path: "changed since" if why == CHANGED else why for path, why in (obstacles | lost).items()}
+    for group in aliases:  # One file goes back under all of its spellings, or stays as it is.
+        if why := next((obstacles[path] for path in group if path in obstacles), None):
+            obstacles |= dict.fromkeys(group, why)
+            wanted = [change for change in wanted if change.path not in group]
     busy = dict.fromkeys(_busy_repositories(root, wanted, changes, obstacles), _USED_SINCE)
     made = {c.path for c in changes if c.path == git_folder_of(c.path) and c.after is None}
     contents = {}
@@ -52,6 +58,18 @@ def reversal(record: Record, landed: list[Change]) -> Reversal:
     changes = fit(root, [change for change in wanted if _may_revert(change, busy, made)])[0]
     left = {path: why for path, why in obstacles.items() if git_folder_of(path) is None}
     return Reversal(changes, left | busy, contents)
+
+
+def _respelled(root: str, wanted: list[Change], aliases: list[list[str]]) -> list[Change]:
+    """A change of case that the file system did not keep was only a change of content."""
+    by_path = {change.path: change for change in wanted}
+    for group in aliases:
+        going = [by_path[path] for path in group if path in by_path and by_path[path].after is None]
+        coming = [by_path[path] for path in group if path in by_path and by_path[path].before is None]
+        if going and coming and spellings.stored(root, going[0].path) == coming[0].path:
+            del by_path[going[0].path]
+            by_path[coming[0].path] = Change(coming[0].path, going[0].before, coming[0].after)
+    return list(by_path.values())
 
 
 def _rehearse(record: Record, folder: str, changes: list[Change]) -> bytes | None:
@@ -80,7 +98,9 @@ def _busy_repositories(
 ) -> set[str]:
     """Git folders are reverted whole or not at all: half of one could be corrupt."""
     busy = {
-        git_folder_of(path) for path in obstacles if "/objects/" not in path and not path.endswith(_JOTTINGS)
+        git_folder_of(path)
+        for path in obstacles
+        if "/objects/" not in path and not fold(path).endswith(_JOTTINGS)
     }
     fits = {change.path for change in fitting}
     for change in wanted:
