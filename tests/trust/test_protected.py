@@ -119,10 +119,9 @@ def test_an_approved_change_updates_the_trust_record(user):
 
 @pytest.fixture
 def branches(user):
-    """`bare` has no settings, and `main` and `other` each have their own, both trusted."""
+    """`main` and `other` each have their own, both trusted."""
     user.write("a", "")
     user.commit()
-    user.git("branch", "bare")
     for branch, rule in (("main", "a"), ("other", "b")):
         user.git("switch", "-qC", branch)
         user.write(NAME, json.dumps({"permissions": {"deny": [rule], "allow": [rule * 2]}}))
@@ -132,10 +131,10 @@ def branches(user):
 
 
 def test_trusted_content_passes_on_a_branch_switch(user, branches):
-    for branch, envrc in (("main", "use a\n"), ("bare", None), ("other", "use b\n")):
+    for branch, envrc in (("main", "use a\n"), ("other", "use b\n")):
         result = user.inside(f"git switch -q {branch}")
         assert (result.returncode, result.stderr) == (0, "")
-        assert (user.read(".envrc") if user.path(".envrc").exists() else None) == envrc
+        assert user.read(".envrc") == envrc
         assert user.git("status", "--short") == ""
 
 
@@ -151,4 +150,4 @@ def test_posing_as_git_removes_nothing_for_good(user, branches, script):
     before = user.read(NAME)
     result = user.inside(script)
     assert user.read(NAME) == before
-    assert f"put back {NAME}" in result.stderr
+    assert f"blocked deleting {NAME}" in result.stderr

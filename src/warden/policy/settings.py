@@ -167,10 +167,21 @@ def loosenings(
     if any(not entry.key for entry in old + new):
         yield "it is deleted" if after is None else "its content is new"
         return
-    had, has = {entry.digest for entry in old}, {entry.digest for entry in new}
+    had = {entry.digest for entry in old}
     for entry in new:
         if entry.needs_trust and entry.digest not in had and entry.digest not in trusted:
             yield f"it sets {entry.label}"
+    yield from _lifted(kind, old, new)
+
+
+def lifts_restriction(kind: Kind, name: str, before: bytes | None, after: bytes | None) -> bool:
+    """Whether the change drops or outranks a rule or a hook. A file that is judged whole has neither."""
+    old = [entry for entry in entries(kind, name, before) if entry.key]
+    return any(_lifted(kind, old, entries(kind, name, after)))
+
+
+def _lifted(kind: Kind, old: list[Entry], new: list[Entry]) -> Iterator[str]:
+    has = {entry.digest for entry in new}
     for entry in old:
         protective = entry.effect in ("restricts", "asks", "guards")
         if protective and entry.digest not in has and not any(_tighter(other, entry) for other in new):

@@ -1,17 +1,18 @@
 """The live workspace: edits land at once, through the view, and each original is kept for undo."""
 
 import contextlib
-from typing import TYPE_CHECKING
+import os
 
+from warden import git
+from warden.changes.store import sessions_folder
 from warden.changes.undo_recorder import Keeper
 from warden.consent.gate import WaivingGate
 from warden.policy import action
 from warden.sandbox.description import Mount
+from warden.trust.versions import OwnVersions
+from warden.workspace.git_commands import GitCommands
 from warden.workspace.workspace import ChangedPaths, ContractVerdict, Site, Workspace, serve_view
 from warden.workspace.worktrees import Worktrees
-
-if TYPE_CHECKING:
-    from warden.workspace.branch_switch import BranchSwitches
 
 
 class Live(Workspace):
@@ -19,14 +20,12 @@ class Live(Workspace):
         assert site.mounting
         plan, gate, options = site.project.plan, site.project.gate, site.project.plan.options
         self._exit_code: int | None = None
-        self._switches: BranchSwitches | None = None
-        waivers = site.waivers
-        if plan.repository and site.project.trust.digests:
-            from warden.workspace import branch_switch
-
-            self._switches = branch_switch.BranchSwitches(gate, plan.repository, self._real_path)
-            cleanup.callback(self._switches.close)
-            waivers = (self._switches.waive, *waivers)
+        own = OwnVersions(plan.project, plan.repository)
+        if plan.repository and not own.is_recorded and _is_untouched(plan.repository):
+            own.record_branches()
+        self._git_commands = GitCommands(site.project, own, lambda change: view_gate.decide(change))
+        cleanup.callback(self._git_commands.close)
+        waivers = (self._git_commands.waive, *site.waivers)
         view_gate: action.Gate = WaivingGate(gate, waivers)
         self._surroundings: tuple[str, ...] = ()
         if plan.repository and not plan.policies.closed:
@@ -54,6 +53,7 @@ class Live(Workspace):
             undo_recorder=recorder,
             frozen=(),
             pinned=self._surroundings,
+            guards=(self._git_commands,),
         )
         super().__init__(site, view, site.mounting.mountpoint, changed)
 
@@ -61,13 +61,18 @@ class Live(Workspace):
         return self._offered(self._surroundings)
 
     def wind_up(self) -> None:
-        if self._switches:
-            self._switches.close()
+        self._git_commands.close()
 
     def conclude(self, exit_code: int | None, verdict: ContractVerdict | None) -> int:
         self._exit_code = exit_code
         return exit_code or 0
 
-    def _real_path(self, path: str) -> str:
-        assert self.view
-        return self.view.real_path(path)
+
+def _is_untouched(repository: git.Repository) -> bool:
+    """Whether no session has ever changed a file in one of its checkouts, or in a project around one."""
+    for folder in filter(None, {repository.top, repository.main, *git.worktrees(repository).values()}):
+        while folder != os.path.dirname(folder):
+            if os.path.exists(sessions_folder(folder)):
+                return False
+            folder = os.path.dirname(folder)
+    return True
