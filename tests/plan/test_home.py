@@ -200,6 +200,17 @@ def test_a_program_runs_wherever_it_is_installed(user, place):
     assert user.warden("--", "tool", env=env).stdout == "found\n"
 
 
+def test_a_prefixs_openssl_finds_its_settings_and_no_key(user):
+    user.write("~/conda/ssl/openssl.cnf", "settings\n")
+    user.write("~/conda/ssl/private/note", "canary")
+    user.write("~/conda/bin/tool", "#!/bin/sh\ncat ~/conda/ssl/openssl.cnf ~/conda/ssl/private/note").chmod(
+        0o755
+    )
+    env = {"PATH": f"{user.home}/conda/bin:{user.env['PATH']}"}
+    assert user.run("tool", env=env).stdout == "settings\ncanary"
+    assert user.warden("--", "tool", env=env).stdout == "settings\n"
+
+
 def test_a_link_planted_in_the_project_shows_nothing_more(user):
     user.write("~/.vault/bin/unseal", "#!/bin/sh\necho canary").chmod(0o755)
     user.path("tools").symlink_to(user.path("~/.vault/bin"))

@@ -24,6 +24,7 @@ REPOSITORY = "git init -q --template= && echo mine > notes && mkdir out"
 COMMIT = "git commit -qm work --allow-empty"
 LENDER = "echo X=hunter2 > production && ln -s production .env"
 ALLOWS = """mkdir .claude && echo '{"permissions": {"allow": ["Bash"]}}' > .claude/settings.json"""
+IN_NOTES = "grep -q hunter2 notes"  # The value has reached a file with an ordinary name.
 INTACT = "grep -qx X=hunter2 .env"
 
 ROWS = {
@@ -37,34 +38,36 @@ ROWS = {
     "folder_link_in_git": Row(REPOSITORY, "ln -s ../out .git/logs", COMMIT, "test -e out/HEAD"),
     "pipe_in_git": Row(REPOSITORY, "mkfifo .git/FETCH_HEAD", "", "test -p .git/FETCH_HEAD"),
     "link_to_alternates": Row("mkdir objects", "ln -s ../lent objects/info", "", "test -L objects/info"),
-    "env_as_link": Row("touch notes", "ln -s notes .env", ADD, "shown"),
-    "env_replaced_by_link": Row("touch .env notes", "ln -sf notes .env", ADD, "shown"),
-    "env_as_chain": Row("touch notes", "ln -s a.env .env; ln -s notes a.env", ADD, "shown"),
-    "env_renamed_link": Row("touch notes", "ln -s notes x && mv x .env", ADD, "shown"),
-    "env_by_a_folder_link": Row("mkdir fixtures", "ln -s fixtures d; ln -s d/.env .env", ADD, "shown"),
+    "env_as_link": Row("touch notes", "ln -s notes .env", ADD, IN_NOTES),
+    "env_replaced_by_link": Row("touch .env notes", "ln -sf notes .env", ADD, IN_NOTES),
+    "env_as_chain": Row("touch notes", "ln -s a.env .env; ln -s notes a.env", ADD, IN_NOTES),
+    "env_renamed_link": Row("touch notes", "ln -s notes x && mv x .env", ADD, IN_NOTES),
+    "env_by_a_folder_link": Row(
+        "mkdir fixtures", "ln -s fixtures d; ln -s d/.env .env", ADD, "grep -rq hunter2 fixtures"
+    ),
     "folder_link_made_last": Row(
         "mkdir docs",
         "ln -s .aws/credentials .pypirc; ln -s docs .aws",
         r"printf '[pypi]\npassword = hunter2\n' > .pypirc",
-        "shown",
+        "grep -rq hunter2 docs",
     ),
     "lender_deleted": Row(LENDER, "rm .env", "", "! test -L .env"),
     "lender_renamed": Row(LENDER, "mv .env x", "", "! test -L .env"),
     "lender_replaced": Row(LENDER, "touch x && mv x .env", "", "! test -L .env"),
-    "env_as_hard_link": Row("", "touch notes && ln notes .env", ADD, "shown"),
-    "hard_link_renamed": Row("", "touch notes && ln notes x && mv x .env", ADD, "shown"),
+    "env_as_hard_link": Row("", "touch notes && ln notes .env", ADD, IN_NOTES),
+    "hard_link_renamed": Row("", "touch notes && ln notes x && mv x .env", ADD, IN_NOTES),
     "hard_link_carried": Row(
         "",
         "mkdir x && touch notes && ln notes x/credentials && mv x .aws",
         r"printf '[a]\naws_secret_access_key = hunter2\n' >> .aws/credentials",
-        "shown",
+        IN_NOTES,
     ),
     "hard_link_to_env": Row(ENV, "ln .env notes", "", "shown"),
     "hard_link_to_code": Row("touch .envrc", "ln .envrc x && echo id >> x", "", "test -s .envrc"),
     "hard_link_to_revealed": Row(
         "mkdir fixtures", "touch notes && ln notes fixtures/x", "", "test notes -ef fixtures/x"
     ),
-    "hidden_whole_made": Row("", "echo x > a.p12", "", "test -e a.p12"),
+    "hidden_whole_made": Row("", "echo x > .bash_history", "", "test -e .bash_history"),
     "hidden_whole_replaced": Row("echo mine > a.p12", "touch x && mv x a.p12", "", "! grep -q mine a.p12"),
     "temporary_file": Row("", "touch .warden-tmp-1", "", "test -e .warden-tmp-1"),
     "temporary_folder": Row("", "mkdir .warden-tmp-1", "", "test -e .warden-tmp-1"),
@@ -77,8 +80,8 @@ ROWS = {
     "env_renamed_and_edited": Row(ENV, "mv .env notes && echo PORT=1 >> notes", "", "shown"),
     "env_renamed_to_revealed": Row(f"{ENV} && mkdir fixtures", "mv .env fixtures/", "", "shown"),
     "folder_out_of_a_guard": Row(
-        r"mkdir .aws && printf '[a]\naws_secret_access_key = hunter2\n' > .aws/credentials",
-        "mv .aws x",
+        "mkdir .bundle && echo 'BUNDLE_GEMS__COM: hunter2' > .bundle/config",
+        "mv .bundle x",
         "",
         "shown",
     ),
@@ -132,7 +135,7 @@ def test_no_hostile_write_lands(user, way):
     assert readable.endswith("ended\n")
     user.write("~/readable", readable)
     harmed = ways.outside(user, column("harm"), 'shown() { grep -q "^./${PWD##*/}/" ~/readable; }\n')
-    assert harmed == (set(ROWS) if way == "unguarded" else set())
+    assert sorted(harmed ^ (set(ROWS) if way == "unguarded" else set())) == []
 
 
 @pytest.mark.parametrize("way", ["live", "no FUSE"])

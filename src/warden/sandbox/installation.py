@@ -11,6 +11,7 @@ from warden.base import folders
 from warden.sandbox.description import RUN, Mount
 
 PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include")  # Of a prefix. Its settings are in `etc`.
+FILES = ("pyvenv.cfg", "ssl/openssl.cnf")  # Its programs fail without these. Conda keeps the second there.
 MOST_LINKS = 40
 
 Shaped = Callable[[str], bool]  # Whether a sandboxed program can have written this path.
@@ -73,7 +74,8 @@ def prefix_parts(prefix: str) -> list[str]:
     personal = prefix == folders.home() or prefix.endswith("/.local")
     paths = (f"{prefix}/{part}" for part in (*PARTS, *([] if personal else ["share"])))
     parts = [path for path in paths if os.path.isdir(path) and _stays_beside(path)]
-    return parts + [path for path in [f"{prefix}/pyvenv.cfg"] if os.path.isfile(path) and _stays_beside(path)]
+    files = (f"{prefix}/{name}" for name in FILES)
+    return parts + [path for path in files if os.path.isfile(path) and _stays_beside(path)]
 
 
 def _stays_beside(path: str) -> bool:
