@@ -29,7 +29,7 @@ RUNS_HERE = re.compile(
 )
 # What the reader of each `console` block is taken to have.
 FILES = {
-    ".env": "PORT=3000\nSTRIPE_KEY=made-up-51Hq8vTz4LkW\nDATABASE_URL=postgres://app:hunter2@localhost/shop\n",
+    ".env": "PORT=3000\nSTRIPE_KEY=made-up-51Hq8vTz4LkW\nDATABASE_URL=postgres://app:Maple1987x@localhost/shop\n",
     "app.py": "one\n",
 }
 
