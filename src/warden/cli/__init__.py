@@ -1,7 +1,6 @@
 """The command line. Each public module here is the command of its name, and is imported only when run."""
 
 import atexit
-import contextlib
 import gc
 import os
 import sys
@@ -23,12 +22,19 @@ def main() -> None:
 
 
 def _leave(ending: list[int]) -> None:
-    """OpenSSL frees its locks at exit, which crashes a thread that is still in it."""
-    if ending and len(sys._current_frames()) > 1:
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            with contextlib.suppress(OSError, ValueError):
-                stream.flush()
-        os._exit(ending[0])
+    """End the process without taking the interpreter apart.
+
+    That takes milliseconds, and OpenSSL then frees its locks, which crashes a thread that is still in it.
+    """
+    if not ending:
+        return
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except (OSError, ValueError):
+            if len(sys._current_frames()) == 1:
+                return  # The interpreter reports the output that was lost.
+    os._exit(ending[0])
 
 
 def _run() -> None:
@@ -56,8 +62,6 @@ def _run() -> None:
         # The exception's own text could quote a secret.
         say(f"stopped by a bug in Warden: {type(error).__name__}", *traceback.format_tb(error.__traceback__))
         sys.exit(WardenError.exit_code)
-    finally:
-        gc.freeze()  # Spares the interpreter its last collections.
 
 
 def _dispatch(arguments: list[str]) -> int:
