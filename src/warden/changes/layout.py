@@ -1,8 +1,12 @@
-"""Where a project's unfinished work is noted. Every command looks there, so this imports next to nothing."""
+"""Where a project's sessions and unfinished work are. Every command looks there, so this imports next to nothing."""
 
 import os
 
 from warden.base.folders import project_state
+
+
+def sessions_folder(project: str) -> str:
+    return os.path.join(project_state(project), "sessions")
 
 
 def journal_folder(project: str) -> str:

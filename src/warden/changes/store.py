@@ -2,18 +2,17 @@
 
 import contextlib
 import os
-import time
-from typing import Literal, TypeVar
+from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from warden.base import files, folders, locks, state
 from warden.base.errors import WardenError
 from warden.changes.change import Change
+from warden.changes.layout import sessions_folder as sessions_folder
 from warden.changes.layout import unconcluded_folder
+from warden.changes.record import Record as Record
 from warden.changes.tree import remove_tree
-from warden.config.project import find_project
 from warden.git.paths import git_folder_of
 from warden.history.pending import Pending
 
@@ -21,34 +20,12 @@ RECORD = "record.json"
 CHANGES = "changes.json"
 TREE = "tree"  # The staged files.
 R = TypeVar("R", bound=Struct)
-Mode = Literal["live", "overlay", "copy"]
 
 
 class Rejected(WardenError):
     """The request was understood and not carried out."""
 
     exit_code = 1
-
-
-class Record(Struct, kw_only=True):
-    version: int = 1
-    id: str
-    project: str  # Whose list of sessions it is in.
-    root: str  # What its paths are relative to: the project, or a policy's workspace.
-    mode: Mode
-    program: str
-    started: float = msgspec.field(default_factory=time.time)
-    started_in: str = ""
-    policy: str = ""
-    profile: str = ""
-    state: Literal["open", "staged", "applied", "live", "undone"] = "open"
-    exit_code: int | None = None
-    verdict: list[str] = []
-    hidden: list[str] = []  # Files whose secrets the session knew, and so hid in other files too.
-    transient: bool = False  # A check's workspace: never listed, and removed if it is left behind.
-    staged: int = 0
-    landed: int = 0
-    size: int = 0
 
 
 class ChangeSet(Struct, kw_only=True):
@@ -64,28 +41,9 @@ class ChangeSet(Struct, kw_only=True):
         return bool(self.staged) or (self.commits is not None and not self.commits_landed)
 
 
-def new_record(
-    session_id: str, root: str, mode: Mode, command: list[str], policy: str, profile: str
-) -> Record:
-    return Record(
-        id=session_id,
-        project=find_project(root),  # A workspace's sessions are listed with its repository.
-        root=root,
-        mode=mode,
-        program=os.path.basename(command[0]) if command else "",  # The arguments may hold a prompt or a key.
-        started_in=os.getcwd(),
-        policy=policy and os.path.abspath(policy),
-        profile=profile,
-    )
-
-
 def read(path: str, kind: type[R]) -> R:
     """One of a session's records, or FileNotFoundError."""
     return state.load(path, kind, if_damaged="move its folder away to go on")
-
-
-def sessions_folder(project: str) -> str:
-    return os.path.join(folders.project_state(project), "sessions")
 
 
 def folder_of(record: Record) -> str:

@@ -37,18 +37,10 @@ from warden.git.paths import git_folder_of
 class Keeper:
     """Records what `warden undo` needs for a live session. Nothing is written before the first change."""
 
-    def __init__(
-        self,
-        project: str,
-        session_id: str,
-        command: list[str],
-        note: Callable[..., None],
-        policy: str = "",
-        profile: str = "",
-    ) -> None:
-        self._record = store.new_record(session_id, project, "live", command, policy, profile)
+    def __init__(self, record: Record, note: Callable[..., None]) -> None:
+        self._record = record
         self._note = note
-        self._prefix = project + "/"
+        self._prefix = record.root + "/"
         self._linked: dict[int, list[Node]] = {}  # By inode: originals that may share it with the project.
         self._moving: dict[str, list[str]] = {}  # All that a rename under way touches, by its new path.
         self._lock = threading.Lock()

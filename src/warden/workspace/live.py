@@ -4,8 +4,9 @@ import contextlib
 import os
 
 from warden import git
-from warden.changes.store import sessions_folder
-from warden.changes.undo_recorder import Keeper
+from warden.changes.late_recorder import LateRecorder
+from warden.changes.layout import sessions_folder
+from warden.changes.record import new_record
 from warden.consent.gate import WaivingGate
 from warden.policy import action
 from warden.sandbox.description import Mount
@@ -35,14 +36,15 @@ class Live(Workspace):
             )
         recorder = None
         if not options.transient:
-            recorder = Keeper(
-                plan.project,
+            record = new_record(
                 site.session_id,
+                plan.project,
+                "live",
                 options.command,
-                gate.note,
                 options.policy or "",
                 plan.profile.name,
             )
+            recorder = LateRecorder(record, gate.note)
             cleanup.callback(lambda: recorder.close(self._exit_code))
         changed = ChangedPaths()
         view = serve_view(

@@ -11,6 +11,7 @@ from warden.base import files, folders
 from warden.base.messages import say
 from warden.changes import commits, githooks, store
 from warden.changes.copy import Copy
+from warden.changes.record import new_record
 from warden.changes.retention import prune
 from warden.changes.tree import remove_tree
 from warden.changes.workspace import Manifest, Seen
@@ -32,7 +33,7 @@ class Staged(Workspace):
         project, plan, options = site.project, site.project.plan, site.project.plan.options
         self._site, self._mode = site, mode
         self._keeps = not (options.transient or options.throwaway)
-        self._record = record = store.new_record(
+        self._record = record = new_record(
             site.session_id,
             plan.project,
             mode.backend,
