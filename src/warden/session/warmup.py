@@ -9,7 +9,14 @@ from warden.brokers.network import Network
 from warden.redact.redactor import Redactor
 
 # In the order in which agents need them.
-_MODULES = ("warden.fuse.git.checkout", "warden.proxy.connection", "warden.proxy.dial", "encodings.idna")
+_MODULES = (
+    "warden.fuse.git.checkout",
+    "warden.proxy.connection",
+    "warden.proxy.dial",
+    "encodings.idna",
+    "warden.changes.undo_recorder",
+)
+_DELAY = 0.05  # Seconds. A program that only prints its version has ended by then, and no agent has booted.
 
 
 def begin(redactor: Redactor, network: Network) -> None:
@@ -20,4 +27,6 @@ def begin(redactor: Redactor, network: Network) -> None:
                 import_module(name)
             network.warm_up()
 
-    threading.Thread(target=load, name="warm-up", daemon=True).start()
+    timer = threading.Timer(_DELAY, load)
+    timer.name, timer.daemon = "warm-up", True
+    timer.start()
