@@ -19,6 +19,14 @@ HEAVY = {
     ),
     *("ssl", "subprocess", "tempfile", "tree_sitter", "yaml"),
 }
+# What only a change, a private key, an address or an option calls for.
+ON_DEMAND = {
+    "getopt",
+    "ipaddress",
+    "warden.changes.store",
+    "warden.changes.undo_recorder",
+    "warden.redact.throwaway",
+}
 POLICY = "filesystem: {deny: [plan.txt]}\n"
 
 
@@ -36,7 +44,19 @@ def test_a_second_start_imports_no_heavy_module(user, policy):
     first = imported(user, "--", "true")
     assert "cryptography" in first
     assert ("yaml" in first) == bool(policy)
-    assert imported(user, "--", "true") & HEAVY == set()
+    assert imported(user, "--", "true") & (HEAVY | ON_DEMAND) == set()
+
+
+def test_what_a_start_leaves_out_is_loaded_on_demand(user):
+    script = "echo new > notes.txt"
+    assert {"getopt", "warden.changes.undo_recorder"} <= imported(user, "--debug", "--", "sh", "-c", script)
+
+
+def test_the_interpreter_is_not_taken_apart_at_the_end(user):
+    assert "# cleanup" in user.run(sys.executable, "-v", "-c", "").stderr
+    result = user.run(sys.executable, "-v", "-m", "warden", "--", "sh", "-c", "exit 7")
+    assert result.returncode == 7
+    assert "# cleanup" not in result.stderr
 
 
 def test_a_policy_that_was_parsed_before_holds_until_it_is_edited(user):

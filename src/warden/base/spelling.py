@@ -2,7 +2,7 @@
 
 import re
 
-_SHORT_NAME = re.compile(r"[^.]{0,6}~[0-9A-Za-z]{1,6}(\.[^.]{1,3})?")
+_SHORT_NAME = r"[^.]{0,6}~[0-9A-Za-z]{1,6}(\.[^.]{1,3})?"
 
 
 def fold(text: str) -> str:
@@ -36,7 +36,7 @@ def loses_its_ending(name: str) -> bool:
 
 def may_be_short_name(name: str) -> bool:
     """Whether it has the form of an 8.3 name, such as `GIT~1`, which FAT and NTFS give to a longer one."""
-    return "~" in name and _SHORT_NAME.fullmatch(name) is not None
+    return "~" in name and re.fullmatch(_SHORT_NAME, name) is not None
 
 
 def is_plain(name: str) -> bool:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-from getopt import GetoptError, getopt
 
 from warden.base.errors import WardenError
 
@@ -23,6 +22,12 @@ OPTIONS = (
 
 def parse(arguments: list[str]) -> tuple[dict[str, list[str]], list[str], bool]:
     """Each option's values, the command, and whether `--` came before it."""
+    if arguments[:1] == ["--"]:
+        return {}, arguments[1:], True
+    if arguments and not arguments[0].startswith("-"):
+        return {}, arguments, False
+    from getopt import GetoptError, getopt  # It brings gettext along.
+
     try:
         pairs, command = getopt(arguments, "h", [name + "=" * bool(takes) for name, takes, _ in OPTIONS])
     except GetoptError as error:
@@ -61,7 +66,7 @@ def guard(given: dict[str, list[str]], command: list[str], explicit: bool) -> in
         publish=tuple(map(_port, given.get("publish", ()))),
         debug="debug" in given,
     )
-    gc.freeze()  # What was imported stays, so no collection need look through it, even at exit.
+    gc.freeze()  # What was imported stays, so no collection need look through it.
     return session.run(options)
 
 

@@ -1,17 +1,20 @@
 """Hosts and addresses, in one spelling each. No I/O."""
 
-import ipaddress
 import re
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from warden.policy.hosts import LOOPBACK
 
+if TYPE_CHECKING:
+    from ipaddress import IPv4Address, IPv6Address
+
 DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
 _AUTHORITY = r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]{1,254}))(?::([0-9]{0,5}))?"
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
-_GLOBAL_IPV6 = ipaddress.ip_network("2000::/3")
+_NAT64 = "64:ff9b::/96"
+_GLOBAL_IPV6 = "2000::/3"
 
 
 class Destination(Struct, frozen=True):
@@ -33,7 +36,11 @@ class Destination(Struct, frozen=True):
         return self.port in (0, other.port) and self.is_named(other.host)
 
 
-def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def as_address(host: str) -> "IPv4Address | IPv6Address | None":
+    if ":" not in host and not host[-1:].isdigit():
+        return None
+    import ipaddress  # It is slow to load, and most starts meet only names.
+
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -90,11 +97,13 @@ def is_loopback(host: str) -> bool:
 
 def is_public(host: str) -> bool:
     """False for an address of this machine or its networks, also one wrapped in an IPv6 address."""
+    import ipaddress
+
     address = as_address(host)
     if isinstance(address, ipaddress.IPv6Address):
-        if address in _NAT64:
+        if address in ipaddress.IPv6Network(_NAT64):
             address = ipaddress.IPv4Address(address.packed[-4:])
-        elif address not in _GLOBAL_IPV6:
+        elif address not in ipaddress.IPv6Network(_GLOBAL_IPV6):
             return False
         else:
             address = address.sixtofour or address
@@ -103,6 +112,8 @@ def is_public(host: str) -> bool:
 
 def bypasses(no_proxy: str, destination: Destination) -> bool:
     """Whether NO_PROXY names the destination: by domain, address or network, with or without a port."""
+    import ipaddress
+
     address = as_address(destination.host)
     for entry in no_proxy.replace(",", " ").split():
         if entry == "*":

@@ -221,13 +221,12 @@ def _is_hinted(data: bytes, name: str, link: re.Match[bytes]) -> bool:
 
 def read(data: bytes, at: int) -> Iterator[Finding]:
     """The values of the name that holds the byte at `at`."""
-    link = re.compile(AFTER_NAME)
     head, tail = data[max(at - 100, 0) : at], data[at : at + 100]
     start, end = at - len(head) + len(head.rstrip(NAME_BYTES)), at + len(tail) - len(tail.lstrip(NAME_BYTES))
     if data[start - 1 : start] == b"\\" and data[start : start + 1] in b"nrt":
         start += 1  # The escape of a line end, in a string that holds a whole file.
     name = data[start:end].decode()
-    if (strength := names.strength(name)) and (found := link.match(data, end)):
+    if (strength := names.strength(name)) and (found := re.compile(AFTER_NAME).match(data, end)):
         if not _is_hinted(data, name, found):
             return
         before = data[max(start - 3, 0) : start]

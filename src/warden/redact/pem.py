@@ -7,7 +7,7 @@ from functools import lru_cache
 from hashlib import shake_128
 from itertools import pairwise
 
-from warden.redact import marks, throwaway
+from warden.redact import marks
 from warden.redact.model import REACH, Span
 
 ANCHOR = b"PRIVATE KEY"
@@ -17,7 +17,6 @@ RUN = rb"\\+[nrt]|&#x?\w{1,4};|REDACTED_\w*|((?>(?:[A-Za-z0-9+/=]++|\\/|\\u00(?:
 ARMOR = rb"(?>(?:(?>(?:\s|\\+[nr])*)(?:Proc-Type|DEK-Info|Version|Comment|Charset|Hash): [^\r\n\\]*+)*)"
 CLEAN = rb"(?>(?:[A-Za-z0-9+/=\r\n]|\\+[nr/]|\\u00(?:2[bB]|3[dD])|(?<=[\r\n])[ \t]++)*)"
 LEAD = 200  # How far the body may start from the BEGIN line, and how far apart its lines may be.
-SSH_START = binascii.b2a_base64(throwaway.SSH_MAGIC, newline=False)
 GAP = rb"(?:\s|\\+[nr])*+"
 ALONE = GAP + BEGIN + ARMOR + rb"(?:[A-Za-z0-9+/=\s]|\\+[nr/u])*+-----END [A-Z0-9 ]{1,60}-----" + GAP
 
@@ -96,6 +95,8 @@ def _cut(text: bytes, widths: list[int]) -> list[bytes]:
 
 
 def _throwaway(lines: list[bytes], widths: list[int], seed: bytes) -> list[bytes] | None:
+    from warden.redact import throwaway
+
     try:
         real = binascii.a2b_base64(b"".join(lines))
     except binascii.Error:
@@ -122,9 +123,11 @@ def _filler(line: bytes, seed: bytes) -> bytes:
 
 @lru_cache(maxsize=256)
 def _lines(runs: tuple[bytes, ...], seed: bytes) -> list[bytes]:
+    from warden.redact.throwaway import SSH_MAGIC
+
     lines = list(map(_unescaped, runs))
     widths = list(map(len, lines))
-    if lines[0].startswith(SSH_START) and len(lines) > 1:
+    if lines[0].startswith(binascii.b2a_base64(SSH_MAGIC, newline=False)) and len(lines) > 1:
         # All OpenSSH keys of a type start alike. With another first line, no line of the real key is shown.
         widths[:2] = widths[0] - 4, widths[1] + 4
     made = _throwaway(lines, widths, seed)

@@ -24,17 +24,15 @@ HOST = (
 )
 EMAIL = rb"[\w.+-]+@(?:localhost|[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,12})"
 # Values that say by their own form that they are no password.
-FORMS = b"|".join(
-    (
-        rb"-?\d{1,5}|\d{1,4}0{3,9}|v?\d{1,4}(?:\.\d{1,6}){1,3}(?:-[a-z]+[\d.]*)?|(?:\d+[hms])+|\d+/[a-z]+",
-        rb"%s(?::\d{1,5})?|[a-z0-9_-]*:\d{2,5}" % HOST,
-        rb"(?:mailto:)?%s|[\w .${}-]*<%s>" % (EMAIL, EMAIL),
-        rb"[\d*/,-]+(?: [\dA-Z*/,?-]+){4,5}|@(?:hourly|daily|weekly)",  # A schedule.
-        rb"[a-z]{2}[_-][A-Z]{2}(?:\.[\w-]+)?|[A-Z][a-z]+/[A-Z][A-Za-z_]+|#[0-9a-fA-F]{6}|\d{4}-\d\d-\d\d",
-        rb"[A-Z][A-Za-z]+(?:\\{1,2}[A-Z][A-Za-z]+)+|[a-z_]+(?:\.[A-Za-z_]+){2,}",  # A class or a module.
-        rb"[a-z][a-z./-]+:(?:latest|v?\d+(?:\.\d+)*-[a-z][\w.-]*|v?\d+(?:\.\d+)+)",  # An image.
-        rb"\.{1,2}/?|[a-z_.-]+(?:/[a-z_.-]+)*/(?:[\w-]+\.[a-z]{2,6})?|arn:aws[\w:/.*-]+",
-    )
+FORMS = (
+    rb"-?\d{1,5}|\d{1,4}0{3,9}|v?\d{1,4}(?:\.\d{1,6}){1,3}(?:-[a-z]+[\d.]*)?|(?:\d+[hms])+|\d+/[a-z]+",
+    rb"%s(?::\d{1,5})?|[a-z0-9_-]*:\d{2,5}" % HOST,
+    rb"(?:mailto:)?%s|[\w .${}-]*<%s>" % (EMAIL, EMAIL),
+    rb"[\d*/,-]+(?: [\dA-Z*/,?-]+){4,5}|@(?:hourly|daily|weekly)",  # A schedule.
+    rb"[a-z]{2}[_-][A-Z]{2}(?:\.[\w-]+)?|[A-Z][a-z]+/[A-Z][A-Za-z_]+|#[0-9a-fA-F]{6}|\d{4}-\d\d-\d\d",
+    rb"[A-Z][A-Za-z]+(?:\\{1,2}[A-Z][A-Za-z]+)+|[a-z_]+(?:\.[A-Za-z_]+){2,}",  # A class or a module.
+    rb"[a-z][a-z./-]+:(?:latest|v?\d+(?:\.\d+)*-[a-z][\w.-]*|v?\d+(?:\.\d+)+)",  # An image.
+    rb"\.{1,2}/?|[a-z_.-]+(?:/[a-z_.-]+)*/(?:[\w-]+\.[a-z]{2,6})?|arn:aws[\w:/.*-]+",
 )
 URL = rb"(?i)[a-z][a-z0-9+.:_-]*://\S*|(?:sqlite3?|file):[\w./:?=&-]+"
 COMMAND = rb"\$\([a-z]+ [\w ./$|-]+\)"
@@ -49,7 +47,7 @@ def _is_plain(value: bytes) -> bool:
 def _has_form(value: bytes) -> bool:
     if value.lower() in WORDS or re.fullmatch(MEASURE, value) or values.is_path(value):
         return True
-    return re.fullmatch(FORMS, value) is not None or secret_parts_of_url(value) == []
+    return any(re.fullmatch(form, value) for form in FORMS) or secret_parts_of_url(value) == []
 
 
 def _is_list(value: bytes) -> bool:

@@ -19,8 +19,8 @@ ASSIGNMENT = re.compile(
     rb"(#[# \t]*+)?(?:(?:export|set|readonly|declare -x)[ \t]++)?"
     rb"(?:'([^'\r\n=]{1,200})'|([\w.\[\]\x80-\xff-]{1,200}+))[ \t]*+(?:[+?:]?=|(:)(?!//))([ \t]*+)"
 )
-INNER_ASSIGNMENT = re.compile(rb"(?<![\w.?&/-])([A-Za-z_][\w.]{0,200}+)(?:=|(:) +| = )(?=\S)")
-SHELL_LINE = re.compile(
+INNER_ASSIGNMENT = rb"(?<![\w.?&/-])([A-Za-z_][\w.]{0,200}+)(?:=|(:) +| = )(?=\S)"
+SHELL_LINE = (
     rb"(?:source|\.|set|unset|if|then|elif|else|fi|export)(?:[ \t]|$)"
     rb"|\[[\w. -]+\]$|(?:[A-Z][A-Z0-9_]*|[a-z]+_[a-z_]+)$"
 )
@@ -36,7 +36,7 @@ UNQUOTED = re.compile(
     rb"""|[^ \t\r\n]|[ \t]++(?![#\r\n]|\Z))*)"""
 )
 TOKEN = rb"(?<![^\s#])[\w+/-]{20,}+={0,2}(?!\S)"
-WORD = re.compile(rb"""(?>(?:"[^"\r\n]*+"|'[^'\r\n]*+'|[^\s;])+)""")
+WORD = rb"""(?>(?:"[^"\r\n]*+"|'[^'\r\n]*+'|[^\s;])+)"""
 
 
 def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
@@ -65,9 +65,9 @@ def _value_end(data: bytes, start: int, commented: bool) -> int:
 
 def _in_prose(data: bytes, start: int, end: int) -> Iterator[Field]:
     """Assignments and passwords inside a comment or a line of shell."""
-    while found := INNER_ASSIGNMENT.search(data, start, end):
+    while found := re.compile(INNER_ASSIGNMENT).search(data, start, end):
         name = found[1].decode()
-        word = WORD.match(data, found.end(), end)
+        word = re.compile(WORD).match(data, found.end(), end)
         if word and (values.is_plausible(word[0]) if found[2] else name.isupper() or names.is_secret(name)):
             yield from _passwords(data, start, found.start())
             yield field_of(name, data, *word.span(), commented=True)
@@ -110,9 +110,10 @@ def read_dotenv(data: bytes) -> Iterator[Field]:
             only_comment = found[5] and data.startswith(b"#", start)
             position = start if only_comment else _value_end(data, start, commented)
             yield field_of(name, data, start, position, commented)
-        elif not line.startswith(b"#") and not (SHELL_LINE.match(line) and not values.looks_random(line)):
+        elif not line.startswith(b"#") and not (re.match(SHELL_LINE, line) and not values.looks_random(line)):
             start, position = position, max(position + len(line), _end(PEM, data, position))
             yield Field((STRAY,), start, position, data[start:position], commented=True)
         end = _end(LINE, data, position)
-        yield from _in_prose(data, position, end)
+        if position < end:
+            yield from _in_prose(data, position, end)
         position = end

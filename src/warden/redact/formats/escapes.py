@@ -2,7 +2,7 @@
 
 import re
 
-ESCAPE = re.compile(
+ESCAPE = (
     rb"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})"  # A surrogate pair.
     rb"|\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|[ \t]*\r?\n\s*|(.))"
 )
@@ -18,4 +18,4 @@ def _decode(found: re.Match[bytes]) -> bytes:
 
 
 def unescape(text: bytes) -> bytes:
-    return ESCAPE.sub(_decode, text) if b"\\" in text else text
+    return re.sub(ESCAPE, _decode, text) if b"\\" in text else text
