@@ -1,4 +1,4 @@
-"""Where a project's sessions and unfinished work are. Every command looks there, so this imports next to nothing."""
+"""Where the work of a project's sessions is noted. Every command looks there, so this imports little."""
 
 import os
 
