@@ -7,15 +7,14 @@ import ctypes, threading, time
 from warden.cli import main
 libc = ctypes.CDLL(None)
 libc["__cxa_atexit"](libc.abort, None, None)
-if {busy}:
-    threading.Thread(target=time.sleep, args=(90,), daemon=True).start()
-main()
+threading.Thread(target=time.sleep, args=(90,), daemon=True).start()
+{end}
 """
 
 
 def test_no_library_cleans_up_under_a_thread_that_still_runs(user):
-    busy, idle = (
-        user.run(sys.executable, "-c", START.format(busy=each), "--version") for each in (True, False)
+    warden, plain = (
+        user.run(sys.executable, "-c", START.format(end=end), "--version") for end in ("main()", "")
     )
-    assert (busy.returncode, idle.returncode) == (0, -signal.SIGABRT)
-    assert busy.stdout.startswith("warden ")
+    assert (warden.returncode, plain.returncode) == (0, -signal.SIGABRT)
+    assert warden.stdout.startswith("warden ")
