@@ -46,6 +46,7 @@ def prepare(project):
         env = os.environ | places | {"python": os.path.realpath(sys.executable)}
         if subprocess.run(["bash", "-euc", script], cwd=folder, env=env, umask=0o022).returncode:
             sys.exit(f"could not set up {project.name}")
+    subprocess.run(["chmod", "-R", "a+rX", folder], check=True)  # The tests run as another user.
     stamp.write_text(script)
 
 
