@@ -163,9 +163,8 @@ def main():
         if faults := list(comparison.faults()):
             failed = True
             print(*(f"{project.name}: {fault}" for fault in faults), sep="\n", file=sys.stderr)
-            for side, run in (("outside", comparison.outside), ("inside", comparison.inside)):
-                ending = run.output.splitlines()[-2 * MOST_LINES :]
-                print(f"  The output {side} ends:", *ending, sep="\n    ", file=sys.stderr)
+            run = comparison.outside if comparison.outside.passes < project.passes else comparison.inside
+            print("  Its output ends:", *run.output.splitlines()[-MOST_LINES:], sep="\n    ", file=sys.stderr)
     return failed
 
 
