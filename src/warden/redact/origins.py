@@ -25,10 +25,12 @@ _INSTALLED = (
 _SAMPLES = r"tests?|testing|specs?|e2e|fixtures?|mocks?|examples?|samples?|demos?|docs?|documentation"
 _FIXTURE = (
     rf"(?i:(?:^|/)(?:[^/]*[._-])?_*(?:{_SAMPLES}|test[_-]?(?:data|files|suite|utils?|certs|cases)|snapshots)_*/"
+    r"|(?:^|/)bench(?:es|marks?)/"
     r"|(?:^|/)(?:tests?|docs?)[_-][^/]*/"
     r"|(?:^|/)(?:tests?_[^/]*|tests?|conftest|[^/]+[._-](?:tests?|spec))"
     r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|php|exs?|dart|c|cc|cpp|java|kt|swift)$"
     r"|(?:^|/)(?:readme|changelog|changes|history|contributing)(?:[._-][\w-]+)?\.(?:md|rst|txt|adoc)$)"
+    r"|(?:^|/)PKG-INFO$"  # A Python release repeats its README there.
     r"|\w(?:Tests?|Spec)\.(?:java|kt|cs|php|swift|scala)$|[a-z](?:Tests?|Fixtures)/"
 )
 
