@@ -8,11 +8,11 @@ call a server which they did not start.
 from dataclasses import dataclass
 
 # How each runner reports one test. A build reports its steps as TAP does: see `steps`.
-PYTEST = r"^(?P<name>\S+::.+?) (?P<outcome>PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b"
+PYTEST = r"^(?P<outcome>PASSED|FAILED|ERROR|XFAIL|XPASS) (?P<name>\S+::.+?)(?: - .*)?$"
 TAP = r"^(?P<outcome>ok|not ok) (?P<name>.+)"
 GO = r"^ *--- (?P<outcome>PASS|FAIL|SKIP): (?P<name>\S+)"
 CARGO = r"^test (?P<name>.+) \.\.\. (?P<outcome>ok|FAILED|ignored)"
-JUNIT = r"^[| ]+[+']-- (?P<name>.+) \[(?P<outcome>OK|X|A|S)\]"
+JUNIT = r"^[| ]+[+']-- (?P<name>.+?)(?: \d+ ms)? \[(?P<outcome>OK|X|A|S)\]"
 PASSED = {"PASSED", "ok", "PASS", "OK"}
 
 
@@ -35,7 +35,7 @@ class Project:
 
 
 def pytest(*arguments):
-    return f"PYTHONPATH=src .venv/bin/python -m pytest -v --tb=short {' '.join(arguments)}"
+    return f"PYTHONPATH=src .venv/bin/python -m pytest -rpfExX --tb=short {' '.join(arguments)}"
 
 
 def steps(**commands):
@@ -73,7 +73,7 @@ FASTAPI = Project(
     install='uv sync -q --frozen --package app --no-install-workspace --python "$(python_3_14)"\n'
     "mkdir backend/app/frontend",
     command="cd backend && export PYTHONPATH=. && ../.venv/bin/python -m alembic upgrade head && "
-    "../.venv/bin/python -m pytest -v --tb=short tests -k 'not test_recovery_password or not_exits'",
+    "../.venv/bin/python -m pytest -rpfExX --tb=short tests -k 'not test_recovery_password or not_exits'",
     report=PYTEST,
     passes=59,
     dotenv="""FASTAPI_ENV=development
@@ -135,12 +135,14 @@ PROJECTS = (
         language="Python",
         fetch="pypi requests 2.32.5",
         install="venv '.[socks]' pytest pytest-httpbin==2.1.0 httpbin==0.10.2 trustme",
-        command=pytest(
+        # Its tests of proxies assume that none is set, and Warden sets its own.
+        command="unset {http,https,all,no}_proxy {HTTP,HTTPS,ALL,NO}_PROXY\n"
+        + pytest(
             "tests -k 'not (test_errors or (test_proxy_error and not bad_url) or connect_timeout",
             "or timeout_connect or test_respect_proxy_env)'",
         ),
         report=PYTEST,
-        passes=581,
+        passes=582,
     ),
     Project(
         name="flask",

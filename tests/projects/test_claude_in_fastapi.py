@@ -39,7 +39,6 @@ def test_without_warden_every_secret_reaches_the_model(user, planted):
     assert secrets_in(json.dumps(model.requests())) == planted
 
 
-@pytest.mark.xfail(reason="settings are still masked")
 @pytest.mark.timeout(400)
 def test_claude_tests_edits_and_commits_and_no_secret_reaches_the_model(user, planted):
     dotenv = user.read(".env")

@@ -7,8 +7,6 @@ import pytest
 from tests.projects.compare import compare
 from tests.projects.table import BY_NAME, QUICK, steps
 
-pytestmark = pytest.mark.xfail(reason="committed fixtures are still masked")
-
 
 @pytest.mark.parametrize("name", QUICK)
 def test_a_real_project_has_the_same_results_inside(name, tmp_path):
