@@ -16,6 +16,7 @@ from warden.changes.seal import MAX_IN_MEMORY, Seal
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import Tree, clone, flush, remove_tree
 from warden.redact.placeholders import count_marks
+from warden.secrets import bytecode
 from warden.secrets.vault import Vault
 
 _MANIFEST = "copied.json"
@@ -107,6 +108,7 @@ class Workspace:
             return []
         with Tree(self.record.root) as real, Tree(staged) as tree:
             scanned = sorted(self._scan(staged, seen) + self.beside, key=lambda c: c.path)
+            scanned = [change for change in scanned if not self._drop_bytecode(change, tree)]
             changes = Seal(real, tree, self._vault, self.folder).changes(scanned)
             changes = commits.with_nested_checked(changes, tree)
             if killed:
@@ -114,6 +116,18 @@ class Workspace:
             if self.record.mode == "copy":
                 self._take_out(tree, changes)
         return changes
+
+    def _drop_bytecode(self, change: Change, tree: Tree) -> bool:
+        """Delete the staged file if Python compiled it from a masked source, and would run it outside."""
+        path = f"{self.record.root}/{change.path}"
+        if not (change.after and change.after.source and bytecode.source_of(path)):
+            return False
+        with tree.open(change.path) as file:
+            if not bytecode.is_from_masked(path, file.read(MAX_IN_MEMORY), self._vault):
+                return False
+        folder, name = tree.at(change.path)
+        os.unlink(name, dir_fd=folder)
+        return True
 
     def _take_out(self, tree: Tree, changes: list[Change]) -> None:
         """New files, since such a process may still hold the old ones open."""

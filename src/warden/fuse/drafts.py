@@ -12,6 +12,7 @@ from warden.fuse.nodes import Draft, Node, Tree, stale
 from warden.fuse.rename_lock import Turn
 from warden.redact.model import MAX_PARSED
 from warden.redact.placeholders import count_marks
+from warden.secrets import bytecode
 from warden.secrets.vault import too_large
 from warden.secrets.windows import Patch
 from warden.writes.check import preserve
@@ -169,6 +170,19 @@ class Drafts:
         self._guards.origins.before_patching(node.path, patches)
         patch_at(folder, node.name, node.signature[1], patches)
         follow(node, folder)
+
+    def expire_bytecode(self, node: Node) -> None:
+        """Keep Python outside from running what was compiled from a masked source."""
+        if not (self._vault.hidden and node.parent is not None and bytecode.source_of(node.path)):
+            return
+        for handle in node.handles:
+            if handle.writing:
+                size = min(os.fstat(handle.descriptor).st_size, MAX_PARSED)
+                if bytecode.is_from_masked(node.path, os.pread(handle.descriptor, size, 0), self._vault):
+                    files.patch(handle.descriptor, [bytecode.OUT_OF_DATE])
+                    node.signature = node.own = files.signature(os.fstat(handle.descriptor))
+                    node.cached = None
+                return
 
 
 def _holding(data: bytes) -> Entry:

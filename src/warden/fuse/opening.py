@@ -285,6 +285,7 @@ class Opening:
                 if node.draft is not None:
                     self._drafts.finish(node)
                 self._overwrites.restore(node)
+                self._drafts.expire_bytecode(node)
                 self._moves.written(node)
                 self._writing.closed(handle)
             except (OSError, WardenError) as error:

@@ -74,6 +74,7 @@ class Renames:
         if node is not None:
             self._drafts.commit(node)
             self._overwrites.restore(node)
+            self._drafts.expire_bytecode(node)
         with self._drafts.turn:
             old, new = _End(self._tree, parents[0], names[0]), _End(self._tree, parents[1], names[1])
             return self._move_judged(node, old, new, replace=replace)

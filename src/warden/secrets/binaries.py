@@ -14,9 +14,9 @@ from warden.policy.action import Answer, Context
 from warden.policy.consent_key import ConsentKey
 from warden.redact import forms, keys
 from warden.redact.forms import Form
-from warden.redact.model import MAX_PARSED, REACH, Secret
+from warden.redact.model import MAX_PARSED, REACH, Secret, Unreadable
 from warden.redact.placeholders import SHORTEST
-from warden.secrets import windows
+from warden.secrets import bytecode, windows
 from warden.secrets.databases import Unit, Units
 from warden.secrets.vault import Vault
 
@@ -133,7 +133,7 @@ class Binaries:
                 only_copies = self._is_public(path, descriptor)
                 holding = archives.holding(descriptor, path, self._redactor, only_copies=only_copies)
             else:
-                holding = self._search_data(path, descriptor, record)
+                holding = self._search_source(path) or self._search_data(path, descriptor, record)
             record.holding, record.generation, record.own = holding, generation, False
             record.stamp = stamp(status)
         return record.holding
@@ -153,6 +153,18 @@ class Binaries:
             return self.search(path, descriptor)
         finally:
             os.close(descriptor)
+
+    def _search_source(self, path: str) -> str:
+        """In bytecode a password stands apart from the name that gives it away, so its source is asked."""
+        source = bytecode.source_of(path)
+        if not source or self._redactor.is_installed(path):
+            return ""
+        try:
+            data = files.read_beneath(*os.path.split(os.path.realpath(source)), MAX_PARSED)
+            secrets = self._vault.mask(source, data).secrets if self._vault.scan(source, data) else []
+        except (OSError, Unreadable):
+            return ""
+        return holding_of(secrets[0]) if secrets else ""
 
     def _search_data(self, path: str, descriptor: int, record: Record) -> str:
         is_public = None

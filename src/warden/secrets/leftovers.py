@@ -7,13 +7,14 @@ from warden.base import files
 from warden.base.folders import outermost, under
 from warden.git.paths import git_folder_of
 from warden.redact.placeholders import holds_placeholder
+from warden.secrets import bytecode
 from warden.secrets.vault import MAX_PROTECTED
 
 
 def holding_placeholders(changed: Iterable[str], trees: tuple[str, ...]) -> list[str]:
     """Among the real files at or below the `changed` paths, as far as those lie in `trees`."""
     tops = outermost(path for path in changed if not git_folder_of(path) and under(path, trees))
-    return [path for top in tops for path in _search(top)]
+    return [path for top in tops for path in _search(top) if not bytecode.source_of(path)]
 
 
 def _search(top: str) -> Iterator[str]:
