@@ -19,13 +19,15 @@ HEAVY = {
     ),
     *("ssl", "subprocess", "tempfile", "tree_sitter", "yaml"),
 }
-# What only a change, a private key, an address or an option calls for.
+# What only an open file, a change, a private key, an address or an option calls for.
 ON_DEMAND = {
     "getopt",
     "ipaddress",
     "warden.changes.store",
     "warden.changes.undo_recorder",
+    "warden.fuse.operations",
     "warden.redact.throwaway",
+    "warden.writes.check",
 }
 POLICY = "filesystem: {deny: [plan.txt]}\n"
 
@@ -49,7 +51,9 @@ def test_a_second_start_imports_no_heavy_module(user, policy):
 
 def test_what_a_start_leaves_out_is_loaded_on_demand(user):
     script = "echo new > notes.txt"
-    assert {"getopt", "warden.changes.undo_recorder"} <= imported(user, "--debug", "--", "sh", "-c", script)
+    assert {"getopt", "warden.changes.undo_recorder", "warden.fuse.operations"} <= imported(
+        user, "--debug", "--", "sh", "-c", script
+    )
 
 
 def test_the_interpreter_is_not_taken_apart_at_the_end(user):

@@ -12,9 +12,10 @@ from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.fuse.hooks import Guard, Keeper, Use, Verb
 from warden.fuse.nodes import Folder, Node, Tree, path_of, stale
+from warden.fuse.permits import permit
 from warden.fuse.server import Server, Wait
 from warden.history.origin_guard import OriginGuard
-from warden.policy.action import Action, Decision, Gate
+from warden.policy.action import Gate
 from warden.redact.model import MAX_PARSED
 from warden.secrets.vault import Vault, too_large
 from warden.writes import large, links
@@ -39,7 +40,7 @@ class Guards:
         keeper: Keeper | None,
         origins: OriginGuard,
         git_folders: tuple[str, ...],
-        frozen: tuple[str, ...],
+        frozen: Sequence[str],
     ) -> None:
         self.gate = gate
         self.vault = vault
@@ -50,24 +51,12 @@ class Guards:
         self.keeper = keeper
         self.origins = origins
         self._judges = Judges(gate=gate, vault=vault, git_folders=git_folders)
-        self.frozen = frozen
-
-    def permit(self, action: Action, decision: Decision | None = None) -> None:
-        """Return only if the action is allowed, by the policy or by the person."""
-        decision = decision or self.gate.decide(action)
-        if decision.verdict == "allow":
-            return
-        settled = self._server.results.get(action)
-        if settled is None:
-            if decision.verdict == "ask":
-                raise Wait(action, partial(self.gate.settle, action))
-            settled = self.gate.settle(action)
-        if settled.verdict != "allow":
-            raise OSError(errno.EACCES, settled.reason)
+        self._frozen = frozen
+        self.permit = partial(permit, gate, server)
 
     def check(self, change: FileChange, landed: Look = links.on_disk) -> Verdict:
         """The verdict on a change, with its objections still open."""
-        for tree in self.frozen:
+        for tree in self._frozen:
             if folders.within(change.path, tree) or (
                 change.source and folders.within(change.source.path, tree)
             ):

@@ -5,6 +5,7 @@ import errno
 import os
 import stat
 from bisect import bisect_right
+from functools import partial
 from zlib import crc32
 
 from warden.base.errors import WardenError
@@ -12,12 +13,12 @@ from warden.base.files import NO_SURPRISES, TEMPORARY_PREFIX, Signature, signatu
 from warden.base.spelling import is_plain
 from warden.base.stored_names import IGNORING_CASE, real_path
 from warden.fuse import protocol as wire
-from warden.fuse.guards import Guards
 from warden.fuse.nodes import Folder, Node, Tree, stale
+from warden.fuse.permits import permit
 from warden.fuse.server import Server
 from warden.fuse.spellings import Spellings, stored_name
-from warden.policy.action import Action
-from warden.secrets.vault import MAX_PROTECTED, too_large
+from warden.policy.action import Action, Gate
+from warden.secrets.vault import MAX_PROTECTED, Vault, too_large
 
 _NO_NODE = bytes(wire.ENTRY_OUT.size)
 _LISTINGS_KEPT = 32
@@ -25,11 +26,11 @@ _BEYOND_TUPLE = ("st_atime_ns", "st_mtime_ns", "st_ctime_ns", "st_blocks", "st_b
 
 
 class Lookups:
-    def __init__(self, server: Server, tree: Tree, guards: Guards) -> None:
+    def __init__(self, server: Server, tree: Tree, gate: Gate, vault: Vault) -> None:
         self._tree = tree
-        self._guards = guards
-        self._vault = guards.vault
-        self._decide = guards.gate.decide
+        self._permit = partial(permit, gate, server)
+        self._vault = vault
+        self._decide = gate.decide
         self._listings: dict[int, list[tuple[int, str]]] = {}
         self.served: dict[str, Signature] | None = None
         Spellings(server, tree)
@@ -192,7 +193,7 @@ class Lookups:
         folder = self._tree.folder(number)
         _, offset, room = wire.READ_IN.unpack_from(request, wire.BODY)
         if not offset or number not in self._listings:
-            self._guards.permit(Action("view", "read", (folder.path,), True))
+            self._permit(Action("view", "read", (folder.path,), True))
             if len(self._listings) >= _LISTINGS_KEPT:
                 del self._listings[next(iter(self._listings))]
             self._listings[number] = self._listing(folder)

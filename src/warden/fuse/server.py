@@ -33,17 +33,27 @@ class Wait(Exception):
 
 
 class Server:
-    def __init__(self, device: int, report: Callable[[Exception], None]) -> None:
+    """`add_handlers` is called at the first request that has no handler yet."""
+
+    def __init__(
+        self, device: int, report: Callable[[Exception], None], *, add_handlers: Callable[[], None]
+    ) -> None:
         self.device = device
         self.lock = (
             _thread.allocate_lock()
         )  # Held while a request is served: all the view's state is under it.
-        self.handlers: dict[int, Handler] = {wire.INIT: self._init, wire.INTERRUPT: self._interrupt}
+        self.handlers: dict[int, Handler] = {
+            wire.INIT: self._init,
+            wire.INTERRUPT: self._interrupt,
+            wire.OPENDIR: _unsupported,
+        }
         self.rewriters: dict[int, Rewriter] = {}
         self.results: dict[object, Any] = {}
         self.waiting: dict[int, tuple[memoryview, Wait]] = {}
         self.afterwards: list[Callable[[], None]] = []  # Done once the caller has its answer and can go on.
         self._report = report
+        self._add_handlers = add_handlers
+        self._has_all_handlers = self._failed = False
         self._request = memoryview(b"")
         self._wake, self._waker = os.pipe()
         self._running = _thread.allocate_lock()
@@ -67,7 +77,19 @@ class Server:
     def fail(self, error: Exception) -> None:
         """Refuse every request from now on: stale answers could undo the user's work."""
         self._report(error)
-        self.handlers = {op: serve if op in wire.ENDINGS else _broken for op, serve in self.handlers.items()}
+        self._failed = True
+        self._break_handlers()
+
+    def _break_handlers(self) -> None:
+        self.handlers.update(dict.fromkeys(set(self.handlers).difference(wire.ENDINGS), _broken))
+
+    def _late_handler(self, opcode: int) -> Handler:
+        if not self._has_all_handlers:
+            self._add_handlers()
+            self._has_all_handlers = True
+            if self._failed:
+                self._break_handlers()
+        return self.handlers.get(opcode, _unsupported)
 
     def abandon_waiting(self) -> None:
         while self.waiting:
@@ -104,7 +126,7 @@ class Server:
         opcode, unique, node = wire.IN_HEADER.unpack_from(request)
         try:
             served = self.rewriters[opcode](opcode, node, request) if opcode in self.rewriters else request
-            answer = self.handlers.get(opcode, _unsupported)(node, served)
+            answer = (self.handlers.get(opcode) or self._late_handler(opcode))(node, served)
         except OSError as error:
             self._answer(unique, b"", error.errno or errno.EIO)
         except Wait as wait:

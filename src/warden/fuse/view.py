@@ -4,37 +4,25 @@ import contextlib
 import os
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from warden.base.errors import WardenError
 from warden.base.files import Signature
-from warden.fuse.attributes import Attributes
-from warden.fuse.binaries import OpenBinaries
-from warden.fuse.discards import Discards
-from warden.fuse.drafts import Drafts
-from warden.fuse.guards import Guards
-from warden.fuse.hardlinks import HardLinks
 from warden.fuse.hooks import Guard, Keeper
 from warden.fuse.inotify import Inotify
-from warden.fuse.locks import Locks
 from warden.fuse.lookups import Lookups
 from warden.fuse.mount import Mounting
-from warden.fuse.move_guard import MoveGuard
-from warden.fuse.moves import Moves
-from warden.fuse.names import Names
 from warden.fuse.nodes import Handle, Tree
-from warden.fuse.opening import Opening
-from warden.fuse.overwrites import Overwrites
-from warden.fuse.reading import Reading
-from warden.fuse.rename_lock import Turn
-from warden.fuse.renames import Renames
 from warden.fuse.routes import Route
-from warden.fuse.server import Server, Wait
+from warden.fuse.server import Server
 from warden.fuse.watcher import Watcher
-from warden.fuse.writing import Writing
 from warden.history.origin_guard import OriginGuard
 from warden.policy.action import Action, Context, Gate
 from warden.secrets.binaries import Binaries
 from warden.secrets.vault import Vault
+
+if TYPE_CHECKING:
+    from warden.fuse.operations import Operations
 
 
 class View:
@@ -68,64 +56,43 @@ class View:
         self._gate = gate
         self._handles: dict[int, Handle] = {}
         self._events = Inotify()
-        self._turn = Turn(context.project)
-        server = self._server = Server(mounting.device(), self._report)
+        self._frozen = list(frozen)
+        self._operations: Operations | None = None
+
+        def load_operations() -> None:
+            from warden.fuse.guards import Guards
+            from warden.fuse.move_guard import MoveGuard
+            from warden.fuse.operations import Operations
+
+            checks = Guards(
+                gate,
+                vault,
+                server,
+                tree,
+                others=(*others, MoveGuard(binaries, vault)),
+                observers=observers,
+                keeper=keeper,
+                origins=origins,
+                git_folders=context.git_folders,
+                frozen=self._frozen,
+            )
+            self._operations = Operations(
+                project=context.project,
+                server=server,
+                tree=tree,
+                handles=self._handles,
+                lookups=lookups,
+                watcher=self._watcher,
+                guards=checks,
+                binaries=binaries,
+                report=self._report,
+            )
+
+        server = self._server = Server(mounting.device(), self._report, add_handlers=load_operations)
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
-        checks = self._guards = Guards(
-            gate,
-            vault,
-            server,
-            tree,
-            others=(*guards(self), MoveGuard(binaries, vault)),
-            observers=observers,
-            keeper=keeper,
-            origins=origins,
-            git_folders=context.git_folders,
-            frozen=frozen,
-        )
+        others = guards(self)
         self._watcher = Watcher(server, tree, self._events, self.mountpoint)
-        handles, drafts, links = (
-            self._handles,
-            Drafts(tree, checks, self._turn),
-            HardLinks(context.project, tree, checks, self._watcher),
-        )
-        lookups = self._lookups = Lookups(server, tree, checks)
-        overwrites, moves = Overwrites(tree, checks, drafts), Moves(tree, checks, drafts)
-        discards = self._discards = Discards(vault, self._report)
-        names = Names(server, tree, checks, lookups, links, moves, discards)
-        open_binaries = OpenBinaries(server, handles, tree, binaries)
-        reading = Reading(server, handles, vault, lookups, open_binaries)
-        writing = Writing(server, handles, checks, drafts, overwrites, discards, open_binaries)
-        locks = Locks(server, handles, self._watcher)
-        self._opening = Opening(
-            server,
-            handles,
-            tree,
-            checks,
-            lookups,
-            names,
-            reading,
-            writing,
-            drafts,
-            links,
-            locks,
-            overwrites,
-            moves,
-            open_binaries,
-        )
-        Renames(server, tree, checks, drafts, overwrites, moves, discards)
-        Attributes(
-            server,
-            handles,
-            tree,
-            checks,
-            lookups,
-            self._opening,
-            writing,
-            links,
-            self._watcher,
-            open_binaries,
-        )
+        lookups = Lookups(server, tree, gate, vault)
         if records_served:
             lookups.served = self.served
         for path in (context.project, context.home):
@@ -138,12 +105,12 @@ class View:
 
     def freeze(self, tree: str) -> None:
         """Make one more tree read-only."""
-        self._guards.frozen += (tree,)
+        self._frozen.append(tree)
 
     @property
     def opened(self) -> set[str]:
         """Those of the served files that have been opened."""
-        return self._opening.opened
+        return self._operations.opening.opened if self._operations else set()
 
     def pin(self, path: str) -> None:
         with self._server.lock:
@@ -185,7 +152,8 @@ class View:
             if time.monotonic() > deadline and not self._server.waiting:
                 break
             time.sleep(0.002)
-        self._discards.finish()
+        if self._operations:
+            self._operations.discards.finish()
 
     def close(self) -> None:
         self.settle()
@@ -195,17 +163,14 @@ class View:
         self._server.stop()
         with self._server.lock:
             self._server.abandon_waiting()
-            for handle in list(self._handles.values()):
-                try:
-                    self._opening.close(handle)
-                except (OSError, WardenError, Wait):
-                    if handle.descriptor in self._handles:
-                        self._opening.discard(handle)
+            if self._operations:
+                self._operations.close_files()
             self._server.catch_up()
             self._tree.close()
             os.close(self._server.device)
         self._events.close()
-        self._turn.close()
+        if self._operations:
+            self._operations.turn.close()
 
     def _is_fixed(self, path: str) -> bool:
         return self._gate.decide(Action("view", "write", (path,), True)).verdict != "allow"

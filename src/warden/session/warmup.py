@@ -10,6 +10,7 @@ from warden.redact.redactor import Redactor
 
 # In the order in which agents need them.
 _MODULES = (
+    "warden.fuse.operations",
     "warden.fuse.git.checkout",
     "warden.proxy.connection",
     "warden.proxy.dial",
