@@ -87,6 +87,10 @@ class OriginGuard:
                 elif not restored:
                     self._carry(old + relative, new + relative)
                 arrived.append(new + relative)
+            # The user's shell or editor may stand in the folder, and would follow it. On EXDEV, `mv` copies.
+            in_project = folders.within(old, self._redactor.project)
+            if ending and self._redactor.is_installed(new + ending) and in_project:
+                raise OSError(errno.EXDEV, "a folder comes among installed packages by copying")
         yield
         if restored:
             self.saved(new)

@@ -141,6 +141,7 @@ def _require_names(change: FileChange, judges: Judges, landed: Look) -> None:
         links.require_not_gits(path, judges.git_folders)
     if after.kind == "link":
         links.require_hidden_target(path, after.target, redactor, landed)
+        links.require_not_into_packages(path, after.target, redactor, landed)
     if source is not None and source.how == "moved" and after.kind == "folder":
         links.require_not_gits(path, judges.git_folders)
 

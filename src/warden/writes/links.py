@@ -77,6 +77,32 @@ def require_hidden_target(path: str, target: str, redactor: Redactor, landed: Lo
             raise Refused(f"{tilde(path)} cannot be a link to a file whose values are not hidden")
 
 
+def require_not_into_packages(path: str, target: str, redactor: Redactor, landed: Look) -> None:
+    """What the user later saves through such a link would count as a package's, and show.
+
+    A link in `bin` is how a package's command is installed, and one that leaves the project for a file is
+    how a virtual environment finds its interpreter.
+    """
+    if redactor.is_installed(f"{path}/"):
+        return
+    *passed, end = route(path, target, landed)
+    # A link among packages may be turned anywhere later, so passing one is as good as ending there.
+    hops = [step for step in passed if (entry := landed(step)) is not None and entry.kind == "link"]
+    among = [step for step in (*hops, end) if redactor.is_installed(f"{step}/")]
+    if not among:
+        return
+    found = landed(end)
+    is_command = os.path.basename(os.path.dirname(path)) in ("bin", ".bin")
+    if found is None or found.kind == "file":
+        is_outside = found is not None and not any(within(step, redactor.project) for step in among)
+        if is_command or is_outside:
+            return
+    raise Refused(
+        f"{tilde(path)} cannot be a link into installed packages, where a secret that you save is not hidden",
+        "copy the files instead, or make the link outside Warden",
+    )
+
+
 def require_no_lender(path: str, target: str, redactor: Redactor, landed: Look) -> None:
     """A link that lends its protected name to another file is all that hides that file's values."""
     rule = redactor.rule(path)
