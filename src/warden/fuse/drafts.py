@@ -10,6 +10,7 @@ from warden.base.errors import WardenError
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Draft, Node, Tree, stale
 from warden.fuse.rename_lock import Turn
+from warden.fuse.server import Server
 from warden.redact.model import MAX_PARSED
 from warden.redact.placeholders import count_marks
 from warden.secrets import bytecode
@@ -29,7 +30,8 @@ class Judged(NamedTuple):
 
 
 class Drafts:
-    def __init__(self, tree: Tree, guards: Guards, turn: Turn) -> None:
+    def __init__(self, server: Server, tree: Tree, guards: Guards, turn: Turn) -> None:
+        self._server = server
         self.turn = turn
         self._tree = tree
         self._guards = guards
@@ -159,7 +161,7 @@ class Drafts:
             with files.replacing_at(folder, node.name, stat.S_IMODE(status.st_mode), times) as file:
                 file.write(data)
             self._guards.origins.saved(node.path, as_judged=as_judged)
-            follow(node, folder)
+            self.follow(node, folder)
 
     def patch(self, node: Node, patches: list[Patch]) -> None:
         """Write values over their stand-ins, in a file that may be too large to copy."""
@@ -169,7 +171,12 @@ class Drafts:
             keeper.before_write(node.path)
         self._guards.origins.before_patching(node.path, patches)
         patch_at(folder, node.name, node.signature[1], patches)
+        self.follow(node, folder)
+
+    def follow(self, node: Node, folder: int) -> None:
+        """Warden has changed the real file unknown to the kernel, which would keep the old times."""
         follow(node, folder)
+        self._server.forget_attributes(node.id)
 
     def expire_bytecode(self, node: Node) -> None:
         """Keep Python outside from running what was compiled from a masked source."""

@@ -44,7 +44,7 @@ class Operations:
         vault = guards.vault
         self._handles = handles
         self.turn = Turn(project)
-        drafts, links = Drafts(tree, guards, self.turn), HardLinks(project, tree, guards, watcher)
+        drafts, links = Drafts(server, tree, guards, self.turn), HardLinks(project, tree, guards, watcher)
         overwrites, moves = Overwrites(tree, guards, drafts), Moves(tree, guards, drafts)
         discards = self.discards = Discards(vault, report)
         names = Names(server, tree, guards, lookups, links, moves, discards)

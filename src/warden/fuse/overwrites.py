@@ -12,7 +12,7 @@ from functools import partial
 from msgspec import Struct
 
 from warden.base import files
-from warden.fuse.drafts import Drafts, follow
+from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Handle, Node, Tree
 from warden.redact import utf16
@@ -154,7 +154,8 @@ class Overwrites:
         mode = stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode)
         with open(copy, "rb") as old, files.replacing_at(folder, name, mode) as file:
             file.writelines(windows.patched(old, []))
-        follow(node, folder)
+        self._guards.origins.saved(node.path, as_judged=False)
+        self._drafts.follow(node, folder)
         self._vault.saved.withdraw(path, copy)
         del self._open[node]
         raise refusal(

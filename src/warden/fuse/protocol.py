@@ -107,6 +107,11 @@ def forget_inode(node: int) -> bytes:
     return _FORGET_INODE.pack(_FORGET_INODE.size, 2, 0, node, 0, 0)
 
 
+def forget_attributes(node: int) -> bytes:
+    """`forget_inode` for the attributes alone. It waits for no page, so it can be sent within a request."""
+    return _FORGET_INODE.pack(_FORGET_INODE.size, 2, 0, node, -1, 0)
+
+
 def forget_entry(parent: int, name: str) -> bytes:
     """The notification that drops what is cached under a name, its absence included."""
     raw = os.fsencode(name)

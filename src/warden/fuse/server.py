@@ -163,6 +163,12 @@ class Server:
             return False
         return True
 
+    def forget_attributes(self, node: int) -> None:
+        try:
+            os.write(self.device, wire.forget_attributes(node))
+        except OSError:  # The kernel has none.
+            return
+
     def _postpone(self, unique: int, request: memoryview, wait: Wait) -> None:
         if len(self.waiting) >= MAX_WAITING:
             self._answer(unique, b"", errno.EAGAIN)
