@@ -1,9 +1,12 @@
 """The default policy, and the mistakes that an ACP proxy is known to make with it."""
 
+import base64
+import gzip
 import json
 import shlex
 
 from tests.acp.transcript import PUPPET
+from tests.redact.samples import github
 
 SECRET = "hunter2-" + "Zq81xKw0pLm4"
 HANDS_OFF = "rules: [{name: hands off, decision: deny, classes: [write], paths: ['vendor/*']}]"
@@ -191,6 +194,9 @@ def test_secrets_in_a_prompts_attachments_are_hidden(user, turn):
     text = f"PORT=3000\nDB_PASSWORD={SECRET}\n"
     attached = {"type": "resource", "resource": {"uri": user.path(".env").as_uri(), "text": text}}
     plain = {"type": "resource", "resource": {"uri": user.path("a.py").as_uri(), "text": "print(1)\r\n"}}
-    first, second = talk.prompt(attached, plain)["params"]["prompt"]
+    blob = base64.b64encode(gzip.compress(f"token = '{github(1)}'".encode())).decode()
+    packed = {"type": "resource", "resource": {"uri": user.path("a.py.gz").as_uri(), "blob": blob}}
+    first, second, third = talk.prompt(attached, plain, packed)["params"]["prompt"]
+    assert base64.b64decode(third["resource"]["blob"]).startswith(b"[withheld by Warden: a.py.gz")
     assert first["resource"]["text"].startswith("PORT=3000\nDB_PASSWORD=") and SECRET not in str(first)
     assert second == plain

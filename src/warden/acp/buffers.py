@@ -1,5 +1,6 @@
 """Text that comes from the editor and not through the view: unsaved buffers and a prompt's attachments."""
 
+import binascii
 import os
 import time
 
@@ -72,7 +73,18 @@ def mask_attachments(agent: Agent, prompt: list[Json]) -> bool:
             real = text.encode(errors="replace")
             if (shown := _attachment(agent, uri, real)) != real:
                 resource["text"], changed = shown.decode(errors="replace"), True
+        if (blob := get(resource, "blob", str)) and uri.startswith("file:"):
+            real = _decoded(blob)
+            if (shown := _attachment(agent, uri, real)) != real:
+                resource["blob"], changed = binascii.b2a_base64(shown, newline=False).decode(), True
     return changed
+
+
+def _decoded(blob: str) -> bytes:
+    try:
+        return binascii.a2b_base64(blob + "==")
+    except ValueError:  # Then it is searched as the text that it is.
+        return blob.encode(errors="replace")
 
 
 def _attachment(agent: Agent, uri: str, real: bytes) -> bytes:

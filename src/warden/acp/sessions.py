@@ -63,7 +63,7 @@ class RunningAgent:
         harness = harnesses.for_command(project.plan.options.command)
         self.titles_are_commands = bool(harness and harness.titles_are_commands)
         self.gate = project.gate
-        self.show = project.vault.show
+        self.show = project.binaries.show
         self.exit_code: int | None = None
         self._plan, self._trust, self._redactor = project.plan, project.trust, project.vault.redactor
         self._running, self._servers, self._consents = running, servers, consents

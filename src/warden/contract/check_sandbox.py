@@ -18,6 +18,7 @@ from warden.contract.tree import LARGEST_FILE, Folders, Kind
 from warden.plan.options import Options
 from warden.policy.action import Action
 from warden.sandbox.description import RUN, Mount
+from warden.secrets.binaries import Withheld
 
 if TYPE_CHECKING:
     from warden.sandbox.running import Running
@@ -164,7 +165,11 @@ def _rewound(project: "GuardedProject", workdir: str, commit: Commit) -> Placed:
             placed[path] = None
         elif commit.kind(path) == "file":
             mode = 0o755 if path in commit.executable else 0o644
-            placed[path] = project.vault.show(full, commit.content(path)), mode
+            content = commit.content(path)
+            try:
+                placed[path] = project.binaries.show(full, content), mode
+            except Withheld:
+                placed[path] = None
     return placed
 
 
@@ -191,4 +196,4 @@ def masked(project: "GuardedProject", path: str, data: bytes) -> bytes:
         != "allow"
     ):
         raise WardenError(f"{folders.tilde(path)} is hidden by the policy")
-    return project.vault.show(path, data)
+    return project.binaries.show(path, data)

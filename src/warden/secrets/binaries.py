@@ -125,18 +125,37 @@ class Binaries:
         if not self.is_current(record, status):
             self._redactor.finish_learning()
             generation = self._redactor.generation
-            if forms.is_git_crypt_key(head, path):
-                holding = "" if self._is_public(path, descriptor) else "it is git-crypt's key"
-            elif form == "archive":
-                from warden.secrets import archives
-
-                only_copies = self._is_public(path, descriptor)
-                holding = archives.holding(descriptor, path, self._redactor, only_copies=only_copies)
-            else:
-                holding = self._search_source(path) or self._search_data(path, descriptor, record)
+            holding = self._holding(path, descriptor, head, record)
             record.holding, record.generation, record.own = holding, generation, False
             record.stamp = stamp(status)
         return record.holding
+
+    def _holding(self, path: str, descriptor: int, head: bytes, record: Record) -> str:
+        if forms.is_git_crypt_key(head, path):
+            return "" if self._is_public(path, descriptor) else "it is git-crypt's key"
+        if self.form(path, head) == "archive":
+            from warden.secrets import archives
+
+            only_copies = self._is_public(path, descriptor)
+            return archives.holding(descriptor, path, self._redactor, only_copies=only_copies)
+        return self._search_source(path) or self._search_data(path, descriptor, record)
+
+    def show(self, path: str, real: bytes) -> bytes:
+        """What the view would show of any file with this content. It asks nothing, and raises Withheld."""
+        head = real[: forms.HEAD]
+        if self.form(path, head) == "text":
+            return self._vault.show(path, real)
+        unit = self.units.of(path, path)
+        if self.is_allowed(unit):
+            return real
+        import tempfile
+
+        with tempfile.TemporaryFile(dir=folders.private(folders.state())) as file:
+            file.write(real)
+            file.flush()
+            if holding := self._holding(path, file.fileno(), head, Record()):
+                raise self.refusal(unit, holding)
+        return real
 
     def search_unit(self, unit: Unit) -> str:
         for path, real in unit.files():
