@@ -70,7 +70,7 @@ def apply(
     *,
     origins: OriginGuard,
     consent: Callable[[Action], None] | None,
-    admit: Callable[[], None] | None,
+    admit: Callable[[list[Change]], dict[str, bytes]] | None,
     installing: bool = False,
 ) -> Applied:
     """`consent` records the person's yes to a protected path; without it, those stay staged.
@@ -97,8 +97,8 @@ def apply(
         changes = findings.fitting
         if not chosen and not admit:
             return Applied(record, [], aside)
-        if admit:
-            admit()
+        if admit:  # A protected file lands as it was judged.
+            findings.contents |= admit([c for c in changes if c.path not in findings.protected])
         if consent:
             for action in findings.actions:
                 consent(action)

@@ -4,11 +4,13 @@ import contextlib
 import os
 import re
 import zlib
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from warden import git
+from warden.base import files
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.changes import store
@@ -79,17 +81,42 @@ def described(commits: Pending | None) -> list[str]:
     return list(commits.lines) if commits else []
 
 
-def admit(record: Record, commits: Pending | None, sight: "Sight") -> None:
-    """Check the commits, if there are any, and bring their objects into the real repository."""
+def restaged(record: Record, commits: Pending | None) -> set[str]:
+    """The paths that have another blob in the program's index."""
+    if commits is None:
+        return set()
+    from warden.git import index
+
+    return {
+        os.path.relpath(os.fsdecode(work.top + b"/" + index.path_of(row)), record.root)
+        for work in commits.work
+        for row in work.added
+    }
+
+
+def admit(record: Record, commits: Pending | None, sight: "Sight", changes: list[Change]) -> dict[str, bytes]:
+    """Check the commits, if there are any, and bring their objects into the real repository.
+
+    Gives the real bytes for those of the changes that are git's checkout of a masked version.
+    """
     from warden.history import landing
 
     if commits is None:
-        return
+        return {}
+    written = {
+        f"{record.root}/{c.path}": partial(
+            files.read_beneath, store.folder_of(record), c.after.source, MAX_IN_MEMORY
+        )
+        for c in changes
+        if c.after and c.after.source and c.after.size <= MAX_IN_MEMORY
+    }
     try:
         landing.admit(folder(record), commits, sight)
+        found = landing.checked_out(folder(record), commits, sight, written)
     except WardenError as error:
         hint = f"to apply the files without the commits: warden apply {record.id} --no-commits"
         raise Rejected(f"nothing was applied: {error.message}", f"{error.hint}\n{hint}".strip()) from None
+    return {os.path.relpath(path, record.root): data for path, data in found.items()}
 
 
 def move(record: Record, commits: Pending, *, forward: bool) -> None:

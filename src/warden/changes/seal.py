@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from msgspec.structs import replace
 
@@ -24,7 +24,8 @@ class Seal:
         self._real, self._staged, self._vault, self._session = real, staged, vault, session
         self._stored = 0
 
-    def changes(self, scanned: list[Change]) -> list[Change]:
+    def changes(self, scanned: list[Change], restaged: Container[str]) -> list[Change]:
+        """A masked file that git has `restaged` and written may differ in nothing but a hidden value."""
         new = [c for c in scanned if c.before is None and c.after and c.after.size]
         hints = {hint for c in new if c.after for hint in (c.after.size, os.path.basename(c.path))}
         deleted: dict[tuple[int, str], list[str]] = {}
@@ -41,14 +42,16 @@ class Seal:
                 and not hints & {before.size, os.path.basename(change.path)}
             ):
                 found.append(change)  # Nothing new can be its twin, so it need not be read.
-            elif sealed := self._compare(change, deleted):
+            elif sealed := self._compare(change, deleted, change.path in restaged):
                 found.append(sealed)
         sizes = {size for size, _ in deleted}
         return [
             self._pair(c, deleted) if c.after and not c.before and c.after.size in sizes else c for c in found
         ]
 
-    def _compare(self, change: Change, deleted: dict[tuple[int, str], list[str]]) -> Change | None:
+    def _compare(
+        self, change: Change, deleted: dict[tuple[int, str], list[str]], is_restaged: bool
+    ) -> Change | None:
         before, after, path = change.before, change.after, change.path
         assert before
         try:
@@ -64,7 +67,8 @@ class Seal:
             return replace(change, refusal=f"it cannot be read ({error.strerror})")
         except WardenError as error:
             return replace(change, refusal=error.message)
-        if after and staged_digest == shown_digest and after.mode == before.mode & 0o777:
+        is_same = after and staged_digest == shown_digest and after.mode == before.mode & 0o777
+        if is_same and not (shown and is_restaged):
             if shown:
                 os.unlink(f"{self._session}/{shown}")
             return None

@@ -14,6 +14,7 @@ from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree
 from warden.git import GitError
 from warden.git.paths import git_folder_of
+from warden.secrets import ledger
 
 _USED_SINCE = "git has been used since, so its branches stay"
 # Git rewrites these all the time, and none of them is history.
@@ -138,6 +139,9 @@ def undo(record: Record) -> Reversal:
             )
 
         commits = current.commits if current.commits_landed else None
+        for change in result.changes:
+            if change.after and change.after.kind == "file":  # Or the program's guess at it would count.
+                ledger.set_clear(f"{record.root}/{change.path}", set())
         journal.carry_out("undo", record, result.changes, outcome, result.contents, commits)
         session = store.folder_of(record)
         for change in result.changes:

@@ -85,7 +85,9 @@ class Workspace:
 
     def conclude(self, seen: Seen | None, *, killed: bool) -> ChangeSet:
         """Store the change set, with its files out of any program's reach."""
-        changes = ChangeSet(staged=self._seal(seen, killed), commits=commits.pending(self.record))
+        pending = commits.pending(self.record)
+        staged = self._seal(seen, killed, commits.restaged(self.record, pending))
+        changes = ChangeSet(staged=staged, commits=pending)
         changes.unseen = commits.unseen(self.record, changes)
         self.record.state = "staged"
         store.save(self.record, changes)
@@ -94,7 +96,7 @@ class Workspace:
         commits.tidy(self.record)
         return changes
 
-    def _seal(self, seen: Seen | None, killed: bool) -> list[Change]:
+    def _seal(self, seen: Seen | None, killed: bool, restaged: set[str]) -> list[Change]:
         staged = self.staged
         if self.record.mode == "copy":
             staged = f"{self.folder}/ended"
@@ -109,7 +111,7 @@ class Workspace:
         with Tree(self.record.root) as real, Tree(staged) as tree:
             scanned = sorted(self._scan(staged, seen) + self.beside, key=lambda c: c.path)
             scanned = [change for change in scanned if not self._drop_bytecode(change, tree)]
-            changes = Seal(real, tree, self._vault, self.folder).changes(scanned)
+            changes = Seal(real, tree, self._vault, self.folder).changes(scanned, restaged)
             changes = commits.with_nested_checked(changes, tree)
             if killed:
                 changes = [_doubted(change, real, tree) for change in changes]

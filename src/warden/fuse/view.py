@@ -49,6 +49,7 @@ class View:
         observers: Sequence[Callable[[str], None]],
     ) -> None:
         self.keeper = keeper
+        self.origins = origins
         self.served: dict[
             str, Signature
         ] = {}  # Each entry as at the first look, each file as at its first open.

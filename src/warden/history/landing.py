@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import stat
+from collections.abc import Callable, Mapping
 
 from msgspec import structs
 
@@ -23,6 +24,8 @@ from warden.history.pending import Move, Pending, Work
 from warden.history.search import History
 from warden.history.unmasking import Unmasker
 from warden.history.visibility import Sight
+from warden.redact.model import MAX_PARSED
+from warden.redact.placeholders import holds_placeholder
 
 _MOST_LINES = 200
 _ADMITTED = "admitted"  # The work with the ids under which it lands, if they are not the program's.
@@ -201,6 +204,34 @@ def admit(folder: str, pending: Pending, sight: Sight) -> None:
 
 def _as_admitted(folder: str, pending: Pending) -> list[Work]:
     return state.read(f"{folder}/{_ADMITTED}", Pending, format="msgpack").work or pending.work
+
+
+def checked_out(
+    folder: str, pending: Pending, sight: Sight, written: Mapping[str, Callable[[], bytes]]
+) -> dict[str, bytes]:
+    """By path: the real bytes of each version that git has checked out masked. Call after `admit`.
+
+    `written` reads each file that is about to land. One whose real file is not as the old index has it is
+    left out, since it may hold values that are in no commit.
+    """
+    found = {}
+    for work in _as_admitted(folder, pending):
+        repository = _repository(work.top)
+        old = {index.path_of(row): index.id_of(row) for row in work.removed}
+        for row in work.added:
+            path = f"{repository.top}/{os.fsdecode(index.path_of(row))}"
+            if path not in written or not row.startswith(b"100") or b" 0\t" not in row:
+                continue
+            text, id = written[path](), index.id_of(row)
+            if not holds_placeholder(text) or objects.id_of("blob", text, id) == id:
+                continue
+            now = objects.id_of("blob", read_or_empty(path, MAX_PARSED), id)
+            if os.path.lexists(path) and now != old.get(index.path_of(row)):
+                continue
+            for _, data in objects.contents(repository, [id]):
+                if sight.shown(path, data) == text:
+                    found[path] = data
+    return found
 
 
 def land(folder: str, pending: Pending) -> list[str]:

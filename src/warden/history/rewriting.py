@@ -109,7 +109,7 @@ class _Rewriter:
         tree = head[5 : 5 + len(id)]
         if masked:
             self._git("read-tree", id)
-            rows = b"".join(self.row(row, parents) + b"\0" for row in masked)
+            rows = b"".join(self.row(row, parents, head + b"\n\n" + message) + b"\0" for row in masked)
             self._git("update-index", "-z", "--index-info", input=rows)
             tree = self._git("write-tree").strip()
         rest = re.sub(_LINKS_AND_SIGNATURE, b"", head + b"\n")
@@ -124,14 +124,44 @@ class _Rewriter:
         rest = re.sub(_TAG_SIGNATURE, b"", data[7 + len(id) :])
         return self._write(kind, b"object " + target.encode() + rest, id)
 
-    def row(self, row: bytes, parents: list[str]) -> bytes:
-        """A row of an index, with the values that its path has in `parents`, or else at HEAD."""
+    def _redone(self, name: str, commit: bytes) -> tuple[set[str], set[str]]:
+        """The file's blobs before and after the real commit that this one picks, amends or reverts.
+
+        Only a revert names that commit. The others keep its author, its date and its subject.
+        """
+        blobs_at = self._unmasker.blobs_at
+        if reverted := re.search(rb"(?m)^This reverts commit ([0-9a-f]{40,64})", commit):
+            id = reverted[1].decode()
+            return blobs_at([id], name), blobs_at([f"{id}^"], name)
+        author = re.search(rb"(?m)^author .*<(.*)> (\d+) ", commit)
+        if author is None:
+            return set(), set()
+        subject = commit.partition(b"\n\n")[2].partition(b"\n")[0].strip()
+        command = ("log", "--all", "--full-history", "--format=%H %ae %at %s", "--", f":(literal){name}")
+        for line in git.run(self._repository, *command).split(b"\n"):
+            found, _, rest = line.partition(b" ")
+            if rest.startswith(b"%b %b %b" % (author[1], author[2], subject)):
+                return blobs_at([f"{found.decode()}^"], name), blobs_at([found.decode()], name)
+        return set(), set()
+
+    def _sources(self, name: str, earlier: set[str], commit: bytes) -> set[str]:
+        """The blobs whose values the file is to have, by a three-way merge of the values alone."""
+        before, after = self._redone(name, commit)
+        if not after:
+            return earlier
+        base, theirs, ours = (self._unmasker.values(name, ids) for ids in (before, after, earlier))
+        if base == theirs:
+            return earlier
+        return after if ours == base else earlier | after
+
+    def row(self, row: bytes, parents: list[str], commit: bytes = b"") -> bytes:
+        """A row of an index or a commit, with the values that its path has in `parents`, or else at HEAD."""
         id, name, unmasker = index.id_of(row), os.fsdecode(index.path_of(row)), self._unmasker
         if id not in self._masked:
             return row
         if not row.startswith(b"100"):
             raise uncommitted(name)
-        earlier = frozenset(unmasker.blobs_at(parents, name, self.env))
+        earlier = frozenset(self._sources(name, unmasker.blobs_at(parents, name, self.env), commit))
         if (row, earlier) not in self._real:
             text, versions = self._read(id)[1], unmasker.versions(earlier)
             if not unmasker.offer_all(name, text, versions):

@@ -14,6 +14,7 @@ from warden.git import GitError, Repository, index, objects
 from warden.history import masked_files, switching
 from warden.history.search import History
 from warden.history.substitutes import Substitutes
+from warden.history.unmasking import Unmasker
 from warden.history.visibility import Sight
 
 # What git keeps while a merge, a rebase or the like is under way.
@@ -32,6 +33,21 @@ _SETTLING = (
     + """[ -n "$(find {names} -prune -newer "$0" 2>/dev/null)" ] || exit 0
 sleep 1.02
 touch -c "$0" "$(git rev-parse --git-path index)"
+"""
+)
+# Such a restore leaves no trace in the index, from which apply could tell whose values are meant.
+_RESTORING = (
+    OWN_HOOK.decode()
+    + """case "$(tr '\\0' ' ' </proc/$PPID/cmdline 2>/dev/null || ps -o args= -p $PPID)" in
+*" --staged "* | *" -S"* | *" -WS"*) exit 0 ;;
+*" restore "*--so* | *" restore -s"* | *" restore "*" -s"*) ;;
+*) exit 0 ;;
+esac
+written=$(find {names} -prune -mmin -1 2>/dev/null)
+[ -n "$written" ] || exit 0
+echo "warden: the hidden values were not restored in" $written >&2
+echo "  to get them too: git checkout COMMIT -- FILE" >&2
+exit 1
 """
 )
 
@@ -130,12 +146,16 @@ def furnish(repository: Repository, folder: str, sight: Sight) -> None:
         if place:
             _settings(each, built + place, sight, [f"{way.removeprefix('../')}/{_SETTINGS}"])
             _borrow(built + place, lent, way)
-        standing = _fill(each, built + place, lent, sight)
+        standing, rotated = _fill(each, built + place, lent, sight)
         index.derive(each, first_index, standing.withheld)
         if standing.clean or standing.edited:
             _match_masked(each, first_index, standing, _written(f"{folder}/{_BEGUN}"), sight)
             atomic.write(f"{lent}/{_SETTINGS}", b"[core]\ncheckStat = minimal\n")
-            _add_settling_hook(built + place, [*standing.clean, *standing.edited])
+            # After git has checked a masked file out, the index must again become the newer of the two.
+            _add_hook(
+                f"{built}{place}/hooks/post-index-change", _SETTLING, [*standing.clean, *standing.edited]
+            )
+            _add_hook(f"{built}{place}/hooks/post-checkout", _RESTORING, rotated)
         objects.copy(first_index, f"{built}{place}/index")
         given = Repository(each.top, built + place, each.common, each.main)
         unfinished = [name for name in UNFINISHED if os.path.lexists(f"{given.folder}/{name}")]
@@ -157,7 +177,10 @@ def _with_submodules(repository: Repository) -> Iterator[Repository]:
                 yield from _with_submodules(inner)
 
 
-def _fill(repository: Repository, target: str, lent: str, sight: Sight) -> masked_files.Standing:
+def _fill(
+    repository: Repository, target: str, lent: str, sight: Sight
+) -> tuple[masked_files.Standing, list[str]]:
+    """Gives the masked files, and the names of those whose versions differ in a hidden value."""
     # Refs before objects, so that a commit made outside just now cannot be named and yet missing.
     for source, names in ((repository.common, _SHARED), (repository.folder, ("HEAD", *_PER_WORKTREE))):
         for name in names:
@@ -176,7 +199,8 @@ def _fill(repository: Repository, target: str, lent: str, sight: Sight) -> maske
     shutil.copytree(f"{lent}/pointers", f"{target}/refs", dirs_exist_ok=True)
     exclude = read_or_empty(f"{target}/info/exclude")
     atomic.write(f"{target}/info/exclude", masked_files.excluding(exclude, files.untracked()))
-    return files.standing()
+    standing, unmasker = files.standing(), Unmasker(repository, history, sight)
+    return standing, [name for name in (*standing.clean, *standing.edited) if unmasker.is_rotated(name)]
 
 
 def _match_masked(
@@ -191,11 +215,9 @@ def _match_masked(
         os.utime(file, (begun, begun))
 
 
-def _add_settling_hook(target: str, names: list[str]) -> None:
-    """After git has checked a masked file out, the index must again become the newer of the two."""
-    hook = f"{target}/hooks/post-index-change"
-    if not os.path.lexists(hook):
-        atomic.write(hook, os.fsencode(_SETTLING.format(names=shlex.join(f"./{name}" for name in names))))
+def _add_hook(hook: str, script: str, names: list[str]) -> None:
+    if names and not os.path.lexists(hook):
+        atomic.write(hook, os.fsencode(script.format(names=shlex.join(f"./{name}" for name in names))))
         os.chmod(hook, 0o700)
 
 

@@ -66,6 +66,24 @@ class Unmasker:
         small = (h.id for h in objects.headers(self._repository, sorted(ids)) if h.size <= LARGEST_BLOB)
         return [data for _, data in objects.contents(self._repository, small)]
 
+    def values(self, name: str, ids: Iterable[str]) -> set[tuple[bytes, bytes]]:
+        """Each placeholder of these versions of the file, with its value."""
+        path, redactor = f"{self._history.repository.top}/{name}", self._sight.redactor
+        try:
+            masked = [redactor.mask(path, data, origin="local", learn=False) for data in self.versions(ids)]
+        except Unreadable:
+            raise uncommitted(name) from None
+        return {(secret.placeholder, secret.value) for each in masked for secret in each.secrets}
+
+    def is_rotated(self, name: str) -> bool:
+        """Whether one placeholder stands for different values in the file's versions."""
+        ids = [id for id, each in self._history.hidden.items() if name in dict(each.places)]
+        try:
+            values = self.values(name, ids) if len(ids) > 1 else set()
+        except NotCommittable:
+            return True
+        return len(dict(values)) < len(values)
+
     def paths_of(self, text: bytes) -> list[str]:
         """The paths in history whose masked versions share a placeholder with `text`."""
         wanted = placeholders_in(text)

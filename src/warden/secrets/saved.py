@@ -45,6 +45,10 @@ class SavedCopies:
             self._listed[entry] = None
         return entry[1]
 
+    def unlist(self, path: str, copy: str) -> None:
+        """Keep a copy, but tell nobody: nothing was lost."""
+        self._listed.pop((path, copy), None)
+
     def withdraw(self, path: str, copy: str) -> None:
         """Delete a copy that is no longer needed."""
         self._listed.pop((path, copy), None)

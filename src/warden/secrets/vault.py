@@ -1,7 +1,8 @@
 """What was hidden in this session: shows files masked, puts their values back, and saves what is dropped."""
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO, Protocol
 
 from warden.base import files, folders
@@ -72,6 +73,7 @@ class Vault:
         # A place outlives its file, since editors delete and recreate. Newest version first.
         self._earlier: dict[str, list[bytes]] = {}
         self._places: dict[str, list[list[Hidden]]] = {}
+        self._foreseen: dict[str, tuple[list[bytes], Callable[[], bool]]] = {}
 
     def is_special(self, path: str) -> bool:
         """Whether the name alone says that the file may be shown with other bytes, and another size."""
@@ -173,12 +175,28 @@ class Vault:
             result = self.redactor.restore(path, original, edited, origin=origin)
         return result if original is current else self._in_place_of(path, current, result.data)
 
+    def foresee(self, path: str, versions: list[bytes], lasts: Callable[[], bool]) -> None:
+        """Git is about to check these versions out. Their values come with them, for as long as it runs."""
+        self._foreseen[path] = versions, lasts
+
+    def _as_foreseen(self, path: str, text: bytes) -> bytes | None:
+        if path in self._foreseen:
+            versions, lasts = self._foreseen[path]
+            for version in versions:
+                with contextlib.suppress(Unreadable):
+                    shown = self.redactor.mask(path, version, origin="committed", learn=False).text
+                    if shown == text and lasts():
+                        return version
+        return None
+
     def _in_place_of(self, path: str, current: bytes, data: bytes) -> Restored:
         kept = {secret.value for secret in self.mask(path, data).secrets}
         return Restored(data, [s for s in self.mask(path, current).secrets if s.value not in kept])
 
     def _made_from(self, path: str, current: bytes, edited: bytes) -> bytes:
         """The version of a place that has most of an edit's placeholders, or at least had values."""
+        if not current and (version := self._as_foreseen(path, edited)):
+            return version
         text = utf16.narrow(edited)
 
         def fit(version: bytes) -> tuple[int, bool]:

@@ -6,6 +6,7 @@ its index, which is therefore where a command is asked about and refused.
 
 import os
 from collections.abc import Callable
+from functools import partial
 
 from msgspec import Struct
 
@@ -20,7 +21,7 @@ from warden.policy.wording import short
 from warden.redact.model import MAX_PARSED
 from warden.trust.versions import OwnVersions
 from warden.workspace.branch_switch import BranchSwitches, Expected
-from warden.workspace.git_forecast import LINK, Command, Edit, Forecast
+from warden.workspace.git_forecast import LINK, Command, Edit, Forecast, is_running
 from warden.workspace.project import GuardedProject
 
 _MOST_NAMED = 8
@@ -62,6 +63,8 @@ class GitConsent:
             self._own.add([*((o.path, o.before) for o in outlooks if not o.expected.unread), *agreed])
         for outlook in outlooks:
             self._switches.expect(outlook.path, outlook.expected)
+            coming = [data for data in outlook.expected.versions - {outlook.before} if data]
+            self._vault.foresee(outlook.path, coming, partial(is_running, pid))
         if forecast.rewrites:
             self._switches.expect_rewrites(pid)
 

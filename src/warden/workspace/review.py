@@ -18,7 +18,7 @@ from warden.workspace.project import GuardedProject
 
 class SessionReview:
     def __init__(self, record: Record, project: GuardedProject) -> None:
-        self.record, self.show = record, project.vault.show
+        self.record, self.show = record, project.binaries.show
         self._project, self._gate = project, project.gate
         self._examiner = Examiner(record, project.vault, project.gate)
         if record.state != "open":
@@ -127,8 +127,8 @@ class SessionReview:
     def _apply(
         self, chosen: list[Change], with_commits: bool, *, consented: bool, installing: bool = False
     ) -> Applied:
-        def admit() -> None:
-            commits.admit(self.record, self.changes.commits, self._project.visibility())
+        def admit(changes: list[Change]) -> dict[str, bytes]:
+            return commits.admit(self.record, self.changes.commits, self._project.visibility(), changes)
 
         held = {}
         unreviewed = self.changes.unseen if with_commits and not consented else []

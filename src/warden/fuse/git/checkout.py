@@ -1,11 +1,13 @@
 """One work tree in a live session. Git must not take a masked file for an edit, nor commit a placeholder."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from warden import git
 from warden.base import atomic, files, folders
 from warden.base.messages import printable
 from warden.base.small_files import read_or_empty
@@ -18,6 +20,7 @@ from warden.history.admission import NotCommittable
 from warden.history.masked_files import MaskedFiles, Standing
 from warden.history.unmasking import Unmasker, uncommitted
 from warden.history.visibility import Sight
+from warden.secrets.vault import MAX_PROTECTED
 
 if TYPE_CHECKING:
     from warden.fuse.view import View
@@ -73,6 +76,7 @@ class Checkout:
         self._writers: set[int] = set()
         self._switch: tuple[int, int] | None = None  # A command that may check files out, and when it began.
         self._notice: bytes | None = None
+        self.restoring: dict[int, str] = {}  # By process: the source of its `git restore`.
 
     @property
     def has_masked(self) -> bool:
@@ -139,6 +143,9 @@ class Checkout:
         switches = command in switching.COMMANDS
         if switches and not (self._switch and self._switch[0] in self._writers):
             self._switch = pid, switching.now()
+        self.restoring = {other: each for other, each in self.restoring.items() if other in self._writers}
+        if command == "restore" and (source := commands.restores_from(pid)):
+            self.restoring[pid] = source
         if standing.edited and commands.commits_all(pid):
             self._committer, self._real = pid, None
         elif self._committer and self._committer not in self._writers:
@@ -186,8 +193,7 @@ class Checkout:
         self._view.doubt(f"{self.repository.folder}/index")
 
     def _show_as_unchanged(self, file: str, clean: dict[str, str]) -> None:
-        # Values return after a file's last close, by when the kernel may have cached its earlier times.
-        for name in clean:
+        for name in clean:  # A change from outside may not have reached the kernel yet.
             self._view.doubt(f"{self.repository.top}/{name}")
         switching.show_as_unchanged(self.repository, file, clean, self._sight, assume=True)
 
@@ -318,6 +324,7 @@ class Checkout:
         self._require_none_as_shown(arriving)
         self.store.history.mask()  # A blob may have got another name.
         self._complete_switch(entries.rows)
+        self._excuse_replaced(removed)
         if commands.subcommand(pid) in switching.SERIES:  # Its next step may overwrite the file again.
             written = self._unedited(row for row in added if index.id_of(row) in self.store.history.hidden)
             self._show_as_unchanged(file, written)
@@ -343,9 +350,31 @@ class Checkout:
             if index.id_of(row) in history.hidden and b" 0\t" in row:
                 id, name = index.id_of(row), os.fsdecode(index.path_of(row))
                 if switching.complete(self.repository, name, id, self._switch[1], history, self._sight):
+                    self._view.origins.saved(f"{self.repository.top}/{name}", as_judged=False)
                     self._view.doubt(f"{self.repository.top}/{name}")
                     if keeper := self._view.keeper:
                         keeper.after(f"{self.repository.top}/{name}")
+
+    def complete_restore(self, pid: int) -> None:
+        """`git restore --source` has written its files, and is about to leave the index as it was."""
+        source = self.restoring.pop(pid, "")
+        listing = git.run(self.repository, "ls-tree", "-rz", "--full-tree", "--", source, ok=(0, 128))
+        entries = re.findall(rb"(100\d+) blob (\w+)\t([^\0]*)\0", listing)
+        self._complete_switch({b"%b %b 0\t%b" % entry for entry in entries})
+        self._excuse_replaced(self._base.rows if self._base else ())
+
+    def _excuse_replaced(self, rows: Iterable[bytes]) -> None:
+        """A file that git has replaced, and still has in a commit, has lost no secret."""
+        saved = self._sight.vault.saved
+        if not (self._switch and commands.is_running(self._switch[0]) and any(saved)):
+            return
+        blobs = {os.fsdecode(index.path_of(row)): index.id_of(row) for row in rows}
+        for path, copy in saved:
+            name = os.path.relpath(path, self.repository.top)
+            if id := blobs.get(name):
+                data = read_or_empty(copy, MAX_PROTECTED)
+                if objects.id_of("blob", data, id) == id and self._unmasker.has_only_committed(name, data):
+                    saved.unlist(path, copy)
 
     def versions(self, path: str, text: bytes) -> list[bytes]:
         return switching.versions(self.store.history, os.path.relpath(path, self.repository.top), text)

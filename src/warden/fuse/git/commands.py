@@ -54,6 +54,28 @@ def commits_all(pid: int) -> bool:
     return found
 
 
+def restores_from(pid: int) -> str:
+    """The source of a `git restore` that takes files from a commit into the work tree alone."""
+    words, source = iter(_words(pid)), ""
+    if next(words, "") != "restore":
+        return ""
+    for word in words:
+        name, has_value, value = word.partition("=")
+        if word == "--":
+            break
+        if len(name) > 3 and "--staged".startswith(name):
+            return ""
+        if len(name) > 3 and "--source".startswith(name):
+            source = value if has_value else next(words, "")
+        elif word.startswith("-") and not word.startswith("--"):
+            letters, has_source, value = word.partition("s")
+            if "S" in letters:
+                return ""
+            if has_source:
+                source = value or next(words, "")
+    return source
+
+
 def is_running(pid: int) -> bool:
     with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
         return bool(file.read(1))

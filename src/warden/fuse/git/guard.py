@@ -63,7 +63,7 @@ class GitGuard:
             return self._claims_objects(use, match[1], match[2] or "")
         if (use.verb == "arrive" and real in self._checkouts) or self._unsurveyed(use) or self._rereads(use):
             return True
-        if self._moving_ref(use):
+        if self._moving_ref(use) or self._ending_restore(use):
             return True
         if (is_below_git_folder(real) or real.endswith("/HEAD")) and self._beginning(use):
             return True
@@ -90,6 +90,13 @@ class GitGuard:
             return None
         checkouts = (each for each in tuple(self._checkouts.values()) if use.pid in each.twins)
         return next(checkouts, None)
+
+    def _ending_restore(self, use: Use) -> "Checkout | None":
+        """The checkout whose index a `git restore --source` is about to unlock."""
+        if use.verb != "leave" or not use.real.endswith("/index.lock"):
+            return None
+        checkout = self._checkouts.get(use.real.removesuffix(".lock"))
+        return checkout if checkout and use.pid in checkout.restoring else None
 
     def _beginning(self, use: Use) -> str:
         """The git folder to prepare. What counts as committed must not change before the first search."""
@@ -142,6 +149,9 @@ class GitGuard:
             elif moving := self._moving_ref(use):
                 with moving.store.lock:
                     moving.point_at_twin(use.real, use.source, use.pid)
+            elif restoring := self._ending_restore(use):
+                with restoring.store.lock:
+                    restoring.complete_restore(use.pid)
             elif rereading := self._rereads(use):
                 with rereading.store.lock:
                     rereading.mend(use.real, use.pid)
