@@ -54,13 +54,13 @@ class Session:
     ) -> None:
         self.plan, self.id = plan, new_session_id()
         self.exit_code: int | None = None
+        descriptors.reserve()  # Before the first thread, which the redactor starts.
         prompts = Prompts(self.id, project=plan.project)
         guards = build_guards(plan, self.id, asker or prompts)
         gate, redactor, self._report = guards.gate, guards.redactor, guards.report
         recover(plan.project)
         self.mode = mode = choice.choose(plan)
 
-        descriptors.reserve()
         scratch = cleanup.enter_context(contextlib.closing(Scratch()))
         self.folder = scratch.folder  # Private to the session, and removed with it.
         mounting = None
