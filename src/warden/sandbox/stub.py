@@ -11,7 +11,7 @@ import _ctypes
 import _signal as signal  # type: ignore[import-not-found]  # `signal` and `socket` would import `enum`.
 import _socket as socket
 import marshal
-import os
+import posix as os  # `os` itself takes over a millisecond.
 import select
 import sys
 
@@ -119,13 +119,13 @@ def execute(command: list[bytes], env: dict[bytes, bytes]) -> "NoReturn":
     name = command[0]
     folders = [b""] if b"/" in name else env.get(b"PATH", b"/usr/bin:/bin").split(b":")
     failure = OSError(errno.ENOENT, "not found")
-    for path in (os.path.join(folder, name) for folder in folders if name):
+    for path in (folder + b"/" + name if folder else name for folder in folders if name):
         try:
             os.execve(path, command, env)
         except OSError as error:
             if error.errno == errno.ENOEXEC:
                 os.execve("/bin/sh", [b"sh", path, *command[1:]], env)
-            if os.path.lexists(path) and error.errno != errno.ENOENT:
+            if os.access(path, os.F_OK, follow_symlinks=False) and error.errno != errno.ENOENT:
                 failure = error
     raise failure
 
