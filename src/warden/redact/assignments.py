@@ -57,9 +57,8 @@ LEAD = rb"%s(?:%s|%s)?%s" % (OPENING, _IN_QUOTES, _OUT_OF_QUOTES, SCHEME)
 
 # The least that a value must start with, so that most code is passed over without a closer look: under any
 # name, under a strong name, and in quotes or after a mere blank under a strong name.
-RANDOM = (
-    rb"[\w+/.:~!@#$%^&*()=-]{0,60}(?:[0-9][a-z][a-z0-9]|[a-z][0-9]{4}|(?-i:[a-z][A-Z]{2,9}[a-z]{1,2}[A-Z]))"
-)
+SCRAMBLED = rb"[0-9][a-z][a-z0-9]|[a-z][0-9]{4}|(?-i:[a-z][A-Z]{2,9}[a-z]{1,2}[A-Z])"
+RANDOM = rb"[\w+/.:~!@#$%%^&*()=-]{0,60}(?:%s)" % SCRAMBLED
 _SIGNS = rb"[0-9!@#$%^&*+/~]"
 BARE = rb"""[\w.=-]{1,40}%s|[0-9!@#%%^+/~][!-~]{3}|[a-z-]{6,60}(?:[\s"'`;&<\\}=]|$)""" % _SIGNS
 QUOTED = rb"""[^\s"'`]{0,60}%s|[a-z-]{6,60}["'`&\\=]|(?-i:[a-z]{3,12}[ ]){3}""" % _SIGNS
@@ -208,6 +207,13 @@ def _is_expression(value: bytes) -> bool:
     return is_name and not literals.is_scrambled(value) and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
 
 
+def _may_be_hinted(data: bytes, name: str, end: int) -> bool:
+    """False only where `_is_hinted` is. It spares a small file of settings the compiling of AFTER_NAME."""
+    if len(data) - end > LONGEST or re.compile(SCRAMBLED, re.IGNORECASE).search(data, end):
+        return True
+    return re.search(STRONG + b"$", name.lower().encode()) is not None
+
+
 def _is_hinted(data: bytes, name: str, link: re.Match[bytes]) -> bool:
     """Whether HINTS match here. A short session does without them, and must find no more than a long one."""
     if re.compile(RANDOM, re.IGNORECASE).match(data, link.end()):
@@ -226,7 +232,8 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
     if data[start - 1 : start] == b"\\" and data[start : start + 1] in b"nrt":
         start += 1  # The escape of a line end, in a string that holds a whole file.
     name = data[start:end].decode()
-    if (strength := names.strength(name)) and (found := re.compile(AFTER_NAME).match(data, end)):
+    strength = names.strength(name)
+    if strength and _may_be_hinted(data, name, end) and (found := re.compile(AFTER_NAME).match(data, end)):
         if not _is_hinted(data, name, found):
             return
         before = data[max(start - 3, 0) : start]
