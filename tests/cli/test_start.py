@@ -56,6 +56,17 @@ def test_what_a_start_leaves_out_is_loaded_on_demand(user):
     )
 
 
+def test_the_first_read_waits_for_the_search_that_a_start_puts_off(user):
+    value = "tok-9fQ2xLw7Zr4Vb8Nc1Md6"
+    user.write("api/.env", f"API_TOKEN={value}\n")
+    user.write("~/.gitconfig", f"[alias]\n  hello = !echo {value}\n")
+    result = user.inside("stat -c %s ~/.gitconfig; cat ~/.gitconfig")
+    size, shown = result.stdout.split("\n", 1)
+    assert "hello" in shown
+    assert value not in shown
+    assert int(size) == len(shown)
+
+
 def test_the_interpreter_is_not_taken_apart_at_the_end(user):
     assert "# cleanup" in user.run(sys.executable, "-v", "-c", "").stderr
     result = user.run(sys.executable, "-v", "-m", "warden", "--", "sh", "-c", "exit 7")

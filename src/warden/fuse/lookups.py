@@ -147,6 +147,9 @@ class Lookups:
             folder, name = self._tree.locate_node(node)
             descriptor = os.open(name, os.O_RDONLY | NO_SURPRISES, dir_fd=folder)
             try:
+                # Bubblewrap looks up the files that it binds, and is not to wait for a search of the project.
+                if self._vault.redactor.has_yet_to_learn and status.st_size <= MAX_PROTECTED:
+                    return self._vault.size(node.path, os.pread(descriptor, status.st_size, 0))
                 return len(self.shown(node, descriptor))
             finally:
                 os.close(descriptor)

@@ -58,6 +58,7 @@ class Redactor:
         self._aliases = 0
         self.memory = memory
         self._learning: threading.Thread | None = None
+        self._starting = threading.Lock()
 
     @property
     def generation(self) -> int:
@@ -74,12 +75,22 @@ class Redactor:
         self._known.running = True
 
     def learn_meanwhile(self, job: Callable[[], None]) -> None:
-        """Run a job that learns values while the program starts. No file is shown until it is done."""
+        """Keep a job that learns values while the program starts. No file is shown until it is done."""
         self._learning = threading.Thread(target=job, name="learning", daemon=True)
-        self._learning.start()
+
+    @property
+    def has_yet_to_learn(self) -> bool:
+        """Whether that job has not begun."""
+        return (learning := self._learning) is not None and learning.ident is None
+
+    def start_learning(self) -> None:
+        with self._starting:
+            if self._learning is not None and self.has_yet_to_learn:
+                self._learning.start()
 
     def finish_learning(self) -> None:
         if (learning := self._learning) is not None:
+            self.start_learning()
             learning.join()
             self._learning = None
 

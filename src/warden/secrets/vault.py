@@ -124,6 +124,11 @@ class Vault:
             self._tell(path, masked.secrets)
         return masked.text
 
+    def size(self, path: str, real: bytes) -> int:
+        """The length of `show`. It need not wait for more values, since a copy's stand-in is as long."""
+        filtered = self.filtered(path, real)
+        return len(self.redactor.mask(path, real if filtered is None else filtered).text)
+
     def scan(self, path: str, window: bytes) -> list[Secret]:
         """What a part of a file hides by its content alone."""
         self.redactor.finish_learning()

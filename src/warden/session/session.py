@@ -54,7 +54,7 @@ class Session:
     ) -> None:
         self.plan, self.id = plan, new_session_id()
         self.exit_code: int | None = None
-        descriptors.reserve()  # Before the first thread, which the redactor starts.
+        descriptors.reserve()  # Before the first thread starts.
         prompts = Prompts(self.id, project=plan.project)
         guards = build_guards(plan, self.id, asker or prompts)
         gate, redactor, self._report = guards.gate, guards.redactor, guards.report
@@ -149,6 +149,7 @@ class Session:
         except BaseException:
             started.close()
             raise
+        self.project.vault.redactor.start_learning()
         limit = descriptors.raise_limit()
         if self.workspace.view:
             self.workspace.view.keep_open(limit // 4)
