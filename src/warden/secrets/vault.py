@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import BinaryIO, Protocol
 
 from warden.base import files, folders
-from warden.redact import utf16
+from warden.redact import keys, utf16
 from warden.redact.model import MAX_PARSED, Masked, Refused, Restored, Secret, Unreadable
 from warden.redact.origins import Origin
 from warden.redact.placeholders import holds_placeholder, splice
@@ -68,6 +68,7 @@ class Vault:
         self.filters = tuple(filters)
         self.git = git
         self.hidden: dict[str, list[str]] = {}
+        self.key_files: set[str] = set()  # Those of `hidden` in which a private key was replaced.
         self.saved = SavedCopies(redactor.project)
         self._project = redactor.project
         # A place outlives its file, since editors delete and recreate. Newest version first.
@@ -152,6 +153,8 @@ class Vault:
     def _tell(self, path: str, secrets: list[Secret]) -> None:
         if secrets:
             self.hidden[path] = [secret.field for secret in secrets]
+            if any(secret.kind == "key" or keys.ANCHOR in secret.placeholder for secret in secrets):
+                self.key_files.add(path)
         self.git.suspect(path)
 
     def remembers(self, path: str) -> bool:
@@ -224,7 +227,10 @@ class Vault:
         self.keep(path, real, self.mask(path, real).secrets)
 
     def move_away(self, path: str, real: bytes) -> None:
-        """The file is about to get another name."""
+        """The file is about to get another name. The values that are back in it are not lost."""
+        for name, copy in self.saved:
+            if name == path and self._is_back(path, copy, real):
+                self.saved.unlist(path, copy)
         self._leave(path, real, self.mask(path, real).secrets)
 
     def _leave(self, path: str, real: bytes, secrets: list[Secret]) -> None:
@@ -246,9 +252,11 @@ class Vault:
         """Those of `saved` with a value that its file no longer has. Git deletes a file to write it anew."""
         return [(path, copy) for path, copy in self.saved if not self._is_back(path, copy)]
 
-    def _is_back(self, path: str, copy: str) -> bool:
+    def _is_back(self, path: str, copy: str, new: bytes | None = None) -> bool:
         try:
-            old, new = (files.read_beneath(*os.path.split(each), MAX_PROTECTED) for each in (copy, path))
+            old = files.read_beneath(*os.path.split(copy), MAX_PROTECTED)
+            if new is None:
+                new = files.read_beneath(*os.path.split(path), MAX_PROTECTED)
             had = self.redactor.mask(path, old, origin="local", learn=False).secrets
             has = self.redactor.mask(path, new, origin="local", learn=False).secrets
         except (OSError, Unreadable):

@@ -66,6 +66,13 @@ def summarise(
     if left:
         yield name_leftovers(left, context)
     yield from stopped
+    if exit_code and vault.key_files:
+        names = sorted(short(path, context) for path in vault.key_files.copy())
+        yield (
+            f"the program read a throwaway key in {some(names)}; if it needs the real one,"
+            " list the file under agent.redaction.reveal",
+            "",
+        )
     if exit_code and not set(plan.profile.global_words).isdisjoint(plan.options.command):
         yield (
             "a global install cannot be guarded: what it puts on your PATH would later run outside",

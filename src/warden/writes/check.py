@@ -252,6 +252,8 @@ def _carried(
                 f"moving {tilde(old)} to {tilde(new)} would show what it hides",
                 "move it outside Warden, or declare the new path under agent.redaction.files",
             )
+    elif vault.remembers(old) and source.entry.read is not None and not large.is_large(source.entry):
+        left = old, content.read(source.entry)
     if (
         (source.entry.names > 1 and not is_free(new, judges))
         or (judged and not judges.gate.decide(Action("view", "write", (old,))).by_content)
