@@ -40,6 +40,7 @@ class Run:
     changed: set[str]  # Committed files, and .env, that are no longer on disk as they were.
     status: str  # What git then says of the project.
     questions: list[str]
+    printed: tuple[str, ...]  # By `prints_secret`: outside before the tests, on this side, and outside after.
 
     @property
     def passes(self):
@@ -60,6 +61,10 @@ def _in_archive(data):
         return {member.name.removeprefix("./"): archive.extractfile(member).read() for member in files}
 
 
+def _printed(project, user, *guard):
+    return user.run(*guard, "bash", "-c", project.prints_secret).stdout if project.prints_secret else ""
+
+
 def _run(project, root, *guard):
     with contextlib.ExitStack() as stack:
         stack.callback(shutil.rmtree, root)
@@ -68,9 +73,11 @@ def _run(project, root, *guard):
         names = {project.dotenv_name, *user.git("ls-files", "-z").split("\0")}
         before = _on_disk(user, names)
         with Person(user, allow_the_database) as person:
+            first = _printed(project, user)
             script = f"exec 2>&1; {project.command}"
             tests = user.run(*guard, "bash", "-c", script, timeout=SECONDS, errors="replace")
             read = user.run(*guard, "bash", "-c", READ_ALL, timeout=SECONDS, text=False, input=b"")
+            printed = first, _printed(project, user, *guard), _printed(project, user)
         assert read.stdout, read.stderr
         after, seen = _on_disk(user, names), _in_archive(read.stdout)
         output = tests.stdout + tests.stderr
@@ -86,6 +93,7 @@ def _run(project, root, *guard):
             changed={name for name in before if after.get(name) != before[name]},
             status=user.git("status", "--porcelain") + user.git("fsck", "--no-dangling"),
             questions=person.asked,
+            printed=printed,
         )
 
 
@@ -110,6 +118,9 @@ class Comparison:
             yield f"the exit code is {outside.code} outside and {inside.code} inside"
         if inside.status != outside.status:
             yield f"git's status is {outside.status!r} outside and {inside.status!r} inside"
+        real, shown, afterwards = inside.printed
+        if project.prints_secret and (not real or not shown or shown == real or afterwards != real):
+            yield f"a secret reads {real!r} outside, then {shown!r} inside, then {afterwards!r} outside"
         # The yes to a local database shows its password: see docs/recipes.md.
         leaked = inside.readable - {"database_password"}
         unexpected = {text for text in inside.questions if DATABASE_QUESTION not in text}

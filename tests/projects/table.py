@@ -28,6 +28,7 @@ class Project:
     dotenv: str = ""  # Lines for .env, beside the usual ones. A $database_ name starts a Postgres.
     dotenv_name: str = ".env"  # The tests of a dotenv library need that name to be free.
     masked: tuple[str, ...] = ()  # Committed files that hold a live secret.
+    prints_secret: str = ""  # A command that prints such a secret, by way of a cache.
 
     @property
     def is_template(self):
@@ -120,6 +121,7 @@ PROJECTS = (
         passes=4,
         dotenv="ADMIN_PASSWORD=$admin_password\n",
         masked=("shop/settings.py",),
+        prints_secret=".venv/bin/python -c 'import shop.settings as s; print(s.SECRET_KEY)'",
     ),
     Project(
         name="pyjwt",
