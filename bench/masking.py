@@ -10,9 +10,16 @@ from tests.user import User
 # The clock is read inside, so that start-up is left out.
 READ = "s=$EPOCHREALTIME; rg -uuu -c --no-messages 7edac7ed . | wc -l; echo $s $EPOCHREALTIME"
 MAIN = "from warden.cli import main; main()"
-BLIND = """from warden.redact.redactor import Redactor
-Redactor.scan = lambda *arguments, **options: []
-Redactor.rule = lambda *arguments: None
+# No name protects a file, no file is told from text, and no byte is searched.
+BLIND = """from unittest.mock import patch
+for target, result in {
+    "warden.redact.redactor.Redactor.rule": None,
+    "warden.redact.redactor.Redactor.prepare": None,
+    "warden.redact.finder.Finder.find": [],
+    "warden.secrets.vault.Vault.scan": [],
+    "warden.fuse.binaries.OpenBinaries.classify": None,
+}.items():
+    patch(target, lambda *arguments, result=result, **options: result).start()
 """
 KNOWN_VALUES = 40
 
