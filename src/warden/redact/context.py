@@ -15,6 +15,7 @@ from warden.redact.placeholders import Mint
 
 NEAR = 256  # Bytes on each side of a finding that must be text.
 LONGEST_HINT = 420
+STRIDE = 16
 LONGEST_TOKEN = 2048
 TOKEN_FILE = rb"\A(?:\xef\xbb\xbf)?([!-~]{6,})\r?\n?\r?\n?$"
 
@@ -48,14 +49,14 @@ def _token_file(data: bytes, path: str) -> Iterator[Finding]:
 
 def _starts(data: bytes, spans: list[Span], hint: bytes) -> Iterator[int]:
     """Each offset in the spans at which `hint` matches."""
-    pattern = re.compile(hint)
+    # A search would run on past a short span, through all that a hint may need.
+    nearby = re.compile(rb"(?s:.{0,%d}?)(?=%s)" % (STRIDE - 1, hint)).match
     for start, end in spans:
-        if end - start < LONGEST_HINT // 4:  # A search would run on through all that a hint may need.
-            yield from (at for at in range(start, end) if pattern.match(data, at, at + LONGEST_HINT))
-            continue
-        while (found := pattern.search(data, start, end + LONGEST_HINT)) and found.start() < end:
-            yield found.start()
-            start = found.start() + 1
+        while start < end:
+            if not (found := nearby(data, start, start + STRIDE + LONGEST_HINT)):
+                start += STRIDE
+            elif (start := found.end() + 1) <= end:
+                yield start - 1
 
 
 def _findings(data: bytes, spans: list[Span]) -> Iterator[Finding]:
@@ -78,7 +79,7 @@ def _is_documentation(data: bytes, finding: Finding) -> bool:
 def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]:
     """In order and disjoint. No match of `hints` starts outside the spans `hinted`."""
     found = [*_findings(data, hinted)] if hinted else []
-    if len(data) <= LONGEST_TOKEN:
+    if len(data) <= LONGEST_TOKEN and b" " not in data:
         found += _token_file(data, path)
     if not found:
         return []

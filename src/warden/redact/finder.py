@@ -13,6 +13,7 @@ from warden.redact.placeholders import SHORTEST, Mint, distinct, holds_placehold
 from warden.redact.rules import Rules
 
 FEW = 32  # A file with more findings is a log or a dump, and would crowd out the values that matter.
+_REMEMBERED = 4 << 20
 
 
 class Finder:
@@ -24,6 +25,8 @@ class Finder:
         self.disclosed: set[tuple[str, str, bytes]] = set()  # Path, field, value: shown by consent.
         self.planted: set[bytes] = memory.planted()
         self._memory = memory
+        self._last: tuple[object, list[Secret]] = None, []
+        self._unhinted = b""  # The last bytes that had not even a vendor's prefix.
 
     def scan(
         self, data: bytes, *, memory: bool = True, path: str = "", by_context: bool = True
@@ -51,9 +54,21 @@ class Finder:
         return widened
 
     def _scan(self, data: bytes, memory: bool, path: str, by_context: bool) -> list[Secret]:
+        """One open asks about the same bytes more than once, so the last answer is kept."""
+        question = path, memory, by_context, self.known.generation, data
+        asked, found = self._last
+        if asked != question:
+            found = self._search(data, memory, path, by_context)
+            if len(data) <= _REMEMBERED:
+                self._last = question, found
+        return found.copy()
+
+    def _search(self, data: bytes, memory: bool, path: str, by_context: bool) -> list[Secret]:
         if self.rules.is_installed(path):
             return content.copies(data, self.known, self.mint) if memory else []
         hinted = self.known.file_sieve.spans(data)
+        if not hinted and len(data) <= _REMEMBERED:
+            self._unhinted = data
         found = context.find(data, hinted, self.mint, path) if by_context else []
         if not hinted or not self.known.content_sieve.may_match(data):
             return found
@@ -73,7 +88,9 @@ class Finder:
 
     def scan_binary(self, path: str, data: bytes, *, memory: bool) -> list[Secret]:
         found = self.scan(data, memory=memory, path=path)
-        return found if self.rules.is_installed(path) else rows.with_adjoining(data, found)
+        if data == self._unhinted or self.rules.is_installed(path):
+            return found
+        return rows.with_adjoining(data, found)
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from warden.redact import context, keys, shapes, spellings
 from warden.redact.placeholders import SHORTEST
-from warden.redact.sieve import Sieve, literals
+from warden.redact.sieve import Sieve, any_of
 
 MAX_KNOWN = 5000
 # Base64 as the command of that name wraps it, also inside a JSON string.
@@ -22,6 +22,10 @@ class Value(Struct, frozen=True):
     planted: bool  # The program may have chosen it, in an earlier session.
 
 
+def _copies_of(value: bytes) -> list[bytes]:
+    return [*sorted(spellings.escaped(value)), spellings.base64_core(value, 0)]
+
+
 class Known:
     """Safe in any thread: a table that may be in use is replaced, never changed."""
 
@@ -33,7 +37,10 @@ class Known:
         self._distinctive: dict[bytes, Value] = {}
         self._copies: dict[bytes, Value] | None = None
         self._replacements: list[tuple[bytes, bytes, str]] | None = None
-        self._renew_file_sieves()
+        # For all that a file can hide, for the part that needs no context, and for copies alone.
+        self.file_sieve = Sieve(lambda: [keys.BEGIN, shapes.any_start(), self._any_copy(), *context.hints()])
+        self.content_sieve = Sieve(lambda: [keys.BEGIN, shapes.any_shape(), self._any_copy()])
+        self.copy_sieve = Sieve(lambda: [self._any_copy()])
         self._request_sieve = Sieve(self._request_patterns)
 
     def add(
@@ -48,14 +55,11 @@ class Known:
             if in_files and value in self._values and value not in self._distinctive:
                 self._distinctive[value] = known
                 self._copies = None
-                self._renew_file_sieves()
+                ends = {copy[-SHORTEST:] for copy in _copies_of(value)}
+                self.file_sieve = self.file_sieve.extended(ends)
+                self.content_sieve = self.content_sieve.extended(ends)
+                self.copy_sieve = self.copy_sieve.extended(ends)
                 self.generation += 1
-
-    def _renew_file_sieves(self) -> None:
-        """For all that a file can hide, for the part that needs no context, and for copies alone."""
-        self.file_sieve = Sieve(lambda: [*self._file_patterns(), *context.hints()])
-        self.content_sieve = Sieve(self._file_patterns)
-        self.copy_sieve = Sieve(lambda: literals(copy[-SHORTEST:] for copy in self._copy_table()))
 
     def may_have_copies(self, data: bytes) -> bool:
         return bool(self._distinctive) and self.copy_sieve.may_match(data)
@@ -73,12 +77,12 @@ class Known:
                 self._copies = {}
                 ranked = sorted(self._distinctive.items(), key=lambda item: (item[1].late, item[1].planted))
                 for value, known in ranked:
-                    for spelling in (*sorted(spellings.escaped(value)), spellings.base64_core(value, 0)):
+                    for spelling in _copies_of(value):
                         self._copies.setdefault(spelling, known)
             return self._copies
 
-    def _file_patterns(self) -> list[bytes]:
-        return [keys.BEGIN, shapes.any_shape(), *literals(copy[-SHORTEST:] for copy in self._copy_table())]
+    def _any_copy(self) -> bytes:
+        return any_of(copy[-SHORTEST:] for copy in self._copy_table())
 
     def copies_in(self, data: bytes) -> Iterator[tuple[int, int, Value]]:
         """In the order in which the values were learned, with planted ones after the user's."""
@@ -100,7 +104,7 @@ class Known:
             return self._replacements
 
     def _request_patterns(self) -> list[bytes]:
-        return literals(spelling[-SHORTEST:] for spelling, _, _ in self._replacement_table())
+        return [any_of(spelling[-SHORTEST:] for spelling, _, _ in self._replacement_table())]
 
     def scrub(self, data: bytes) -> tuple[bytes, list[str]]:
         if not self._values:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from warden.redact import marks
+from warden.redact.sieve import any_of
 
 ALNUM = "[A-Za-z0-9]"
 URLSAFE = "[A-Za-z0-9_-]"
@@ -77,6 +78,11 @@ def any_shape() -> bytes:
     """One pattern that matches wherever `find` might."""
     choices = ("(?:{}){}".format("|".join(map(re.escape, all.split())), rest) for _, all, rest in SHAPES)
     return "|".join(choices).encode()
+
+
+def any_start() -> bytes:
+    """A looser `any_shape`, which costs RE2 far less beside other patterns."""
+    return any_of(prefix for prefix, _, _ in PREFIXES) + rb"[\w./+=-]{16}"
 
 
 def _starts_word(data: bytes, start: int) -> bool:

@@ -1,14 +1,30 @@
 """A quick "nothing here", so that a clean file costs one pass however many patterns there are."""
 
 from collections.abc import Callable, Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 WORTH_COMPILING = 128 * 1024  # Bytes. Searching this much the slow way costs about what compiling does.
+WORTH_RENEWING = 200 << 20  # Bytes. Searching this much for one needle costs about what RE2's warm-up does.
 SLOW_CALL = 2048  # What a slow search costs even for no bytes at all.
 
 
-def literals(needles: Iterable[bytes]) -> list[bytes]:
-    return [b"\\x" + needle.hex(" ").replace(" ", "\\x").encode() for needle in sorted(set(needles))]
+def any_of(needles: Iterable[bytes]) -> bytes:
+    """A pattern that matches where one of these short strings starts.
+
+    It is a trie. RE2 builds its automaton as it reads, and pays at each new step for every first byte.
+    """
+    ordered = sorted(set(needles))
+    if not ordered:
+        return rb"[^\x00-\xff]"
+    if len(ordered) == 1 or not ordered[0]:
+        return b"".join(b"\\x%02x" % byte for byte in ordered[0])
+    branches = (
+        b"\\x%02x%s" % (first, any_of(needle[1:] for needle in group))
+        for first, group in groupby(ordered, itemgetter(0))
+    )
+    return b"(?:%s)" % b"|".join(branches)
 
 
 class Sieve:
@@ -16,22 +32,44 @@ class Sieve:
         self._patterns = patterns
         self._searched = 0
         self._compiled: Any = None
+        self._needles: tuple[bytes, ...] = ()  # Those that the patterns have gained since they were compiled.
+
+    def extended(self, needles: Iterable[bytes]) -> "Sieve":
+        """The sieve for patterns that now match these strings too. It keeps the automaton built so far."""
+        sieve = Sieve(self._patterns)
+        earlier = self._needles  # First, since `compile` forgets them last.
+        if (compiled := self._compiled) is not None:
+            sieve._compiled, sieve._needles = compiled, (*earlier, *needles)
+            sieve._searched = self._searched
+        return sieve
 
     def may_match(self, data: bytes) -> bool:
-        return not self._is_ready(data) or self._compiled.search(data) is not None
+        if self._compiled is None and not self._is_worth_compiling(data):
+            return True
+        return self._has_needle(data) or self._compiled.search(data) is not None
 
     def spans(self, data: bytes) -> list[tuple[int, int]]:
-        """Parts of `data` outside which no match starts."""
-        if not self._is_ready(data):
+        """Parts of `data` outside which no match starts. An empty part stands for a needle, anywhere."""
+        if self._compiled is None and not self._is_worth_compiling(data):
             return [(0, len(data))]
-        return [found.span() for found in self._compiled.finditer(data)]
+        spans = [(0, 0)] if self._needles and self._has_needle(data) else []
+        for found in self._compiled.finditer(data):
+            spans.append(found.span())
+        return spans
 
-    def _is_ready(self, data: bytes) -> bool:
-        if self._compiled is None:
-            self._searched += len(data) + SLOW_CALL
-            if self._searched < WORTH_COMPILING:
-                return False
+    def _has_needle(self, data: bytes) -> bool:
+        needles = self._needles
+        self._searched += (len(data) + SLOW_CALL) * len(needles)
+        if needles and self._searched > WORTH_RENEWING:
             self.compile()
+            return False
+        return any(map(data.__contains__, needles))
+
+    def _is_worth_compiling(self, data: bytes) -> bool:
+        self._searched += len(data) + SLOW_CALL
+        if self._searched < WORTH_COMPILING:
+            return False
+        self.compile()
         return True
 
     def compile(self) -> None:
@@ -43,3 +81,4 @@ class Sieve:
         options.log_errors = False  # It would print the pattern, which is made of secrets.
         options.max_mem = 64 << 20
         self._compiled = re2.compile(b"|".join(self._patterns()), options)
+        self._needles, self._searched = (), 0
