@@ -15,6 +15,7 @@ BLIND = """from unittest.mock import patch
 for target, result in {
     "warden.redact.redactor.Redactor.rule": None,
     "warden.redact.redactor.Redactor.prepare": None,
+    "warden.redact.redactor.Redactor.is_plain": True,
     "warden.redact.finder.Finder.find": [],
     "warden.secrets.vault.Vault.scan": [],
     "warden.fuse.binaries.OpenBinaries.classify": None,

@@ -88,12 +88,13 @@ class Opening:
         caller = 0 if self._server.results else self._server.caller()
         if flags & os.O_ACCMODE != os.O_WRONLY:
             self._guards.permit(Action("view", "read", (node.path,)))
+        data = None
         if flags & (os.O_ACCMODE | os.O_TRUNC):
             handle = self.open_for_writing(node, 0 if flags & os.O_TRUNC else None, caller)
             self._note_rewriter(handle, flags)
         else:
             self._guards.admit("open", node.parent, node.name)
-            handle = self._open_for_reading(node, caller)
+            handle, data = self._open_for_reading(node, caller)
         served = self._lookups.served
         if served is not None and node.path not in self.opened:
             self.opened.add(node.path)
@@ -104,7 +105,7 @@ class Opening:
         # Whoever opens a small file reads it, so send it along and spare the request.
         if first and not handle.writing and not node.special and 0 < node.signature[2] <= _SENT_ALONG:
             try:
-                data = self._reading.read(handle, 0, node.signature[2])
+                data = data or self._reading.read(handle, 0, node.signature[2])
             except (OSError, WardenError):
                 data = b""
             if len(data) == node.signature[2] and self._server.store(node.id, data):
@@ -154,7 +155,8 @@ class Opening:
         node.handles += (handle,)
         return handle
 
-    def _open_for_reading(self, node: Node, caller: int) -> Handle:
+    def _open_for_reading(self, node: Node, caller: int) -> tuple[Handle, bytes | None]:
+        """With the file's bytes, if they are at hand and hide nothing."""
         descriptor, status = self._descriptor(node, os.O_RDONLY, caller)
         if node.generation != self._redactor.generation:  # A link may since have lent it a protected name.
             node.generation = self._redactor.generation
@@ -162,11 +164,15 @@ class Opening:
         try:
             if node.special and node.draft is None:
                 self._lookups.shown(node, descriptor)
+            elif not node.opened and node.draft is None and 0 < status.st_size <= _SENT_ALONG:
+                data = os.pread(descriptor, status.st_size + 1, 0)
+                if len(data) == status.st_size and self._redactor.is_plain(node.path, data):
+                    return self._adopt(node, descriptor, False), data
             self._binaries.admit(node, descriptor, status, writing=False)
         except (OSError, WardenError, Wait):
             os.close(descriptor)
             raise
-        return self._adopt(node, descriptor, False)
+        return self._adopt(node, descriptor, False), None
 
     def open_for_writing(self, node: Node, size: int | None, caller: int = 0) -> Handle:
         """With a size, the file is cut to it."""

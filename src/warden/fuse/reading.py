@@ -11,6 +11,8 @@ from warden.redact import utf16
 from warden.redact.model import REACH
 from warden.secrets.vault import MAX_PROTECTED, Vault
 
+_WHOLE = 1 << 20  # Up to this size, one search of the file costs less than those of overlapping windows.
+
 
 class Reading:
     def __init__(
@@ -41,7 +43,7 @@ class Reading:
         self._binaries.classify(node, descriptor, status)
         if node.binary is not None:
             return self._binaries.read(handle, offset, size)
-        if node.special or node.shown is not None:
+        if node.special or node.shown is not None or status.st_size <= _WHOLE:
             return self._lookups.shown(node, descriptor)[offset : offset + size]
         reach = 2 * REACH if node.mark else REACH
         start = (offset - reach) & ~1 if offset > reach else 0

@@ -30,6 +30,11 @@ def hints() -> list[bytes]:
     return [re.sub(rb"\{(\d+),[1-9]\d+\}", rb"{\1,}", pattern) for pattern in unnamed]
 
 
+def is_one_word(data: bytes) -> bool:
+    """Whether the file may be nothing but a token, for which there is no hint."""
+    return len(data) <= LONGEST_TOKEN and b" " not in data and re.match(TOKEN_FILE, data) is not None
+
+
 def _token_file(data: bytes, path: str) -> Iterator[Finding]:
     """A file that is one word. Its name is that word's key, as it is for Docker's and Kubernetes' secrets.
 
@@ -79,7 +84,7 @@ def _is_documentation(data: bytes, finding: Finding) -> bool:
 def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]:
     """In order and disjoint. No match of `hints` starts outside the spans `hinted`."""
     found = [*_findings(data, hinted)] if hinted else []
-    if len(data) <= LONGEST_TOKEN and b" " not in data:
+    if is_one_word(data):
         found += _token_file(data, path)
     if not found:
         return []

@@ -26,7 +26,6 @@ class Finder:
         self.planted: set[bytes] = memory.planted()
         self._memory = memory
         self._last: tuple[object, list[Secret]] = None, []
-        self._unhinted = b""  # The last bytes that had not even a vendor's prefix.
 
     def scan(
         self, data: bytes, *, memory: bool = True, path: str = "", by_context: bool = True
@@ -67,12 +66,20 @@ class Finder:
         if self.rules.is_installed(path):
             return content.copies(data, self.known, self.mint) if memory else []
         hinted = self.known.file_sieve.spans(data)
-        if not hinted and len(data) <= _REMEMBERED:
-            self._unhinted = data
         found = context.find(data, hinted, self.mint, path) if by_context else []
         if not hinted or not self.known.content_sieve.may_match(data):
             return found
         return content.find(data, self.known if memory else None, found, self.mint, path)
+
+    def is_plain(self, path: str, data: bytes) -> bool:
+        """Whether one pass shows that a whole file holds nothing to look at, be it text or data."""
+        if utf16.is_marked(data):
+            return False
+        if self.rules.is_installed(path):
+            return not self.known.may_have_copies(data)
+        if forms.packing_of(data) or forms.is_git_crypt_key(data, path) or context.is_one_word(data):
+            return False
+        return not self.known.file_sieve.may_match(data)
 
     def copies(self, data: bytes) -> list[Secret]:
         if utf16.is_marked(data):
@@ -88,9 +95,7 @@ class Finder:
 
     def scan_binary(self, path: str, data: bytes, *, memory: bool) -> list[Secret]:
         found = self.scan(data, memory=memory, path=path)
-        if data == self._unhinted or self.rules.is_installed(path):
-            return found
-        return rows.with_adjoining(data, found)
+        return found if self.rules.is_installed(path) else rows.with_adjoining(data, found)
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""

@@ -46,7 +46,9 @@ class Sieve:
     def may_match(self, data: bytes) -> bool:
         if self._compiled is None and not self._is_worth_compiling(data):
             return True
-        return self._has_needle(data) or self._compiled.search(data) is not None
+        if self._needles and self._has_needle(data):
+            return True
+        return self._compiled.search(data) is not None
 
     def spans(self, data: bytes) -> list[tuple[int, int]]:
         """Parts of `data` outside which no match starts. An empty part stands for a needle, anywhere."""
@@ -60,7 +62,7 @@ class Sieve:
     def _has_needle(self, data: bytes) -> bool:
         needles = self._needles
         self._searched += (len(data) + SLOW_CALL) * len(needles)
-        if needles and self._searched > WORTH_RENEWING:
+        if self._searched > WORTH_RENEWING:
             self.compile()
             return False
         return any(map(data.__contains__, needles))
