@@ -9,7 +9,7 @@ import errno
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -19,12 +19,13 @@ from warden.git import GitError, Repository
 from warden.history import head_moves
 from warden.history.head_moves import Move
 from warden.redact.model import MAX_PARSED, Secret
-from warden.redact.origins import Edit, Search, committed_at, shows
+from warden.redact.origins import Edit, Search, committed_at, is_among_tools, shows
 from warden.secrets import ledger
 from warden.secrets.written import Written
 
 if TYPE_CHECKING:
     from warden.history.committed import Commits
+    from warden.history.embedded import Embedded
 
 _MOST_GITS = 4
 _MOST_PROPOSALS = 100_000
@@ -37,7 +38,9 @@ Claims = dict[
 class Provenance:
     """Safe to call from any thread. `released` is the span of times that the files of a release have."""
 
-    def __init__(self, key: bytes, project: str, released: tuple[int, int] | None) -> None:
+    def __init__(
+        self, key: bytes, project: str, released: tuple[int, int] | None, is_readable: Callable[[str], bool]
+    ) -> None:
         self.written = Written()
         self._key = blake2b(key, person=b"origins").digest()
         self._project = project
@@ -51,6 +54,8 @@ class Provenance:
         self._gits: dict[Repository, Commits] = {}
         self._settled: set[Move] = set()
         self._large: dict[files.Signature, bool] = {}
+        self._is_readable = is_readable
+        self._embedded: Embedded | None = None
 
     def shown(self, path: str, data: bytes, findings: Sequence[Secret], search: Search) -> set[int]:
         with self._lock:
@@ -80,11 +85,27 @@ class Provenance:
                 self._large[version] = self._is_large_fixture(path, status.st_size, search)
             return self._large[version] and not ledger.load(path).held
 
+    def embedded(self, path: str, findings: Sequence[Secret], search: Search) -> list[Secret]:
+        from warden.history.embedded import Embedded, is_compiled
+
+        def committed(source: str, data: bytes) -> list[Secret]:
+            found = search(source, data)
+            starts = self._public(source, data, found, search) - self._cleared(source, found)
+            return [finding for finding in found if finding.start in starts]
+
+        # An installed command's passwords are examples. Any other file there has a hold once it is changed.
+        if is_among_tools(path) and is_compiled(self.real(path)) and not ledger.load(path).held:
+            return [finding for finding in findings if finding.kind == "value"]
+        with self._lock:
+            self._embedded = self._embedded or Embedded(self._project, self._is_readable)
+            return self._embedded.public(path, self.real(path), findings, committed)
+
     def propose(self, edit: Edit, search: Search) -> None:
         with self._lock:
             if edit.hidden:
                 exposed = self._public(edit.path, edit.data, edit.hidden, search, among=edit.findings)
-                self._hold(edit.path, [s for s in edit.hidden if edit.moved or s.start in exposed])
+                holds_all = edit.moved or is_among_tools(edit.path)
+                self._hold(edit.path, [s for s in edit.hidden if holds_all or s.start in exposed])
             public: set[bytes] = set()
             for path, data in edit.sources if edit.clear else ():
                 findings = search(path, data)
@@ -132,6 +153,11 @@ class Provenance:
 
     def fix(self, path: str, search: Search) -> None:
         """The program is about to change a file in place, which can change how it is judged."""
+        if is_among_tools(path) and not self.is_own(path):
+            from warden.history.embedded import is_compiled
+
+            if not is_compiled(self.real(path)):  # It could be given an executable's header.
+                self._hold(path, self._examine(path, search, large_too=True)[1])
         in_release = self._released is not None and folders.within(path, self._project)
         if not (in_release or self.is_among_fixtures(path)) or self.is_own(path):
             return

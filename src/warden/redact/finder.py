@@ -32,7 +32,7 @@ class Finder:
     ) -> list[Secret]:
         """Without `by_context`, only what its own bytes give away: keys and copies."""
         if not utf16.is_marked(data):
-            return self._scan(data, memory, path, by_context)
+            return self._less_embedded(self._scan(data, memory, path, by_context), data, memory, path)
         text = utf16.narrow(data)
         secrets = self._widened(self._scan(text, memory, path, by_context), text, path)
         for plain in self._scan(data, memory, path, by_context):  # Such as a line that a shell has appended.
@@ -40,6 +40,12 @@ class Finder:
             if not content.overlapping(secrets, start, end):
                 secrets.append(replace(plain, start=start, end=end, placeholder=b"_" * ((end - start) // 2)))
                 secrets.sort(key=lambda secret: secret.start)
+        return secrets
+
+    def _less_embedded(self, secrets: list[Secret], data: bytes, memory: bool, path: str) -> list[Secret]:
+        findings = [secret for secret in secrets if secret.kind != "copy"]
+        if path and findings and (public := self.origins.embedded(path, findings, self.findings)):
+            return self._without(secrets, public, data, memory)
         return secrets
 
     def _widened(self, secrets: list[Secret], text: bytes, path: str) -> list[Secret]:

@@ -19,7 +19,7 @@ GIT_CRYPT_KEY = b"\0GITCRYPTKEY"
 JOURNALS = ("-wal", "-shm", "-journal", ".wal")
 
 # ELF, Mach-O, Java classes, Windows programs, WebAssembly, static libraries and Rust's metadata.
-_COMPILED = (
+COMPILED = (
     *(b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0", b"\0asm", b"!<arch>\n", b"rust\0"),
 )
 _PACKINGS: dict[bytes, Packing] = {
@@ -66,7 +66,7 @@ def form_of(data: bytes, path: str) -> Form:
         return "data"
     if b"\0" not in head and (head.isascii() or "\ufffd" not in head.decode(errors="replace")[:-1]):
         return "text"
-    if head.startswith(_COMPILED):
+    if head.startswith(COMPILED):
         return "text"
     rest = head.translate(None, b"\0")
     if not rest or (path.endswith(JOURNALS) and rest != head):

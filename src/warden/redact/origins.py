@@ -22,6 +22,7 @@ _INSTALLED = (
     r"|pub-cache/hosted|terraform/providers|cache/(?:uv|pip|pnpm|yarn|go-build|pypoetry|ms-playwright)"
     r"|local/share/(?:pnpm/store|uv/python|fnm/node-versions|claude/versions)))/"
 )
+_TOOL = r"/(?:\.?venv|\.[nt]ox/[^/]+|\.cargo|\.local|go)/bin/[^/]+$"
 _SAMPLES = r"tests?|testing|specs?|e2e|fixtures?|mocks?|examples?|samples?|demos?|docs?|documentation"
 _FIXTURE = (
     rf"(?i:(?:^|/)(?:[^/]*[._-])?_*(?:{_SAMPLES}|test[_-]?(?:data|files|suite|utils?|certs|cases)|snapshots)_*/"
@@ -53,6 +54,11 @@ def is_installed(folder: str) -> bool:
     return re.search(_INSTALLED, folder) is not None
 
 
+def is_among_tools(path: str) -> bool:
+    """Whether a package manager installs commands under such a path."""
+    return "/bin/" in path and re.search(_TOOL, path) is not None
+
+
 # All that a file can hide, but for copies and declared fields. A file that cannot be masked is one finding.
 Search = Callable[[str, bytes], list[Secret]]
 
@@ -78,6 +84,9 @@ class Origins(Protocol):
     def shows_all(self, path: str, search: Search) -> bool:
         """Whether the file is known, unread, to be all the program's own, or a large committed fixture."""
 
+    def embedded(self, path: str, findings: Sequence[Secret], search: Search) -> list[Secret]:
+        """Those that are no findings at all, since the file is build output and merely repeats them."""
+
     def propose(self, edit: Edit, search: Search) -> None:
         """The edit may land. What it hides must stay hidden if it does."""
 
@@ -90,6 +99,9 @@ class AllLocal:
 
     def shows_all(self, path: str, search: Search) -> bool:
         return False
+
+    def embedded(self, path: str, findings: Sequence[Secret], search: Search) -> list[Secret]:
+        return []
 
     def propose(self, edit: Edit, search: Search) -> None:
         return

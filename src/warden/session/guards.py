@@ -17,7 +17,8 @@ from warden.history.origin_guard import OriginGuard
 from warden.history.provenance import Provenance
 from warden.history.work_trees import WorkTrees
 from warden.plan.plan import Plan
-from warden.policy.action import Asker
+from warden.policy.action import Action, Asker
+from warden.policy.engine import decide
 from warden.redact.model import Declared
 from warden.redact.redactor import Redactor
 from warden.sandbox import environment
@@ -62,7 +63,11 @@ def new_session_id() -> str:
 
 def build_guards(plan: Plan, session_id: str, asker: Asker) -> Guards:
     key, memory = placeholder_key(), ProjectMemory(plan.project)
-    provenance = Provenance(key, plan.project, release_times(plan.project, memory))
+
+    def is_readable(path: str) -> bool:
+        return decide(Action("view", "read", (path,)), plan.context, plan.policies).verdict == "allow"
+
+    provenance = Provenance(key, plan.project, release_times(plan.project, memory), is_readable)
     redactor, env = _learn_secrets(plan, key, memory, provenance)
     audit = AuditLog(session=session_id, scrub=redactor.scrub)
     report, work_trees = Report(audit.record), WorkTrees()
