@@ -46,6 +46,7 @@ def test_build_output_hides_only_what_is_not_public(user, key):
     public = {
         "target/a.o": ELF + fixture.encode(),
         "target/cache.bin": b"RSIC\x01\x02\0" + fixture.encode(),
+        "target/debug/.fingerprint/token-1/lib-token": "6c5b29a83e87cf09",
         "server": ELF + bytes(17 << 20) + fixture.encode(),
         "dist/a.js": f'a={json.dumps([fixture, package, jwt(b"fixture")])};password="changeme"',
         ".venv/bin/lint": ELF + MANUAL + b'connect(password="Otter58")\n' + MANUAL,

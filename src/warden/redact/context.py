@@ -39,9 +39,10 @@ def _token_file(data: bytes, path: str) -> Iterator[Finding]:
     """A file that is one word. Its name is that word's key, as it is for Docker's and Kubernetes' secrets.
 
     Without a secret's name, hex digits are a commit or a checksum, and a short random word is a build's id.
+    Cargo names its checksums after crates, such as jsonwebtoken.
     """
     found = re.match(TOKEN_FILE, data)
-    if not found or "/.git/" in path or re.search(rb"=[^=]|://", found[1]):
+    if not found or "/.git/" in path or "/.fingerprint/" in path or re.search(rb"=[^=]|://", found[1]):
         return
     folder, name = path.split("/")[-2:] if "/" in path else ("", path)
     strength = max(names.strength(name.removesuffix(".txt")), min(names.strength(folder), Strength.TOKEN))
