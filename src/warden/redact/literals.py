@@ -21,6 +21,7 @@ FOLLOWERS = b"""
     xept yelnops zaeo
 """
 PAIRS = frozenset(bytes((row[0], follower)) for row in FOLLOWERS.split() for follower in row[1:])
+NUMBERED_WORDS = rb"[A-Za-z][\w!@#&*]{1,20}(?:[ ][\w!@#&*]{1,20}){0,3}[ ][A-Za-z]{0,20}[0-9]{2,8}"
 ALGORITHM = (
     rb"(?:SHA|[sS]ha|AES|aes|RSA|PBKDF|PKCS|KEM|DSA|[bB]ase|[uU]?[iI]nt)[_-]?\d\d|PBKDF2|Hmac|25519|secp\d"
 )
@@ -169,9 +170,13 @@ def _is_worded(value: bytes, shortest: int) -> bool:
 
 
 def is_phrase(value: bytes) -> bool:
-    """Whether it is a row of unrelated words, as a passphrase is and a sentence is not."""
-    is_prose = re.search(rb"\b(?:the|an?|is|to|of|for|not|or|and|be|in|de|la)\b|pass|secret|key", value)
-    return re.fullmatch(rb"[a-z]{3,}(?: [a-z]{3,}){3,}", value) is not None and not is_prose
+    """Whether it is a passphrase and no sentence: a row of unrelated words, or a few words and a number."""
+    if re.search(rb"\b(?:the|an?|is|to|of|for|not|or|and|be|in|de|la)\b|pass|secret|key", value):
+        return False
+    if re.fullmatch(rb"[a-z]{3,}(?: [a-z]{3,}){3,}", value):
+        return True
+    is_numbered = re.fullmatch(NUMBERED_WORDS + rb"[!@#$%&*?]{0,3}", value) is not None
+    return is_numbered and not re.search(VOCABULARY + rb"|\b(?:min|max|least|length|type|rfc)", value)
 
 
 @lru_cache(maxsize=512)
