@@ -4,6 +4,7 @@ agents/                 One file for each agent that Warden can run. Supporting 
 tools/                  Editors, hook managers and other agents, whose files in a project are protected
 package_managers.json   Package managers and their registries
 home.json               What every program is offered of the home folder
+rebuildable.json        Folders that a tool can make again
 """
 
 import os
@@ -26,6 +27,7 @@ from warden.profiles.model import (
     McpFile,
     PackageTable,
     Profile,
+    Rebuildable,
     Seed,
     Stored,
     TokenFiles,
@@ -95,6 +97,13 @@ def footprints() -> tuple[Footprint, ...]:
 @cache
 def home_table() -> HomeTable:
     return _read("home", HomeTable)
+
+
+@cache
+def rebuildable_folders() -> dict[str, list[Rebuildable]]:
+    """By the folder's name."""
+    kinds = _read("rebuildable", list[Rebuildable])
+    return {name: [each for each in kinds if name in each.names] for kind in kinds for name in kind.names}
 
 
 def names() -> list[str]:

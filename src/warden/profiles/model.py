@@ -232,3 +232,11 @@ class HomeTable(Struct, frozen=True, forbid_unknown_fields=True):
     readable: tuple[str, ...]  # Through the view, since these may hold tokens.
     listed: tuple[str, ...]  # The same, but not if the policy has grants, and behind the package gate.
     tools: tuple[Tool, ...]
+
+
+class Rebuildable(Struct, frozen=True, forbid_unknown_fields=True):
+    """Folders that a tool can make again. If any marks are listed, one of these files must be there."""
+
+    names: tuple[str, ...]
+    beside: tuple[str, ...] = ()
+    inside: tuple[str, ...] = ()
