@@ -38,6 +38,9 @@ class LateRecorder:
         if self._keeper:
             self._keeper.after(*paths)
 
+    def note_prompt(self) -> None:
+        """The user has given the agent a prompt, and the agent has yet to act on it."""
+
     def close(self, exit_code: int | None) -> None:
         if self._keeper:
             self._keeper.close(exit_code)
