@@ -86,9 +86,21 @@ class Brokers:
     def channel(self, number: int) -> Channel | None:
         return self.mcp.channel(number) if self.mcp else None
 
-    def provide(self, *, mounts: Sequence[Mount], mirror: str, refresh: Callable[[str], None]) -> Provision:
-        """`mounts` and `mirror` are the workspace's. `refresh` makes the program read a file anew."""
-        provisions = [self._proxy(), self._registry_logins()]
+    def provide(
+        self,
+        *,
+        mounts: Sequence[Mount],
+        mirror: str,
+        refresh: Callable[[str], None],
+        note_prompt: Callable[[], None],
+    ) -> Provision:
+        """All four are the workspace's. `refresh` makes the program read a file anew."""
+
+        def on_prompt(_: bytes) -> bytes:
+            note_prompt()
+            return b""
+
+        provisions = [self._proxy(), self._registry_logins(), Provision(handlers={"/prompt": on_prompt})]
         if self.mcp:
             provisions.append(Provision(waivers=(self.mcp.waive,)))
         if self._services:

@@ -65,6 +65,11 @@ def _run() -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    if arguments == ["hook", "prompt"]:  # An agent waits for this at each prompt, so little is loaded.
+        from warden.cli._prompt import note_prompt
+
+        note_prompt()
+        return 0
     from warden.cli import _guard
 
     given, command, explicit = _guard.parse(arguments)

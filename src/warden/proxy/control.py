@@ -14,7 +14,7 @@ def basic(login: bytes) -> bytes:
     return b"Basic " + binascii.b2a_base64(login, newline=False)
 
 
-def _request(line: str, body: bytes = b"") -> socket.socket:
+def _request(line: str, body: bytes = b"", timeout: float | None = None) -> socket.socket:
     """A connection on which the answer's head has been read. Any answer but 200 is raised."""
     login, _, address = os.environ.get(VARIABLE, "").rpartition("@")
     port = address.rpartition(":")[2]
@@ -25,6 +25,7 @@ def _request(line: str, body: bytes = b"") -> socket.socket:
     if login:
         request += b"Proxy-Authorization: %s\r\n" % basic(login.encode())
     connection, head = socket.socket(), b""
+    connection.settimeout(timeout)
     try:
         connection.connect(("127.0.0.1", int(port)))
         connection.sendall(request + b"\r\n" + body)
@@ -47,8 +48,8 @@ def _rest(connection: socket.socket) -> bytes:
         raise WardenError(f"cannot reach the Warden session: {error.strerror}") from error
 
 
-def call(path: str, body: bytes = b"") -> bytes:
-    return _rest(_request(f"POST http://{HOST}{path}", body))
+def call(path: str, body: bytes = b"", timeout: float | None = None) -> bytes:
+    return _rest(_request(f"POST http://{HOST}{path}", body, timeout))
 
 
 def tunnel(host: str, port: str) -> socket.socket:

@@ -112,7 +112,10 @@ class Session:
         cleanup.callback(prompts.close)  # A request that waits for an answer would hold up the view's end.
         cleanup.callback(self.brokers.close)
         self._provision = provision = self.brokers.provide(
-            mounts=self.workspace.mounts(), mirror=self.workspace.mirror, refresh=self.workspace.refresh
+            mounts=self.workspace.mounts(),
+            mirror=self.workspace.mirror,
+            refresh=self.workspace.refresh,
+            note_prompt=self.workspace.note_prompt,
         )
         self._services = Services(
             handlers=provision.handlers,

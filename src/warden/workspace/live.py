@@ -57,10 +57,15 @@ class Live(Workspace):
             pinned=self._surroundings,
             guards=(self._git_commands,),
         )
+        self._recorder = recorder
         super().__init__(site, view, site.mounting.mountpoint, changed)
 
     def mounts(self) -> list[Mount]:
         return self._offered(self._surroundings)
+
+    def note_prompt(self) -> None:
+        if self._recorder:
+            self._recorder.note_prompt()
 
     def wind_up(self) -> None:
         self._git_commands.close()

@@ -72,6 +72,9 @@ class Workspace(ABC):
     def conclude(self, exit_code: int | None, verdict: ContractVerdict | None) -> int:
         """Land the work, or keep it for later. Returns Warden's exit code."""
 
+    def note_prompt(self) -> None:  # noqa: B027 - only a live workspace keeps checkpoints
+        """The user has given the agent a prompt, and the agent has yet to act on it."""
+
     def refresh(self, path: str) -> None:
         """Make the program read the file anew, where that is possible."""
         if self.view:
