@@ -6,6 +6,7 @@ import sys
 from getopt import GetoptError, getopt
 
 from warden.base.stored_names import real_path
+from warden.fuse import mount
 from warden.plan.options import Options
 
 
@@ -46,5 +47,6 @@ def relay(options: Options, workspace: str | None, remote: bool) -> int:
     from warden.acp import sessions
 
     exit_on_signals()
+    mount.handle_stops()  # Sessions start in other threads, which cannot.
     workspace = workspace and real_path(workspace)
     return sessions.serve(options, workspace, None if remote else again(options, workspace))

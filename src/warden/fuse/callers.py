@@ -20,3 +20,8 @@ def was_killed(thread: int) -> bool:
         return False
     fields = _read(thread, "stat").rpartition(b")")[2].split()
     return len(fields) > 49 and bool(int(fields[49]) & 0x7F)
+
+
+def namespace_depth(thread: int) -> int:
+    """In how many process namespaces it has an id: more in the sandbox than outside, 0 if it is gone."""
+    return len(_read(thread, "status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split())

@@ -1,4 +1,4 @@
-"""The two small processes that carry news of outside changes. Each is started when first needed."""
+"""The small processes that work beside the view. Each is started when first needed."""
 
 import contextlib
 import marshal
@@ -12,14 +12,14 @@ _PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__fi
 _RUN = "import sys; sys.path.append(sys.argv[1]); from warden.fuse.{0} import main; main(*sys.argv[2:])"
 
 
-def _start(module: str, descriptors: dict[int, int], *arguments: str) -> int:
+def start(module: str, descriptors: dict[int, int], *arguments: str) -> int:
     return spawn([sys.executable, "-ISc", _RUN.format(module), _PACKAGES, *arguments], {}, descriptors)
 
 
 class Courier:
     def __init__(self, device: int) -> None:
         (orders, self._orders), (self._receipts, receipts) = os.pipe(), os.pipe()
-        self._process = _start("invalidator", {0: orders, 1: receipts, 3: device})
+        self._process = start("invalidator", {0: orders, 1: receipts, 3: device})
         os.close(orders)
         os.close(receipts)
 
@@ -38,7 +38,7 @@ class Courier:
 class Bell:
     def __init__(self, mountpoint: str) -> None:
         paths, self._paths = os.pipe()
-        self.process = _start("inotify_helper", {0: paths}, mountpoint)
+        self.process = start("inotify_helper", {0: paths}, mountpoint)
         os.close(paths)
         os.set_blocking(self._paths, False)
 

@@ -1,17 +1,40 @@
-"""Mounts the view with fusermount3."""
+"""Mounts the view with fusermount3, and keeps the mount from hanging others while Warden is stopped."""
 
 import _socket
 import contextlib
 import os
+import signal
 import sys
+import threading
+from typing import TYPE_CHECKING
 
 from warden.base.errors import WardenError
 from warden.base.programs import spawn, system_program
 from warden.sandbox import system
 
+if TYPE_CHECKING:
+    from warden.fuse.server import Server
+
+servers: list["Server"] = []  # Those of this process that are at work.
+
 
 def available() -> bool:
     return os.access("/dev/fuse", os.R_OK | os.W_OK) and system_program("fusermount3") is not None
+
+
+def handle_stops() -> None:
+    """For Ctrl-Z, and for a read from the terminal in the background. Only the main thread can."""
+    if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
+        return
+    for number in (signal.SIGTSTP, signal.SIGTTIN):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, _frame: object) -> None:
+    from warden.fuse.suspension import stop
+
+    stop(number, tuple(servers))
 
 
 class Mounting:

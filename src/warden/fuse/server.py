@@ -1,10 +1,11 @@
 """The loop that takes the kernel's requests and answers them. It knows nothing of files."""
 
 import _thread
+import contextlib
 import errno
 import os
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from warden.base.errors import WardenError
@@ -57,6 +58,7 @@ class Server:
         self._request = memoryview(b"")
         self._wake, self._waker = os.pipe()
         self._running = _thread.allocate_lock()
+        self._pauses: list[tuple[_thread.LockType, list[bytes]]] = []
 
     def start(self) -> None:
         os.set_blocking(self.device, False)
@@ -68,6 +70,16 @@ class Server:
         os.close(self._waker)
         with self._running:
             os.close(self._wake)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[list[bytes]]:
+        """Take no request meanwhile. Those that are put in the list are served first afterwards."""
+        pause = _thread.allocate_lock()
+        backlog: list[bytes] = []
+        with pause:
+            self._pauses.append((pause, backlog))
+            os.write(self._waker, b".")
+            yield backlog
 
     def caller(self) -> int:
         """The thread whose request is being served."""
@@ -104,22 +116,31 @@ class Server:
         poller = select.poll()
         poller.register(self.device, select.POLLIN)
         poller.register(self._wake, select.POLLIN)
-        lock, serve, idle = self.lock, self._serve, 0
+        lock, serve, pauses, idle = self.lock, self._serve, self._pauses, 0
         try:
             with open(self.device, "rb", buffering=0, closefd=False) as device:
                 receive = device.readinto
                 while True:
-                    if size := receive(buffer):
+                    if pauses:
+                        self._sit_out(*pauses.pop(0))
+                    elif size := receive(buffer):
                         idle = 0
                         with lock:
                             serve(buffer[:size])
-                    elif (idle := idle + 1) > _SPINS and all(fd == self._wake for fd, _ in poller.poll()):
-                        return
+                    elif (idle := idle + 1) > _SPINS:
+                        is_woken = all(fd == self._wake for fd, _ in poller.poll())
+                        if is_woken and not os.read(self._wake, 1):
+                            return
         except OSError as error:
             if error.errno != errno.ENODEV:  # Unmounted.
                 self._report(error)
         finally:
             self._running.release()
+
+    def _sit_out(self, pause: _thread.LockType, backlog: list[bytes]) -> None:
+        with pause, self.lock:
+            for request in backlog:
+                self._serve(memoryview(request))
 
     def _serve(self, request: memoryview) -> None:
         self._request = request

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from warden.base.errors import WardenError
 from warden.base.files import Signature
+from warden.fuse import mount
 from warden.fuse.hooks import Guard, Keeper
 from warden.fuse.inotify import Inotify
 from warden.fuse.lookups import Lookups
-from warden.fuse.mount import Mounting
 from warden.fuse.nodes import Handle, Tree
 from warden.fuse.routes import Route
 from warden.fuse.server import Server
@@ -33,7 +33,7 @@ class View:
 
     def __init__(
         self,
-        mounting: Mounting,
+        mounting: mount.Mounting,
         context: Context,
         gate: Gate,
         vault: Vault,
@@ -141,6 +141,8 @@ class View:
     def start(self) -> None:
         self._server.start()
         self._watcher.start()
+        mount.servers.append(self._server)
+        mount.handle_stops()
 
     def keep_open(self, folders: int) -> None:
         """Say how many descriptors of folders the view may hold."""
@@ -161,6 +163,7 @@ class View:
         with self._server.lock:
             self._server.abandon_waiting()
         self._watcher.stop()
+        mount.servers.remove(self._server)
         self._server.stop()
         with self._server.lock:
             self._server.abandon_waiting()

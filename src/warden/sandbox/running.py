@@ -229,8 +229,12 @@ class Running:
     def _stop_too(self) -> None:
         """Give the shell its terminal back, and carry on after `fg` or `bg`."""
         with self._relay.suspended() if self._relay else contextlib.nullcontext(False) as whole_job:
-            handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-            os.kill(0 if whole_job else os.getpid(), signal.SIGTSTP)
+            handler = signal.signal(signal.SIGTSTP, signal.SIG_IGN)
+            if whole_job:
+                os.kill(0, signal.SIGTSTP)
+            # Warden stops as it would with no sandbox: the view may have a handler of its own.
+            signal.signal(signal.SIGTSTP, self._handlers.get(signal.SIGTSTP, signal.SIG_DFL))
+            signal.raise_signal(signal.SIGTSTP)
             signal.signal(signal.SIGTSTP, handler)
         self.signal(signal.SIGCONT, group=True)
 
