@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -57,13 +57,21 @@ class RunningAgent:
     """A session with its agent running, as the relay sees it."""
 
     def __init__(
-        self, project: GuardedProject, running: Running, *, staged: bool, servers: Servers, consents: Consents
+        self,
+        project: GuardedProject,
+        running: Running,
+        *,
+        staged: bool,
+        servers: Servers,
+        consents: Consents,
+        note_prompt: Callable[[], None],
     ) -> None:
         self.project, self.staged = project.plan.project, staged
         harness = harnesses.for_command(project.plan.options.command)
         self.titles_are_commands = bool(harness and harness.titles_are_commands)
         self.gate = project.gate
         self.show = project.binaries.show
+        self.note_prompt = note_prompt
         self.exit_code: int | None = None
         self._plan, self._trust, self._redactor = project.plan, project.trust, project.vault.redactor
         self._running, self._servers, self._consents = running, servers, consents
@@ -138,7 +146,12 @@ class Sessions:
             with session.start(sandbox, *streams) as running:
                 staged = session.mode.backend != "live"
                 agent = RunningAgent(
-                    session.project, running, staged=staged, servers=session.brokers.mcp, consents=consents
+                    session.project,
+                    running,
+                    staged=staged,
+                    servers=session.brokers.mcp,
+                    consents=consents,
+                    note_prompt=session.workspace.note_prompt,
                 )
                 yield agent
             session.finish(agent.exit_code)

@@ -52,6 +52,7 @@ def request(agent: Agent, message: Json, line: bytes, params: Json) -> None:
 
 def _prompt(agent: Agent, thread: Thread, identifier: Id, line: bytes) -> None:
     agent.workplace.gate.note("turn", thread=thread.id, phase="start")
+    agent.workplace.note_prompt()
     thread.turns[identifier] = False
     thread.stopped = ""
     thread.last_used = time.monotonic()

@@ -29,6 +29,10 @@ class Workplace(Protocol):
     @property
     def gate(self) -> CountingGate: ...
 
+    @property
+    def note_prompt(self) -> Callable[[], None]:
+        """To be called before the agent gets a prompt, so that undo can go back to that point."""
+
     def consented(self, path: str, data: bytes) -> AbstractContextManager[None]:
         """Within the block, the view does not ask about this write: the person has agreed to it."""
 

@@ -53,7 +53,7 @@ class Brokers:
         view_root: str | None,
     ) -> None:
         self._plan, self._gate, self._redactor, self._network = plan, gate, redactor, network
-        self._folder = folder
+        self._folder, self._has_view = folder, view_root is not None
         self._cleanup = contextlib.ExitStack()
         self.mcp: Servers | None = None
         if plan.options.editor or (plan.profile.hosts and plan.profile.kind == "agent"):
@@ -106,12 +106,7 @@ class Brokers:
         if self._services:
             provisions.append(Provision(waivers=(functools.partial(self._services.waive, refresh=refresh),)))
         provisions.append(Provision(waivers=(self._waive_git_host,)))
-        if self._plan.policies.has_rules and not self._plan.options.editor:
-            from warden.brokers import tool_hook
-
-            provisions.append(
-                tool_hook.provide(self._plan, self._gate, env=self.env, folder=self._folder, mirror=mirror)
-            )
+        provisions.append(self._hooks(mounts, mirror))
         if not self._plan.endpoints.shared_loopback:
             search = self._plan.layout.environ.get("PATH", os.defpath)
             provisions += [
@@ -158,6 +153,25 @@ class Brokers:
             handlers={"/exec": requests},
             waivers=(self._network.waive,),
         )
+
+    def _hooks(self, mounts: Sequence[Mount], mirror: str) -> Provision:
+        """Behind an editor there are none, since the relay sees each prompt and tool call itself."""
+        plan, hooks = self._plan, Provision()
+        if plan.options.editor or not (plan.policies.has_rules or plan.profile.prompt_hook):
+            return hooks
+        from warden.brokers.managed_settings import ManagedSettings
+
+        managed = ManagedSettings(self._folder, mirror)
+        if plan.policies.has_rules:
+            from warden.brokers import tool_hook
+
+            hooks = tool_hook.provide(plan, self._gate, env=self.env, managed=managed)
+        if plan.profile.prompt_hook and self._has_view:  # Without a view there is no undo.
+            from warden.brokers import prompt_hook
+
+            existing = (*mounts, *hooks.mounts)
+            hooks = combined((hooks, prompt_hook.provide(plan.profile.prompt_hook, managed, existing)))
+        return hooks
 
     def _registry_logins(self) -> Provision:
         def bind() -> None:

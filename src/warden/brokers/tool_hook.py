@@ -12,27 +12,24 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from warden.base import files, folders
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.base.stored_names import stored_path
 from warden.brokers.broker import Provision
+from warden.brokers.managed_settings import ManagedSettings
 from warden.consent.gate import Gate
 from warden.plan.plan import Plan
 from warden.policy.action import Action, Effect
 from warden.profiles import Hook
 from warden.proxy import control
-from warden.sandbox.description import RUN, Mount
+from warden.sandbox.description import RUN
 
 PATH = "/hook"
 _EFFECTS: dict[str, Effect] = {"edit": "write", "execute": "execute", "other": "write"}  # The rest read.
 
 
-def provide(plan: Plan, gate: Gate, *, env: Mapping[str, str], folder: str, mirror: str) -> Provision:
-    """The hook's handler, and Warden's drop-in beside the machine's own managed settings.
-
-    `folder` is private to the session, and the real path P is found, masked, at `mirror + P`.
-    """
+def provide(plan: Plan, gate: Gate, *, env: Mapping[str, str], managed: ManagedSettings) -> Provision:
+    """The hook's handler, and Warden's drop-in beside the machine's own managed settings."""
     hook = plan.profile.hook
     if not hook or sys.platform == "darwin":  # The hook needs a mount, and Seatbelt has none.
         if plan.policies.has_command_rules and plan.profile.kind == "agent":
@@ -49,17 +46,8 @@ def provide(plan: Plan, gate: Gate, *, env: Mapping[str, str], folder: str, mirr
         "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [handler]}]},
         "env": dict.fromkeys(hook.cleared, "") | {control.VARIABLE: env[control.VARIABLE]},
     }
-    # One read-only folder: the program could rename a folder that merely held a mounted file.
-    managed = f"{folder}/managed"
-    if os.path.isdir(mirror + hook.folder):
-        import shutil
-
-        shutil.copytree(mirror + hook.folder, managed, symlinks=True, copy_function=shutil.copyfile)
-    drop_ins = folders.private(f"{managed}/{hook.drop_ins}")
-    files.replace(f"{drop_ins}/zz-warden.json", json.dumps(settings).encode())
-    return Provision(
-        mounts=(Mount("read", managed, hook.folder),), handlers={PATH: lambda body: answer(gate, hook, body)}
-    )
+    mount = managed.add(hook.folder, f"{hook.drop_ins}/zz-warden.json", json.dumps(settings).encode())
+    return Provision(mounts=(mount,), handlers={PATH: lambda body: answer(gate, hook, body)})
 
 
 def action_of(hook: Hook, call: dict[str, Any]) -> Action:

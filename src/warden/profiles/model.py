@@ -123,6 +123,14 @@ class Hook(Struct, frozen=True, forbid_unknown_fields=True):
     tools: dict[ToolKind, tuple[str, ...]]
 
 
+class PromptHook(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where Warden can add a hook that runs at each prompt, in the form of `brokers/prompt_hook.py`."""
+
+    folder: str  # Of the machine's managed settings.
+    file: str  # Below it. The agent runs its hooks as well as the user's own.
+    event: str
+
+
 class Harness(Struct, frozen=True, forbid_unknown_fields=True):
     """How an agent is made to speak ACP, and how that adapter is installed."""
 
@@ -170,6 +178,7 @@ class Profile(Footprint, frozen=True, forbid_unknown_fields=True, kw_only=True):
     seeds: tuple[Seed, ...] = ()
     mcp: Mcp = Mcp()
     hook: Hook | None = None
+    prompt_hook: PromptHook | None = None
     harness: Harness | None = None
     installs: tuple[str, ...] = ()  # Sub-commands that fetch packages. "*" is any, "" is none.
     global_words: tuple[str, ...] = ()  # Arguments that make it install outside the project.
