@@ -50,3 +50,30 @@ def test_files_left_with_placeholders_are_named(user):
     result = user.inside(script, env={"TOKEN": SECRET[::-1]})
     assert "left with placeholders in place of values: b/.env, copy, settings.py\n" in result.stderr
     assert "left with" not in user.inside("cat copy; echo >other").stderr
+
+
+LITTER = """
+echo 'def test(tmp_path): (tmp_path / "out.md").write_text("x")' > test_it.py; pytest -q test_it.py
+python3 -c 'import tempfile; print("x", file=open(tempfile.mkdtemp() + "/data.json", "w"))'
+node -e 'fs.writeFileSync(fs.mkdtempSync("/tmp/node-compile-cache-") + "/blob", "x")'
+npm --version; echo x > $(mktemp); echo x > /tmp/ccAb12Cd.s; echo x > /tmp/build.log; cp /bin/true /tmp/probe
+mkdir -p /tmp/claude-4242/tasks /tmp/empty; echo x > /tmp/claude-4242/tasks/1.output; ln -s /etc /tmp/link
+"""
+WORK = """
+git clone -q . /tmp/claude-copy; git -C /tmp/claude-copy worktree add -q /tmp/fix
+echo found > /tmp/report-20270104.md
+mkdir /var/tmp/shots; echo 1 > /var/tmp/shots/a.png; echo 2 > /var/tmp/shots/b.png
+mkdir /tmp/tmp.Ab3dEf9hIj; echo x > /tmp/tmp.Ab3dEf9hIj/$'plan\\e.txt'
+"""
+
+
+def test_work_that_ends_with_the_private_tmp_is_named_and_litter_is_not(user):
+    user.write("a", "a")
+    user.commit()
+    result = user.inside(f"set -e; {LITTER} {WORK}")
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.splitlines()[0].split(": ")[1:] == [
+        "gone with the session's private temporary folder",
+        "/tmp/claude-copy (a git repository), /tmp/fix (a git worktree), /tmp/report-20270104.md,"
+        " /tmp/tmp.Ab3dEf9hIj/plan\\x1b.txt, /var/tmp/shots/",
+    ]

@@ -4,6 +4,7 @@ agents/                 One file for each agent that Warden can run. Supporting 
 tools/                  Editors, hook managers and other agents, whose files in a project are protected
 package_managers.json   Package managers and their registries
 home.json               What every program is offered of the home folder
+litter.json             What tools leave in a temporary folder
 rebuildable.json        Folders that a tool can make again
 """
 
@@ -23,6 +24,7 @@ from warden.profiles.model import (
     Hook,
     Key,
     Kind,
+    Litter,
     Mcp,
     McpFile,
     PackageTable,
@@ -104,6 +106,11 @@ def rebuildable_folders() -> dict[str, list[Rebuildable]]:
     """By the folder's name."""
     kinds = _read("rebuildable", list[Rebuildable])
     return {name: [each for each in kinds if name in each.names] for kind in kinds for name in kind.names}
+
+
+@cache
+def litter() -> Litter:
+    return _read("litter", Litter)
 
 
 def names() -> list[str]:

@@ -243,6 +243,15 @@ class HomeTable(Struct, frozen=True, forbid_unknown_fields=True):
     tools: tuple[Tool, ...]
 
 
+class Litter(Struct, frozen=True, forbid_unknown_fields=True):
+    """What tools leave in a temporary folder. But for the marks, these are regular expressions for a name."""
+
+    at_the_top: tuple[str, ...]
+    anywhere: tuple[str, ...]
+    folder_marks: tuple[str, ...]  # A folder that holds one of these files is litter.
+    searched_all_the_same: tuple[str, ...]  # Folders at the top, such as those of `mktemp -d`.
+
+
 class Rebuildable(Struct, frozen=True, forbid_unknown_fields=True):
     """Folders that a tool can make again. If any marks are listed, one of these files must be there."""
 

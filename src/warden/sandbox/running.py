@@ -42,6 +42,7 @@ class Running:
         if any(stat.S_ISDIR(os.fstat(stream).st_mode) for stream in streams):
             raise WardenError("a standard stream is a folder, which would lead out of the sandbox")
         self.sandbox = sandbox
+        self.lost_work: list[str] = []  # In its temporary folders. Known once it has ended.
         self._streams = streams
         self._cleanup = contextlib.ExitStack()
         self._lock = threading.RLock()
@@ -93,14 +94,26 @@ class Running:
         kind, _, descriptors = stub.receive(self._channel)
         if kind != stub.READY:
             return False
-        if len(descriptors) < 1 + 2 * self._has_terminal + len(self.sandbox.ports):
+        if len(descriptors) < 1 + 2 * self._has_terminal + len(self.sandbox.ports) + len(stub.TEMPORARY):
             raise OSError("too many open files")  # The kernel drops those for which there is no room.
         self._first = descriptors.pop(0)
         if self._has_terminal:
             self._pty = [descriptors.pop(0), descriptors.pop(0)]
+        for folder in reversed(stub.TEMPORARY):
+            self._cleanup.callback(self._look_through, folder, descriptors.pop())
         for port, descriptor in zip(self.sandbox.ports, descriptors, strict=True):
             self._listeners[port] = sockets.socket(fileno=descriptor)
         return True
+
+    def _look_through(self, folder: str, descriptor: int) -> None:
+        """The descriptor has kept a temporary folder in being, past the sandbox's end."""
+        real, mounted = f"/proc/self/fd/{descriptor}", {mount.target for mount in self.sandbox.mounts}
+        with contextlib.suppress(OSError):
+            if self._main and folder not in mounted and os.listdir(real):
+                from warden.sandbox import lost_work
+
+                self.lost_work += lost_work.find(real, folder, mounted)
+        os.close(descriptor)
 
     def _await_stub(self) -> None:
         self._ready.wait()

@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from warden import profiles
 from warden.base import folders
 from warden.base.errors import WardenError
+from warden.sandbox import lost_work
 from warden.sandbox.description import RUN, Mount, Sandbox
 from warden.sandbox.installation import interpreter
 from warden.sandbox.seatbelt_rules import Places, profile
@@ -178,6 +179,10 @@ class Running:
             return self._run(
                 command, cwd or self.sandbox.cwd, self.sandbox.env if env is None else env, streams
             )
+
+    @property
+    def lost_work(self) -> list[str]:
+        return lost_work.find(self._temporary, "$TMPDIR") if self.sandbox.command else []
 
     def socket(self, family: int = sockets.AF_INET) -> sockets.socket:
         raise OSError("ports cannot be published on macOS")

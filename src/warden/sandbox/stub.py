@@ -24,6 +24,7 @@ MOST_DESCRIPTORS = 253
 PR_SET_DUMPABLE = 4
 PIDFD_SEND_SIGNAL, PIDFD_OPEN = 424, 434
 TIOCSCTTY = 0x540E
+TEMPORARY = ("/tmp", "/var/tmp")
 
 
 def libc(name: str, *arguments: int | bytes | None) -> int:
@@ -60,6 +61,7 @@ def main(descriptor: int, resident: int, terminal: int, *ports: int) -> None:
     os.set_inheritable(descriptor, False)
     channel = socket.socket(fileno=descriptor)
     made = [_handle(1), *(os.openpty() if terminal else ()), *map(_listen, ports)]
+    made += [os.open(folder, os.O_PATH) for folder in TEMPORARY]
     send(channel, READY, 0, made)
     tty = _control(made[2]) if terminal else None
     for each in made:

@@ -6,6 +6,7 @@ import stat
 from warden.base import folders, programs
 from warden.base.errors import WardenError
 from warden.sandbox.description import Mount
+from warden.sandbox.stub import TEMPORARY
 
 FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store")
 PACKAGES = {"bwrap": "bubblewrap", "fusermount3": "fuse3"}
@@ -39,7 +40,7 @@ def is_system(path: str) -> bool:
 
 
 def system_mounts() -> list[Mount]:
-    mounts = [Mount("tmpfs", "", path) for path in ("/tmp", "/var/tmp", runtime_folder())]
+    mounts = [Mount("tmpfs", "", path) for path in (*TEMPORARY, runtime_folder())]
     for folder in FOLDERS:
         if os.path.islink(folder):
             mounts.append(Mount("link", os.readlink(folder), folder))

@@ -54,6 +54,7 @@ class Session:
     ) -> None:
         self.plan, self.id = plan, new_session_id()
         self.exit_code: int | None = None
+        self._sandboxes: list[running.Running] = []
         descriptors.reserve()  # Before the first thread starts.
         prompts = Prompts(self.id, project=plan.project)
         guards = build_guards(plan, self.id, asker or prompts)
@@ -152,6 +153,7 @@ class Session:
         except BaseException:
             started.close()
             raise
+        self._sandboxes.append(started)
         self.project.vault.redactor.start_learning()
         limit = descriptors.raise_limit()
         if self.workspace.view:
@@ -176,6 +178,7 @@ class Session:
             self.plan, self.project.vault, self._report.summary(), left, exit_code
         ):
             say(message, hint)
+        summary.name_lost_work([path for each in self._sandboxes for path in each.lost_work])
         return self.workspace.conclude(exit_code, verdict)
 
 

@@ -80,6 +80,14 @@ def summarise(
         )
 
 
+def name_lost_work(paths: list[str]) -> None:
+    if paths:
+        say(
+            f"gone with the session's private temporary folder: {some(sorted(set(paths)), 8)}",
+            "to keep such work, have the program put it in the project",
+        )
+
+
 def _is_news(plan: Plan, said: Told) -> bool:
     """Whether any of it is said for the first time. With a damaged record, Warden repeats itself."""
     if plan.options.transient:
