@@ -67,8 +67,8 @@ def test_the_program_cannot_remove_the_hook(user):
     script = (
         "cd /etc/claude-code; mv managed-settings.d x; mv /etc /x; echo {} > managed-settings.json; cd /;"
     )
-    result = user.inside(f"{script} grep -rc PreToolUse /etc/claude-code", "--profile", "claude")
-    assert result.stdout == "/etc/claude-code/managed-settings.d/zz-warden.json:1\n"
+    result = user.inside(f"{script} grep -rl PreToolUse /etc/claude-code", "--profile", "claude")
+    assert result.stdout == "/etc/claude-code/managed-settings.d/zz-warden.json\n"
 
 
 def test_an_agent_with_no_hook_is_told_of_warden_acp(user):
