@@ -147,24 +147,6 @@ def test_sqlite_shared_by_two_sessions_and_the_outside_loses_no_row(user):
     assert database.execute("select count(*) from t").fetchone() == (600,)
 
 
-def test_the_second_side_to_use_a_write_ahead_log_finds_it_locked(user, shell):
-    user.write("insert.py", INSERT.replace("timeout=60", "timeout=0"))
-    database = sqlite3.connect(user.path("app.db"), isolation_level=None, timeout=0)
-    database.executescript("pragma journal_mode=wal; create table t (v); insert into t values (1)")
-    assert shell.until("ls app.db-shm", "app.db-shm") == "app.db-shm"
-    assert "lock" in shell("python3 insert.py a")
-    database.close()
-    keep = "db = sqlite3.connect('app.db'); db.execute('select * from t').fetchall()"
-    keep += "; open('held', 'w'); time.sleep(99)"
-    shell(f'python3 -c "import sqlite3, time; {keep}" >/dev/null &')
-    assert shell.until("ls held", "held") == "held"
-    assert shell("python3 insert.py a") == ""
-    assert "lock" in user.run("python3", "insert.py", "b").stderr
-    shell("kill $!; wait")
-    assert user.run("python3", "insert.py", "b").stderr == ""
-    assert sqlite3.connect(user.path("app.db")).execute("select count(*) from t").fetchone() == (301,)
-
-
 def leftovers(user):
     """Mounts of this user's sessions, and processes that run in or speak of its scratch folder."""
     found = [line for line in Path("/proc/mounts").read_text().splitlines() if str(user.root) in line]

@@ -23,6 +23,7 @@ from warden.fuse.nodes import Draft, Handle, Node, Tree, stale
 from warden.fuse.overwrites import Overwrites
 from warden.fuse.reading import Reading
 from warden.fuse.server import Server, Wait
+from warden.fuse.shared_memory import SharedMemory
 from warden.fuse.writing import Writing
 from warden.policy.action import Action
 from warden.secrets.binaries import pipe_refusal
@@ -47,7 +48,9 @@ class Opening:
         overwrites: Overwrites,
         moves: Moves,
         binaries: OpenBinaries,
+        shared: SharedMemory,
     ) -> None:
+        self._shared = shared
         self._binaries = binaries
         self._overwrites = overwrites
         self._moves = moves
@@ -90,6 +93,7 @@ class Opening:
             self._guards.permit(Action("view", "read", (node.path,)))
         data = None
         if flags & (os.O_ACCMODE | os.O_TRUNC):
+            self._shared.admit_writer(node, flags)
             handle = self.open_for_writing(node, 0 if flags & os.O_TRUNC else None, caller)
             self._note_rewriter(handle, flags)
         else:
@@ -162,6 +166,7 @@ class Opening:
             node.generation = self._redactor.generation
             node.special = self._guards.vault.is_special(node.path)
         try:
+            self._shared.admit_reader(node, descriptor, status)
             if node.special and node.draft is None:
                 self._lookups.shown(node, descriptor)
             elif not node.opened and node.draft is None and 0 < status.st_size <= _SENT_ALONG:

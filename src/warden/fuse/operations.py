@@ -20,6 +20,7 @@ from warden.fuse.reading import Reading
 from warden.fuse.rename_lock import Turn
 from warden.fuse.renames import Renames
 from warden.fuse.server import Server, Wait
+from warden.fuse.shared_memory import SharedMemory
 from warden.fuse.watcher import Watcher
 from warden.fuse.writing import Writing
 from warden.secrets.binaries import Binaries
@@ -50,8 +51,9 @@ class Operations:
         names = Names(server, tree, guards, lookups, links, moves, discards)
         open_binaries = OpenBinaries(server, handles, tree, binaries)
         reading = Reading(server, handles, vault, lookups, open_binaries)
-        writing = Writing(server, handles, guards, drafts, overwrites, discards, open_binaries)
         locks = Locks(server, handles, watcher)
+        shared = SharedMemory(server, tree, locks)
+        writing = Writing(server, handles, guards, drafts, overwrites, discards, open_binaries, shared)
         self.opening = Opening(
             server,
             handles,
@@ -67,6 +69,7 @@ class Operations:
             overwrites,
             moves,
             open_binaries,
+            shared,
         )
         Renames(server, tree, guards, drafts, overwrites, moves, discards)
         Attributes(

@@ -14,6 +14,7 @@ from warden.fuse.guards import Guards
 from warden.fuse.nodes import Handle, path_of
 from warden.fuse.overwrites import Overwrites
 from warden.fuse.server import Server
+from warden.fuse.shared_memory import SharedMemory
 from warden.redact import utf16
 from warden.redact.model import MAX_PARSED, REACH, Secret
 from warden.redact.splicing import refusal
@@ -29,7 +30,9 @@ class Writing:
         overwrites: Overwrites,
         discards: Discards,
         binaries: OpenBinaries,
+        shared: SharedMemory,
     ) -> None:
+        self._shared = shared
         self._binaries = binaries
         self._overwrites = overwrites
         self._discards = discards
@@ -45,6 +48,8 @@ class Writing:
         data = request[wire.BODY + wire.WRITE_IN.size :]
         handle = self._handles[descriptor]
         node = handle.node
+        if how & wire.WRITE_FROM_CACHE:
+            self._shared.admit_write_back(handle)
         append = flags & os.O_APPEND and not how & wire.WRITE_FROM_CACHE
         if handle.judged is not node.path or node.parent is None:
             self._judge_again(handle)
