@@ -1,7 +1,7 @@
 """A program in a live session and a user outside take turns at random. Then come undo, redo and undo again.
 
     tests/isolated python -m tests.changes.interleaving 0 1000        # Seeds 0 to 999; counts the failures.
-    tests/isolated python -m tests.changes.interleaving 17 --shrink   # The shortest script that fails as 17 does.
+    tests/isolated python -m tests.changes.interleaving 17 --shrink   # Shortens seed 17's failing script.
 
 `scripts.py` draws the operations, `operations.py` performs them and `invariant.py` judges the result.
 """
@@ -71,8 +71,14 @@ class Trial:
     def _perform(self, who, verb, *arguments):
         if who != "start" and self._warden is None:
             self._begin()
-        if who == "session":
-            return self._choose_checkpoint() if verb == "undo_to_here" else self._end(verb)
+        if verb == "undo_to_here":
+            self._choose_checkpoint()
+        elif who == "session":
+            self._end(verb)
+        else:
+            self._step(who, verb, arguments)
+
+    def _step(self, who, verb, arguments):
         named = self._named(who, verb, arguments)
         failure = self._ask(verb, *arguments) if who == "program" else self._outside.perform(verb, *arguments)
         self._failed[len(self.script) - 1] = failure

@@ -1,8 +1,8 @@
 """Undo takes back the program's changes and nobody else's: that sentence as checks on what was observed.
 
-Nothing here predicts what an operation does, or knows how undo works. The project is looked at after each step.
-Two paths are *near* if one is, or is inside, the other, or if moves and hard links have joined them. Each check
-yields a sentence for each fault, and the words before its colon name the kind of fault.
+Nothing here predicts what an operation does, or knows how undo works: the project is looked at after each
+step. Two paths are *near* if one is, or is inside, the other, or if moves and hard links have joined them.
+Each check yields a sentence for each fault, and the words before its colon name the kind of fault.
 """
 
 from dataclasses import dataclass
@@ -110,11 +110,10 @@ class History:
             near = self._near(path)
             steps = [(n, step) for n, step in enumerate(self.steps) if meet(step.touched, near)]
             first = next((n for n, step in steps if step.who == "program" and n >= self._since), None)
+            is_named = any(within(path, name) for name in left_alone)
             if first is None:
                 kind, wanted = "not the program's", self.last.tree.get(path)
-            elif any(step.who == "user" and n > first for n, step in steps) or any(
-                within(path, name) for name in left_alone
-            ):
+            elif is_named or any(step.who == "user" and n > first for n, step in steps):
                 continue
             else:
                 kind, wanted = "inexact", self.steps[first].before.tree.get(path)
@@ -142,7 +141,7 @@ class History:
             yield f"user's removal lost: {marker} is back in {sorted(now.holders[marker])}"
 
     def _users_names(self, now):
-        """The files, folders and links that the user made or moved are there, with the modes that the user set."""
+        """The files, folders and links that the user made or moved are there, with the user's modes."""
         made = {}
         for step in self.steps:
             for path in step.touched:
@@ -199,12 +198,12 @@ class History:
             if part == "head" and now.git.head != was.head:
                 yield f"user's switch lost: HEAD should be {was.head}, and is {now.git.head}"
             if part == "index" and now.git.index.get(name) != was.index.get(name):
-                yield f"user's staging lost: {name} was {was.index.get(name)}, and is {now.git.index.get(name)}"
+                yield f"user's staging lost: {name} is no longer {was.index.get(name)}"
             if part == "ref" and not self._is_kept(user, name, now.git.refs.get(name)):
                 yield f"user's ref lost: {name} was {was.refs.get(name)}, and is {now.git.refs.get(name)}"
 
     def _is_kept(self, user, ref, now):
-        """A ref is where the user put it. A branch may have gained new commits, which revert the program's."""
+        """A ref is where the user put it. A branch may have gained commits that revert the program's."""
         was = self.last.git.refs.get(ref)
         if was == now or not (was and now and ref.startswith("refs/heads/")):
             return was == now

@@ -1,7 +1,7 @@
 """What a program or a user can do to a project, one small operation at a time.
 
-The user's side calls `perform`. The program's side is this same text, run inside the sandbox, where it reads one
-operation a line. So it imports nothing but the standard library.
+The user's side calls `perform`. The program's side is this same text, run inside the sandbox, where it
+reads one operation a line. So it imports nothing but the standard library.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Draws the operations of one seed. Each is chosen for the tree as it then is, so that most of them succeed."""
+"""Draws the operations of one seed. Each is chosen for the tree as it then is, so that most succeed."""
 
 import random
 import shlex
@@ -40,7 +40,7 @@ def readable(operation):
 
 
 class Script:
-    """Iterating gives `[who, verb, *arguments]`. `tree` is a function that gives the project's present files."""
+    """Iterating gives `[who, verb, *arguments]`. `tree()` gives the project's present files."""
 
     def __init__(self, seed, tree):
         self._rng, self._tree = random.Random(seed), tree

@@ -18,9 +18,7 @@ class Node:
     content: object  # A link's target, or a file's size and its blocks that are not all zeros.
     xattrs: tuple
     names: tuple = ()  # Every name of a file that has several.
-    stamp: tuple = field(
-        default=(), compare=False
-    )  # Shows that a file was written again with the same bytes.
+    stamp: tuple = field(default=(), compare=False)  # Differs even if the same bytes were written.
 
     @cached_property
     def markers(self):
@@ -28,9 +26,9 @@ class Node:
         return [found.decode() for found in MARKER.findall(b"".join(block for _, block in blocks))]
 
     def __str__(self):
-        content = (
-            f"{self.content[0]} bytes [{' '.join(self.markers)}]" if self.kind == "file" else self.content
-        )
+        content = self.content
+        if self.kind == "file":
+            content = f"{content[0]} bytes [{' '.join(self.markers)}]"
         return " ".join(
             str(part) for part in (self.kind, self.mode, content, self.xattrs, self.names) if part
         )

@@ -1,4 +1,4 @@
-"""Undo takes back the program's changes and nobody else's, however the two interleave. See `interleaving.py`."""
+"""Undo takes back the program's changes and nobody else's, however the two interleave."""
 
 import pytest
 
