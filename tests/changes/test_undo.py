@@ -1,14 +1,8 @@
 import json
-import os
 import signal
-import time
-
-import pytest
 
 from tests.changes.work import SECRET, on_linux, sessions, snapshot, state, succeed
 from tests.user import WARDEN
-from warden.changes import retention
-from warden.changes.store import Record
 
 pytestmark = on_linux
 
@@ -91,36 +85,3 @@ def test_a_change_whose_original_cannot_be_saved_fails(user):
     result = user.inside("echo x > file || echo refused; rm file || echo refused")
     assert result.stdout == "refused\nrefused\n" and "could not be saved" in result.stderr
     assert user.read("file") == "precious"
-
-
-@pytest.mark.parametrize(
-    ("sessions_by_age_and_size", "dropped"),
-    [
-        ([(40, 0), (20, 0), (0, 0)], {0}),
-        ([(90, 0), (80, 9)], {0}),
-        ([(3, 0.1), (2, 1.5), (1, 0.5), (0, 1)], {1}),
-        ([(400, 50)], set()),
-    ],
-)
-def test_retention(sessions_by_age_and_size, dropped):
-    now = time.time()
-    fixed = {"project": "/p", "root": "/p", "mode": "live", "program": ""}
-    records = [
-        Record(id=str(n), started=now - days * retention.DAY, size=int(gib * 2**30), **fixed)
-        for n, (days, gib) in enumerate(sessions_by_age_and_size)
-    ]
-    assert {int(record.id) for record in retention.expired(records, now)} == dropped
-
-
-def test_old_sessions_go_but_a_running_one_stays(user):
-    live(user, "touch old")
-    process = paused(user, "touch running")
-    old, running = sessions(user)
-    for path in state(user).glob("projects/*/sessions/*/record.json"):
-        record = json.loads(path.read_text())
-        path.write_text(json.dumps(record | {"started": record["started"] - 31 * retention.DAY}))
-    live(user, "touch latest")
-    left = [session["id"] for session in sessions(user)]
-    process.communicate(timeout=60)
-    assert len(left) == 2 and running["id"] in left and old["id"] not in left
-    assert not list(state(user).glob("projects/*/trash/*")) and os.path.exists(user.path("old"))

@@ -13,10 +13,10 @@ def acquire(folder: str, *, wait: bool = True, shared: bool = False) -> int:
     return _lock(os.open(folder, os.O_RDONLY | os.O_DIRECTORY), wait=wait, shared=shared)
 
 
-def is_held(folder: str) -> bool:
+def is_held(folder: str, *, or_shared: bool = False) -> bool:
     """Whether someone holds the folder's exclusive lock. Nobody holds a missing folder's."""
     try:
-        os.close(acquire(folder, wait=False, shared=True))
+        os.close(acquire(folder, wait=False, shared=not or_shared))
     except BlockingIOError:
         return True
     except FileNotFoundError:

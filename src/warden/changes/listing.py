@@ -7,7 +7,6 @@ from warden.base.folders import tilde
 from warden.changes import store
 from warden.changes.recovery import recover
 from warden.changes.store import Record, Rejected
-from warden.changes.tree import remove_tree
 
 
 def everywhere() -> list[Record]:
@@ -34,6 +33,15 @@ def of_project(project: str) -> list[Record]:
 
 def find(project: str, session_id: str | None) -> Record:
     """The latest, or the one with this ID, or this last part of one, in any project."""
+    record = _find(project, session_id)
+    recover(record.project)
+    if not os.path.isdir(store.folder_of(record)):  # Its project turned out to have been renamed.
+        record = _find(project, record.id)
+        recover(record.project)
+    return store.reread(record)
+
+
+def _find(project: str, session_id: str | None) -> Record:
     found = of_project(project)
     if session_id is None:
         if not found:
@@ -46,8 +54,7 @@ def find(project: str, session_id: str | None) -> Record:
         if len(found) != 1:
             cause = "more than one session's ID ends in" if found else "there is no session"
             raise Rejected(f"{cause} {session_id}", "`warden sessions` lists them")
-    recover(found[0].project)
-    return store.reread(found[0])
+    return found[0]
 
 
 def _matching(records: list[Record], session_id: str) -> list[Record]:
@@ -58,26 +65,3 @@ def state_of(record: Record) -> str:
     if record.state == "open":
         return "running" if store.is_running(record) else "interrupted"
     return "part applied" if record.state == "staged" and record.landed else record.state
-
-
-def discard(record: Record, *, named: bool) -> str:
-    """Returns what was dropped. The means to undo go only if the session was named and has nothing staged."""
-    with store.locked(record.project):
-        record = store.reread(record)
-        if record.state == "open" and store.is_running(record):
-            raise Rejected(f"session {record.id} is still running")
-        if record.mode == "live" or record.state in ("applied", "undone"):
-            if not named:
-                hint = f"to take it back: warden undo\nto give up its undo: warden discard {record.id}"
-                raise Rejected(f"the latest session, {record.id}, has nothing staged", hint)
-            store.remove(record)
-            return "the kept originals"
-        changes = store.ChangeSet() if record.state == "open" else store.load(record)
-        if changes.landed or changes.commits_landed:
-            record.state, changes.staged = "applied", []
-            changes.commits = changes.commits if changes.commits_landed else None
-            store.save(record, changes)
-            remove_tree(os.path.join(store.folder_of(record), store.TREE))
-        else:
-            store.remove(record)
-        return "the staged changes"

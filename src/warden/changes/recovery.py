@@ -1,12 +1,24 @@
-"""Recovery from a Warden that was killed. Every command starts here, so the rest is imported on need."""
+"""Recovery from a Warden that was killed, and from a project's move.
+
+Every command starts here, so the rest is imported on need.
+"""
 
 import os
 
-from warden.changes.layout import journal_folder, unconcluded_folder
+from warden.changes.layout import identity_of, journal_folder, owner_link, read_link, unconcluded_folder
+
+
+def follow(project: str, *, starting: bool = False) -> None:
+    """If the folder was at another path before, bring its state here. `starting` is for a session's sake."""
+    if read_link(owner_link(project)) != identity_of(project):
+        from warden.changes import places
+
+        places.settle(project, starting=starting)
 
 
 def recover(project: str) -> None:
     """Complete or roll back an apply or undo that was cut short, and conclude live sessions that were."""
+    follow(project)
     if os.path.lexists(journal_folder(project)):
         from warden.changes import journal, store
 

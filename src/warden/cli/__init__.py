@@ -104,7 +104,8 @@ def _dispatch(arguments: list[str]) -> int:
             return code
     from warden.cli._root import root
 
-    if command and not inside and os.name == "posix":
+    # Recovery can need room, which `clean` is there to make.
+    if command and command[0] != "clean" and not inside and os.name == "posix":
         from warden.changes.recovery import recover
         from warden.config.project import current_folder, find_project
 

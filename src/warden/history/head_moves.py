@@ -7,7 +7,7 @@ nothing, and the user's own commits, made in between, are still told apart.
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -173,16 +173,40 @@ def landing(repository_folders: list[str]) -> Iterator[None]:
 def waiting(top: str) -> list[Move]:
     """The moves of a checkout that have not been dealt with, oldest first. Some may still be under way."""
     record = _load()
-    if not all(_is_alive(change.process) for change in record.under_way):
+    if any(map(_is_abandoned, record.under_way)):
         with _changing() as record:
-            _conclude(record, [change for change in record.under_way if not _is_alive(change.process)])
+            _conclude(record, list(filter(_is_abandoned, record.under_way)))
     moves = [*record.moves, *(move for change in record.under_way for move in change.moves())]
     return [move for move in moves if move.top == top]
 
 
 def forget(moves: list[Move]) -> None:
     with _changing() as record:
-        record.moves = [move for move in record.moves if move not in moves and os.path.lexists(move.top)]
+        left = (move for move in record.moves if move not in moves)
+        record.moves = [move for move in left if os.path.lexists(move.top) or _may_turn_up(move.top)]
+
+
+def _is_abandoned(change: _Change) -> bool:
+    return not _is_alive(change.process) and not _may_turn_up(change.folder)
+
+
+def _may_turn_up(path: str) -> bool:
+    """Whether it is missing along with its project, which may only have been renamed."""
+    return not all(map(os.path.isdir, folders.guarded_around(path)))
+
+
+def note_rename(renamed: Callable[[str], str]) -> None:
+    """A folder has a new path, under which the moves of its checkouts count too."""
+    if not os.path.exists(_path()):
+        return
+    with _changing() as record:
+        moves = (Move(renamed(move.top), move.old, move.new) for move in record.moves)
+        record.moves = list(dict.fromkeys([*record.moves, *moves]))
+        for change in list(record.under_way):
+            heads = {renamed(top): id for top, id in change.heads.items()}
+            twin = _Change(change.process, change.path, renamed(change.folder), heads)
+            if twin not in record.under_way:
+                record.under_way.append(twin)
 
 
 def _is_alive(process: int) -> bool:

@@ -10,6 +10,7 @@ from warden.base import folders, loading, runtime_folder
 from warden.base.errors import WardenError
 from warden.base.folders import under
 from warden.base.stored_names import real_path
+from warden.changes.recovery import follow
 from warden.config import documents, registries
 from warden.config.project import caseless_trees, current_folder, find_project
 from warden.plan.endpoints import Endpoints, endpoints
@@ -68,7 +69,9 @@ def locate(options: Options) -> tuple[Profile, str, str]:
         own = profiles.for_program(options.command[0]) if options.command else None
         profile = own or profiles.load(profiles.GENERIC)
     cwd = real_path(options.cwd or current_folder())
-    return profile, real_path(options.project) if options.project else find_project(cwd), cwd
+    project = real_path(options.project) if options.project else find_project(cwd)
+    follow(project, starting=not options.transient)
+    return profile, project, cwd
 
 
 def make_plan(options: Options) -> Plan:
@@ -81,6 +84,9 @@ def make_plan(options: Options) -> Plan:
             f"{folders.tilde(project)} holds your whole home folder, so it cannot be the project",
             "change to the project's folder first",
         )
+    if project != found:
+        for folder in dict.fromkeys((find_project(project), project)):
+            follow(folder, starting=not options.transient)
     if not folders.within(cwd, project):
         cwd = project
     loading.forget_imports_from((project, *merged.filesystem.write))

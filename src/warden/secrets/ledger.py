@@ -6,6 +6,7 @@ There is a small record for each such path, shared by all projects, since a fold
 import contextlib
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import blake2s
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from warden.base import atomic, files, folders, locks, state
 
 EVERYTHING = b"*"  # Among `held`, for a file that could not be read when its origin had to be fixed.
 IF_DAMAGED = "delete it; a secret that a program has moved or committed may then show"
+_RENAMES = "renames.json"
 
 
 class Fixed(Struct):
@@ -22,6 +24,13 @@ class Fixed(Struct):
     version: int = 1
     held: set[bytes] = set()  # Values that stay hidden here, whatever is committed.
     clear: set[bytes] = set()  # Values, each at its offset, that stay shown, whatever is committed.
+
+
+class Renames(Struct):
+    """A record's name is a digest of its path, so those of a renamed folder are found under its old one."""
+
+    version: int = 1
+    folders: list[tuple[str, str]] = []  # The old path and the new, oldest first.
 
 
 def folder() -> str:
@@ -33,7 +42,33 @@ def _file(path: str) -> str:
 
 
 def load(path: str) -> Fixed:
-    return state.read(_file(path), Fixed, if_damaged=IF_DAMAGED)
+    """What was held under an earlier path still is. What was clear is not: that path may be another's now."""
+    record = state.read(_file(path), Fixed, if_damaged=IF_DAMAGED)
+    paths = {path}
+    for old, new in reversed(_renames()):
+        paths |= {old + each[len(new) :] for each in paths if folders.within(each, new)}
+    for earlier in paths - {path}:
+        record.held |= state.read(_file(earlier), Fixed, if_damaged=IF_DAMAGED).held
+    return record
+
+
+def _renames() -> list[tuple[str, str]]:
+    path = f"{folder()}/{_RENAMES}"
+    try:
+        return _read_renames(path, files.signature(os.stat(path)))
+    except FileNotFoundError:
+        return []
+
+
+@lru_cache(maxsize=1)
+def _read_renames(path: str, _version: files.Signature) -> list[tuple[str, str]]:
+    return state.read(path, Renames, if_damaged=IF_DAMAGED).folders
+
+
+def note_rename(old: str, new: str) -> None:
+    with locks.on_folder(folders.private(folder())):
+        if (known := _renames())[-1:] != [(old, new)]:
+            state.write(f"{folder()}/{_RENAMES}", Renames(folders=[*known, (old, new)]))
 
 
 def hold(path: str, values: set[bytes]) -> None:

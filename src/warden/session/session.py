@@ -5,12 +5,13 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 
-from warden.base import descriptors, folders
+from warden.base import descriptors, folders, locks
 from warden.base.messages import say
 from warden.base.runtime_folder import Scratch
 from warden.brokers import credentials
 from warden.brokers.network import Network
 from warden.brokers.setup import Brokers
+from warden.changes.layout import running_folder
 from warden.changes.recovery import recover
 from warden.consent import trust_offer
 from warden.consent.prompts import Prompts
@@ -60,6 +61,7 @@ class Session:
         guards = build_guards(plan, self.id, asker or prompts)
         gate, redactor, self._report = guards.gate, guards.redactor, guards.report
         recover(plan.project)
+        cleanup.callback(os.close, locks.acquire(folders.private(running_folder(plan.project)), shared=True))
         self.mode = mode = choice.choose(plan)
 
         scratch = cleanup.enter_context(contextlib.closing(Scratch()))
