@@ -3,6 +3,7 @@
 import shutil
 import sys
 
+from tests.changes.test_journal import CRASH
 from tests.changes.test_keeping import ids, live, paused
 from tests.changes.work import SECRET, on_linux, sessions, snapshot, stage, state, succeed
 from tests.redact.test_origins import BY_HAND, GUESS, LOCAL, attempts, prepare, value
@@ -50,10 +51,12 @@ def test_sessions_follow_a_rename_and_not_a_copy(user):
     assert "~/project" not in succeed(user, "trust", "--list").stdout
 
     assert "+PORT=4000" in succeed(user, "diff").stdout
-    succeed(user, "apply", "--yes")
+    crash = CRASH.format(next(state(user).glob(f"projects/*/sessions/{staged}/record.json")))
+    assert user.run(sys.executable, "-c", crash, "apply", "--yes").returncode == 9
+    move(user, "elsewhere/shop")
+    assert "completed the interrupted apply" in succeed(user, "sessions").stderr
     assert user.read(".env") == f"PORT=4000\nTOKEN={SECRET}\n"
     assert user.git("log", "--format=%s") == "second\nfirst\n"
-    move(user, "elsewhere/shop")
     for id in (staged, deleting):
         succeed(user, "undo", id, "--yes")
     assert snapshot(user.project) == before and user.git("log", "--format=%s") == "first\n"

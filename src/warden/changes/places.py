@@ -157,6 +157,8 @@ def _move(old: str, new: str, entries: list[str], *, whole: bool) -> bool:
         if whole:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(owner_link(old))
+                if not os.path.isdir(folders.project_state(old)):
+                    os.unlink(_file(folders.project_state(old)))
     except OSError as error:
         raise WardenError(
             f"cannot bring this project's state from its old path, {folders.tilde(old)}: {error.strerror}",
