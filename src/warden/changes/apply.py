@@ -2,17 +2,22 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Iterable
+import time
+from collections.abc import Callable, Collection, Container, Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from warden.base.folders import tilde
 from warden.base.messages import printable, say
-from warden.changes import journal, store
+from warden.changes import journal, steps, store, whole
 from warden.changes.change import Change, is_a, parents
 from warden.changes.examine import Examiner, Findings
+from warden.changes.net import net
+from warden.changes.spans import Checkpoint, spans_of
+from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected
-from warden.changes.tree import remove_tree
+from warden.changes.tree import Tree, remove_tree
 from warden.history.origin_guard import OriginGuard
 from warden.policy.action import Action
 
@@ -104,14 +109,17 @@ def apply(
                 consent(action)
         saved = examiner.preserve(findings)
 
-        def outcome(landed: list[Change]) -> ChangeSet:
-            after = ChangeSet(
+        def outcome(kept: str, made: list[Step]) -> ChangeSet:
+            first = max((span.id for span in reviewed.spans), default=-1) + 1
+            after = replace(
+                reviewed,
                 staged=_remaining(reviewed.staged, chosen),
-                landed=_merged(reviewed.landed, landed),
-                commits=reviewed.commits,
-                unseen=reviewed.unseen,
+                spans=reviewed.spans
+                + spans_of(_as_landed(kept, made, changes), first, len(reviewed.checkpoints)),
+                checkpoints=[*reviewed.checkpoints, Checkpoint(time.time(), "apply")],
                 commits_landed=reviewed.commits_landed or admit is not None,
             )
+            after.landed = net(after.standing())
             record.state = "staged" if after.waiting else "applied"
             return after
 
@@ -122,7 +130,8 @@ def apply(
             if isinstance(content, list):
                 origins.before_patching(f"{record.root}/{path}", content)
         with origins.applying(restored, as_written):
-            journal.carry_out("apply", record, changes, outcome, findings.contents, commits)
+            planned = _steps(record, changes, findings.contents)
+            journal.carry_out("apply", record, planned, outcome, findings.contents, commits)
         if record.state == "applied":
             with contextlib.suppress(OSError):
                 remove_tree(os.path.join(store.folder_of(record), store.TREE))
@@ -149,6 +158,22 @@ def _remaining(staged: list[Change], chosen: list[Change]) -> list[Change]:
     return [c for c in staged if c.path not in done or (c.after is None and c.path in around)]
 
 
-def _merged(earlier: list[Change], landed: list[Change]) -> list[Change]:
-    by_path = {change.path: change for change in (*landed, *earlier)}
-    return [by_path[path] for path in sorted(by_path)]
+def _steps(record: Record, changes: list[Change], rewritten: Container[str]) -> list[Step]:
+    staged = f"{store.folder_of(record)}/{store.TREE}"
+    moving = whole.movable(record.root, staged, changes, rewritten) if journal.can_move_files(record) else {}
+    with Tree(record.root) as tree:
+        return steps.plan(tree, changes, moving)
+
+
+def _as_landed(kept: str, made: list[Step], changes: list[Change]) -> list[Change]:
+    originals = {
+        step.path: replace(step.before, source=f"{kept}/{number}" if step.before.kind == "file" else "")
+        for number, step in enumerate(made)
+        if step.before and step.do != "chmod"
+    }
+    results = {step.path: step.after for step in made if step.do == "put"}
+    results |= {path: replace(node, source="") for step in made for path, node in step.inside}
+    return [
+        replace(c, before=originals.get(c.path, c.before), after=results.get(c.path, c.after))
+        for c in changes
+    ]

@@ -12,7 +12,7 @@ Kind = Literal["file", "link", "folder", "special"]
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFLNK: "link", stat.S_IFDIR: "folder"}
 
 
-class Node(Struct, frozen=True, array_like=True, gc=False):
+class Node(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     kind: Kind
     mode: int = 0
     size: int = 0
@@ -20,6 +20,7 @@ class Node(Struct, frozen=True, array_like=True, gc=False):
     target: str = ""  # Of a link.
     source: str = ""  # Where the bytes are, below the session's folder. Empty: in the project.
     digest: str = ""
+    attributes: tuple[tuple[str, bytes], ...] = ()  # Extended ones, of an original.
 
 
 class Change(Struct, frozen=True, array_like=True, gc=False):

@@ -33,7 +33,7 @@ def split(text: bytes) -> list[bytes]:
 
 def hunks(old: bytes, new: bytes, usable: Callable[[bytes], bool] = lambda _: True) -> list[Hunk]:
     """Context stops at the first line that is not `usable`."""
-    lines = list(_aligned(split(old), split(new)))
+    lines = list(aligned(split(old), split(new)))
     wanted = [sign != b" " for sign, _ in lines]
     for index in [index for index, changed in enumerate(wanted) if changed]:
         for way in (-1, 1):
@@ -53,7 +53,7 @@ def hunks(old: bytes, new: bytes, usable: Callable[[bytes], bool] = lambda _: Tr
     return found
 
 
-def _aligned(old: list[bytes], new: list[bytes]) -> Iterator[Line]:
+def aligned(old: list[bytes], new: list[bytes]) -> Iterator[Line]:
     i = j = 0
     limit = min(_MAX_EXACT, (_EFFORT // (len(old) + len(new) + 1)) ** 2)
     for anchor_i, anchor_j in [*_anchors(old, new), (len(old), len(new))]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from warden.changes.record import Record
 
 if TYPE_CHECKING:
-    from warden.changes.undo_recorder import Keeper
+    from warden.changes.undo_recorder import UndoRecorder
 
 
 class LateRecorder:
@@ -15,32 +15,20 @@ class LateRecorder:
         self._record = record
         self._note = note
         self._lock = threading.Lock()
-        self._keeper: Keeper | None = None
+        self._recorder: UndoRecorder | None = None
 
-    def _loaded(self) -> "Keeper":
+    def loaded(self) -> "UndoRecorder":
         with self._lock:
-            if self._keeper is None:
-                from warden.changes.undo_recorder import Keeper
+            if self._recorder is None:
+                from warden.changes.undo_recorder import UndoRecorder
 
-                self._keeper = Keeper(self._record, self._note)
-            return self._keeper
-
-    def before_write(self, path: str) -> None:
-        self._loaded().before_write(path)
-
-    def before_remove(self, path: str) -> None:
-        self._loaded().before_remove(path)
-
-    def before_rename(self, old: str, new: str) -> None:
-        self._loaded().before_rename(old, new)
-
-    def after(self, *paths: str) -> None:
-        if self._keeper:
-            self._keeper.after(*paths)
+                self._recorder = UndoRecorder(self._record, self._note)
+            return self._recorder
 
     def note_prompt(self) -> None:
         """The user has given the agent a prompt, and the agent has yet to act on it."""
+        self.loaded().note_prompt()
 
     def close(self, exit_code: int | None) -> None:
-        if self._keeper:
-            self._keeper.close(exit_code)
+        if self._recorder:
+            self._recorder.close(exit_code)

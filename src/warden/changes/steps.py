@@ -12,16 +12,19 @@ from typing import Literal
 from msgspec import Struct
 
 from warden.changes.change import Change, Node, is_a, look, parents, same
-from warden.changes.tree import UNREACHABLE, Tree
+from warden.changes.tree import UNREACHABLE, Tree, set_attributes
 from warden.changes.whole import Inside, move_back
 
 
-class Step(Struct, array_like=True, gc=False):
-    do: Literal["take", "put", "rmdir", "mkdir", "chmod", "move"]
+class Step(Struct, array_like=True, omit_defaults=True, gc=False):
+    do: Literal["take", "put", "rmdir", "mkdir", "chmod", "move", "rename", "touch"]
     path: str
     before: Node | None = None
     after: Node | None = None
     inside: Inside = []  # Of a staged folder that moves whole.
+    to: str = ""  # Of a rename.
+    inode: int = 0  # Of what is renamed, or of a file that is kept by a copy.
+    lent: str = ""  # The kept original that becomes the project's file.
 
 
 def plan(tree: Tree, changes: list[Change], whole: dict[str, Inside]) -> list[Step]:
@@ -51,7 +54,7 @@ def plan(tree: Tree, changes: list[Change], whole: dict[str, Inside]) -> list[St
         elif change.after and not is_folder:
             adding.append(Step("put", change.path, change.before if in_place else None, change.after))
         elif is_folder and not in_place:
-            adding.append(Step("mkdir", change.path))
+            adding.append(Step("mkdir", change.path, None, change.after))
     earlier = {c.path: c.before for c in changes if is_a(c.before, "folder")} | opened
     made = {step.path: Node("folder", 0o700) for step in adding if step.do == "mkdir"}
     closing = [Step("chmod", p, earlier.get(p) or made[p], modes[p]) for p in sorted(modes, reverse=True)]
@@ -60,8 +63,25 @@ def plan(tree: Tree, changes: list[Change], whole: dict[str, Inside]) -> list[St
 
 def _chmod(folder: int, name: str, wanted: Node | None) -> None:
     now = look(name, folder)
-    if now and wanted and now.kind == "folder":  # An inherited set-group bit stays.
-        os.chmod(name, wanted.mode | now.mode & 0o2000, dir_fd=folder, follow_symlinks=False)
+    if now and wanted and now.kind == wanted.kind:
+        inherited = now.mode & 0o2000 if now.kind == "folder" else 0
+        os.chmod(name, wanted.mode | inherited, dir_fd=folder, follow_symlinks=False)
+
+
+def _touch(folder: int, name: str, expected: Node | None, wanted: Node | None) -> None:
+    if wanted and same(look(name, folder), expected):
+        with contextlib.suppress(PermissionError):
+            os.utime(name, ns=(wanted.mtime, wanted.mtime), dir_fd=folder, follow_symlinks=False)
+
+
+def _rename(root: str, old: str, new: str, inode: int) -> bool:
+    """Whether that very entry was there, and its new name was free."""
+    with Tree(root) as source, Tree(root) as target:
+        if not (status := source.status(old)) or status.st_ino != inode or target.status(new):
+            return False
+        (folder, name), (new_folder, new_name) = source.at(old), target.at(new)
+        os.rename(name, new_name, src_dir_fd=folder, dst_dir_fd=new_folder)
+    return True
 
 
 def perform(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> None:
@@ -71,6 +91,14 @@ def perform(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> N
         _chmod(folder, name, step.after)
     elif step.do == "mkdir":
         os.mkdir(name, 0o700, dir_fd=folder)
+        if step.after:
+            set_attributes(step.after, f"{tree.root}/{step.path}")
+    elif step.do == "touch":
+        _touch(folder, name, step.before, step.after)
+    elif step.do == "rename":
+        tree.forget()
+        if not _rename(tree.root, step.path, step.to, step.inode):
+            raise OSError(errno.EBUSY, "it was changed just now")
     elif step.do == "rmdir":
         os.rmdir(name, dir_fd=folder)
     elif not same(look(name, folder), step.before):
@@ -93,6 +121,11 @@ def reverse(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> b
     if step.do == "move":
         move_back(tree, staged, step.inside)
         return True
+    if step.do == "rename":
+        tree.forget()
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            _rename(tree.root, step.to, step.path, step.inode)
+        return not ((status := tree.status(step.to)) and status.st_ino == step.inode)
     original = f"{scratch}/{number}"
     moved = os.path.lexists(original)
     try:
@@ -105,6 +138,8 @@ def reverse(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> b
     if step.do == "chmod":
         if now and step.after and now.mode & 0o777 == step.after.mode & 0o777:
             _chmod(folder, name, step.before)
+    elif step.do == "touch":
+        _touch(folder, name, step.after, step.before)
     elif step.do == "mkdir":
         with contextlib.suppress(OSError):  # Never made, or someone has put a file in it.
             os.rmdir(name, dir_fd=folder)
@@ -112,6 +147,7 @@ def reverse(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> b
         if now is None:
             os.mkdir(name, 0o700, dir_fd=folder)
             now = Node("folder", 0o700)
+            set_attributes(step.before or now, f"{tree.root}/{step.path}")
         if now.mode & 0o777 == 0o700:
             _chmod(folder, name, step.before)
     else:

@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from warden.base import files, folders, locks, state
@@ -12,6 +13,7 @@ from warden.changes.change import Change
 from warden.changes.layout import sessions_folder as sessions_folder
 from warden.changes.layout import unconcluded_folder
 from warden.changes.record import Record as Record
+from warden.changes.spans import Checkpoint, Span, spans_of
 from warden.changes.tree import remove_tree
 from warden.git.paths import git_folder_of
 from warden.history.pending import Pending
@@ -28,10 +30,23 @@ class Rejected(WardenError):
     exit_code = 1
 
 
+class Undone(Struct):
+    """One undo, for as long as a redo may take it back."""
+
+    time: float
+    ids: list[int]  # The spans that it took back.
+    spans: list[Span]  # What it did to the project.
+    lent: dict[str, str]  # By path: the kept original that it moved there.
+    commits: Pending | None
+
+
 class ChangeSet(Struct, kw_only=True):
-    version: int = 1
+    version: int = 2
     staged: list[Change] = []
-    landed: list[Change] = []  # In the project now. Each `before` points to the kept original.
+    spans: list[Span] = []  # All that has landed, in order.
+    checkpoints: list[Checkpoint] = []
+    undone: list[Undone] = []  # The latest last.
+    landed: list[Change] = []  # What the spans that have not been undone come to.
     commits: Pending | None = None  # What the program did in git.
     commits_landed: bool = False
     unseen: list[str] = []  # Files that were committed with other content than they have in the end.
@@ -39,6 +54,17 @@ class ChangeSet(Struct, kw_only=True):
     @property
     def waiting(self) -> bool:
         return bool(self.staged) or (self.commits is not None and not self.commits_landed)
+
+    def standing(self) -> list[Span]:
+        """The spans that have not been undone."""
+        ids = {id for undone in self.undone for id in undone.ids}
+        return [span for span in self.spans if span.id not in ids]
+
+    @staticmethod
+    def upgrade(plain: dict[str, Any]) -> dict[str, Any]:
+        """Version 1 has no timeline."""
+        spans = spans_of(msgspec.convert(plain.get("landed", []), list[Change]), 0, 0)
+        return plain | msgspec.to_builtins({"spans": spans, "checkpoints": [Checkpoint(0, "end")]})  # type: ignore[no-any-return]
 
 
 def read(path: str, kind: type[R]) -> R:
@@ -74,7 +100,7 @@ def count(changes: list[Change]) -> int:
     """How many there are, as people count: git's own files and the folders around files aside."""
     moved = {change.moved_from for change in changes}
     visible = [c for c in changes if git_folder_of(c.path) is None and c.path not in moved]
-    return sum(not change.folder for change in visible) or len(visible)
+    return sum(not change.folder or bool(change.moved_from) for change in visible) or len(visible)
 
 
 def save(record: Record, changes: ChangeSet, folder: str = "") -> None:

@@ -8,11 +8,21 @@ import sys
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from msgspec.structs import replace
+
 from warden.base.files import NO_SURPRISES, folder_beneath
-from warden.changes.change import Node, look
+from warden.changes.change import Node, node_of
 
 CHUNK = 1 << 20
 UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+Stamp = tuple[int, int, int, int]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """What differs once someone has changed it. A folder's entries do not count, nor does a new hard link."""
+    if stat.S_ISDIR(status.st_mode):
+        return status.st_mode, status.st_ino, 0, 0
+    return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class Tree:
@@ -30,6 +40,10 @@ class Tree:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    def forget(self) -> None:
+        """A folder may have been moved."""
+        self._parent = None
+
     def at(self, path: str) -> tuple[int, str]:
         """The parent's descriptor, valid until the next call, and the name in it."""
         parent, _, name = path.rpartition("/")
@@ -40,14 +54,21 @@ class Tree:
             self._parent = parent
         return self._descriptor, name
 
-    def look(self, path: str) -> Node | None:
+    def status(self, path: str) -> os.stat_result | None:
         try:
             folder, name = self.at(path)
+            return os.lstat(name, dir_fd=folder)
         except OSError as error:
             if error.errno in UNREACHABLE:
                 return None
             raise
-        return look(name, folder)
+
+    def look(self, path: str) -> Node | None:
+        status = self.status(path)
+        try:
+            return status and node_of(status, path.rpartition("/")[2], self._descriptor)
+        except FileNotFoundError:
+            return None
 
     def names(self, path: str) -> list[str]:
         with folder_beneath(self.root, path) as folder:
@@ -84,6 +105,35 @@ def digest(file: BinaryIO) -> str:
     return state.hexdigest()
 
 
+def digest_of(data: bytes) -> str:
+    from hashlib import blake2b
+
+    return blake2b(data, digest_size=16).hexdigest()
+
+
+def with_attributes(node: Node, path: str) -> Node:
+    """With those of the extended attributes at `path` that can be read."""
+    found = []
+    if sys.platform == "linux" and node.kind != "link":
+        with contextlib.suppress(OSError):
+            for name in os.listxattr(path, follow_symlinks=False):
+                if name != "security.selinux":
+                    found.append((name, os.getxattr(path, name, follow_symlinks=False)))
+    return replace(node, attributes=tuple(found)) if found else node
+
+
+def set_attributes(node: Node, path: str) -> None:
+    """Only a file that its owner may write to takes them. Some only root may set."""
+    if node.attributes and sys.platform == "linux":
+        mode = stat.S_IMODE(os.lstat(path).st_mode)
+        with contextlib.suppress(OSError):
+            os.chmod(path, mode | 0o200)
+            for name, value in node.attributes:
+                with contextlib.suppress(OSError):
+                    os.setxattr(path, name, value, follow_symlinks=False)
+            os.chmod(path, mode)
+
+
 @contextlib.contextmanager
 def new_file(path: str, like: Node) -> Iterator[BinaryIO]:
     """A file to fill, which then gets the mode and time of `like`."""
@@ -101,12 +151,32 @@ def clone(source: BinaryIO, path: str, like: Node) -> None:
         os.utime(path, ns=(like.mtime, like.mtime))
         return
     with new_file(path, like) as file:
-        if sys.platform == "linux":
-            # It clones on Btrfs and XFS. Across file systems it fails, and the loop below carries on.
-            with contextlib.suppress(OSError):
-                while os.copy_file_range(source.fileno(), file.fileno(), 1 << 30):
-                    pass
-        file.writelines(chunks(source))
+        size = os.fstat(source.fileno()).st_size
+        copy_range(source.fileno(), file.fileno(), 0, size)
+        os.ftruncate(file.fileno(), size)
+
+
+def copy_range(source: int, target: int, start: int, end: int) -> None:
+    """Copy bytes to the same offsets of a file that has none there. Holes stay holes."""
+    while start < end:
+        try:
+            start = os.lseek(source, start, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                return
+            raise
+        stop = min(end, os.lseek(source, start, os.SEEK_HOLE))
+        while start < stop:
+            if not (count := _copy_piece(source, target, start, min(stop - start, 8 * CHUNK))):
+                return
+            start += count
+
+
+def _copy_piece(source: int, target: int, offset: int, size: int) -> int:
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # It clones on Btrfs and XFS, and fails across file systems.
+            return os.copy_file_range(source, target, size, offset, offset)
+    return os.pwrite(target, os.pread(source, size, offset), offset)
 
 
 def _libc_call(name: str, *arguments: int | bytes) -> bool:

@@ -1,151 +1,193 @@
-"""Puts the originals back, after an apply or a live session."""
+"""Takes back the program's changes and nobody else's, and takes such an undo back in turn."""
 
 import contextlib
 import os
-from collections.abc import Container
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from warden.base.spelling import fold
-from warden.changes import journal, spellings, store
-from warden.changes.change import Change, Node
-from warden.changes.fit import CHANGED, fit
-from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes import conclusion, holds, journal, store, timeline
+from warden.changes.change import Change, is_a, look, same
+from warden.changes.net import net, with_moved_files
+from warden.changes.repositories import Repositories
+from warden.changes.reversal import UNSAID, Reversal
+from warden.changes.spans import Span
+from warden.changes.steps import Step
+from warden.changes.store import ChangeSet, Record, Rejected, Undone
 from warden.changes.tree import Tree
-from warden.git import GitError
+from warden.changes.undo_steps import Steps
+from warden.changes.versions import Contents
 from warden.git.paths import git_folder_of
+from warden.history.pending import Pending
 from warden.secrets import ledger
 
-_USED_SINCE = "git has been used since, so its branches stay"
-# Git rewrites these all the time, and none of them is history.
-_JOTTINGS = ("/fetch_head", "/orig_head", "/commit_editmsg", "/auto_merge", "/info/refs", "/gc.log", "/index")
+
+class Request(Struct, frozen=True):
+    verb: Literal["undo", "redo"]
+    to: int = 0  # The checkpoint to go back to.
+    only: Sequence[str] = ()
 
 
-class Reversal(Struct):
-    changes: list[Change]
+class Outcome(Struct):
+    """What an undo or a redo will do, or has done."""
+
+    steps: Steps
+    done: list[int]  # The spans that it deals with.
+    merged: set[str]  # The files that keep someone else's edits.
     left_alone: dict[str, str]  # By path: why.
-    contents: dict[str, bytes]  # Indexes that keep what the user has staged since.
+    commits: Pending | None = None  # The refs that move besides.
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.steps.changes
 
 
-def reversal(record: Record, landed: list[Change]) -> Reversal:
+def preview(record: Record, changes: ChangeSet, request: Request) -> Outcome:
+    if request.verb == "redo":
+        if not changes.undone:
+            raise Rejected(f"session {record.id} has no undo to take back")
+        last = changes.undone[-1]
+        outcome = _plan(record, last.spans, {span.id for span in last.spans}, [], last.time)
+        outcome.commits = last.commits
+        return outcome
+    spans = timeline.after(record, changes, request.to)
+    chosen = timeline.touching(spans, request.only) if request.only else {span.id for span in spans}
+    with_commits = not request.to and (not request.only or not {"", ".git"}.isdisjoint(request.only))
+    commits = changes.commits if changes.commits_landed and with_commits else None
+    if not chosen and not commits:
+        where = f" in {', '.join(request.only)}" if request.only else ""
+        since = f" since checkpoint {request.to}" if request.to else ""
+        raise Rejected(f"session {record.id} has nothing to undo{where}{since}")
+    outcome = _plan(record, spans, chosen, [span.path for span in changes.spans], record.started)
+    outcome.commits = commits
+    return outcome
+
+
+def _plan(record: Record, spans: list[Span], chosen: set[int], known: list[str], since: float) -> Outcome:
+    """Tries again for as long as something turns out to have to stay, since that can keep more with it."""
     root, session = record.root, store.folder_of(record)
-    wanted = [Change(change.path, change.after, change.before) for change in landed]
-    lost = {c.path: "its original is no longer intact" for c in wanted if not _intact(session, c)}
-    aliases = spellings.aliases(root, (change.path for change in wanted))
-    wanted = _respelled(root, [change for change in wanted if change.path not in lost], aliases)
-    changes, obstacles = fit(root, wanted)
-    obstacles = {path: "changed since" if why == CHANGED else why for path, why in (obstacles | lost).items()}
-    for group in aliases:  # One file goes back under all of its spellings, or stays as it is.
-        if why := next((obstacles[path] for path in group if path in obstacles), None):
-            obstacles |= dict.fromkeys(group, why)
-            wanted = [change for change in wanted if change.path not in group]
-    busy = dict.fromkeys(_busy_repositories(root, wanted, changes, obstacles), _USED_SINCE)
-    made = {c.path for c in changes if c.path == git_folder_of(c.path) and c.after is None}
-    contents = {}
+    repositories = Repositories(root, session, [span for span in spans if span.id in chosen])
+    spared = repositories.never_undone()
+    held = {span.id: UNSAID for span in spans if span.id not in chosen or span.id in spared}
+    wholes: holds.Holds = {}
     with Tree(root) as tree:
-        for folder in {git_folder_of(c.path) or "" for c in wanted} - {"", *made, *busy}:
-            name = f"{folder}/index"
-            refreshed = [c for c in wanted if c.path == name and name in obstacles and name not in lost]
-            try:
-                content = _rehearse(record, folder, changes + refreshed)
-            except (GitError, OSError):
-                busy[folder] = "git no longer has all that it would go back to, so its branches stay"
+        contents = Contents(tree, record)
+        while True:
+            reversal = Reversal(tree, contents, session, spans, held)
+            if more := {id: why for id, why in reversal.also_held.items() if id not in held}:
+                held |= more
                 continue
-            if refreshed and content and (now := tree.look(name)):
-                contents[name] = content
-                # With the earliest time, git compares each file's content before it trusts an entry.
-                merged = Change(name, now, Node("file", now.mode, len(content), mtime=10**9))
-                wanted = [merged if change.path == name else change for change in wanted]
-    changes = fit(root, [change for change in wanted if _may_revert(change, busy, made)])[0]
-    left = {path: why for path, why in obstacles.items() if git_folder_of(path) is None}
-    return Reversal(changes, left | busy, contents)
-
-
-def _respelled(root: str, wanted: list[Change], aliases: list[list[str]]) -> list[Change]:
-    """A change of case that the file system did not keep was only a change of content."""
-    by_path = {change.path: change for change in wanted}
-    for group in aliases:
-        going = [by_path[path] for path in group if path in by_path and by_path[path].after is None]
-        coming = [by_path[path] for path in group if path in by_path and by_path[path].before is None]
-        if going and coming and spellings.stored(root, going[0].path) == coming[0].path:
-            del by_path[going[0].path]
-            by_path[coming[0].path] = Change(coming[0].path, going[0].before, coming[0].after)
-    return list(by_path.values())
-
-
-def _rehearse(record: Record, folder: str, changes: list[Change]) -> bytes | None:
-    from warden.changes import rewind
-
-    prefix = folder[: -len(".git")]
-    own = {c.path[len(folder) + 1 :]: c for c in changes if git_folder_of(c.path) == folder}
-    reverted = {c.path[len(prefix) :] for c in changes if c.path.startswith(prefix)}
-    return rewind.rehearse(f"{record.root}/{folder}", store.folder_of(record), own, reverted)
-
-
-def _intact(session: str, change: Change) -> bool:
-    """An original kept by a hard link is altered along with any name that it still has elsewhere."""
-    if change.after is None or change.after.kind != "file":
-        return True
-    try:
-        status = os.lstat(f"{session}/{change.after.source}")
-    except OSError:
-        return False
-    untouched = (status.st_size, status.st_mtime_ns) == (change.after.size, change.after.mtime)
-    return untouched or (status.st_nlink == 1 and status.st_size >= change.after.size)
-
-
-def _busy_repositories(
-    root: str, wanted: list[Change], fitting: list[Change], obstacles: dict[str, str]
-) -> set[str]:
-    """Git folders are reverted whole or not at all: half of one could be corrupt."""
-    busy = {
-        git_folder_of(path)
-        for path in obstacles
-        if "/objects/" not in path and not fold(path).endswith(_JOTTINGS)
+            found = holds.partly_kept(root, reversal) | holds.databases(tree, reversal, known, since)
+            found |= repositories.holds(reversal)
+            steps = Steps(tree, contents, reversal.arrangement)
+            found = holds.in_use(tree, steps) | found
+            wholes |= found
+            if not (more := {id: UNSAID for _, ids in found.values() for id in ids if id not in held}):
+                break
+            held |= more
+    covered = {id for _, ids in wholes.values() for id in ids}
+    left = {
+        reversal.paths[id]: why
+        for id, why in sorted(reversal.left.items())
+        if why and id not in covered and git_folder_of(reversal.paths[id]) is None
     }
-    fits = {change.path for change in fitting}
-    for change in wanted:
-        is_new = change.after is None and change.path == git_folder_of(change.path)
-        if is_new and change.path not in fits and os.path.lexists(f"{root}/{change.path}"):
-            busy.add(change.path)  # The session made it, and someone has added to it.
-    return {folder for folder in busy if folder}
+    left |= {path: why for path, (why, _) in wholes.items()}
+    done = reversal.undone | spared | repositories.unimportant() - covered
+    return Outcome(steps, sorted(done), reversal.merged - left.keys(), left)
 
 
-def _may_revert(change: Change, busy: Container[str], made: set[str]) -> bool:
-    folder = git_folder_of(change.path)
-    if folder is None or folder in made:
-        return True
-    if "/objects/" in change.path[len(folder) :] + "/":
-        return change.after is not None  # A later commit may need any object, so none is ever removed.
-    return folder not in busy
-
-
-def undo(record: Record) -> Reversal:
+def carry_out(record: Record, request: Request, approve: Callable[[Outcome], None] | None) -> Outcome:
+    """`approve` is shown what will happen, and raises to stop it."""
+    if approve:
+        approve(preview(record, conclusion.current(record), request))
     with store.locked(record.project):
         journal.resume(record.project)
         record = store.reread(record)
-        current = store.load(record)
-        if not current.landed and not current.commits_landed:
-            raise Rejected(f"session {record.id} has nothing to undo")
-        result = reversal(record, current.landed)
+        changes = conclusion.current(record)
+        outcome = preview(record, changes, request)
+        last = changes.undone[-1] if changes.undone else None
 
-        def outcome(displaced: list[Change]) -> ChangeSet:
-            record.size += sum(change.before.size for change in displaced if change.before)
-            record.state = "staged" if current.waiting else "undone"
-            left = [c for c in current.landed if (git_folder_of(c.path) or c.path) in result.left_alone]
-            waiting = None if current.commits_landed else current.commits
-            return ChangeSet(
-                staged=current.staged, landed=left, commits=waiting, unseen=current.unseen if waiting else []
-            )
+        def following(kept: str, steps: list[Step]) -> ChangeSet:
+            if request.verb == "undo":
+                _note_undo(record, changes, request, outcome, list(_as_spans(kept, steps)), steps)
+            else:
+                _note_redo(record, changes, outcome)
+            changes.landed = net(changes.standing())
+            return changes
 
-        commits = current.commits if current.commits_landed else None
-        for change in result.changes:
-            if change.after and change.after.kind == "file":  # Or the program's guess at it would count.
-                ledger.set_clear(f"{record.root}/{change.path}", set())
-        journal.carry_out("undo", record, result.changes, outcome, result.contents, commits)
-        session = store.folder_of(record)
-        for change in result.changes:
-            if change.after and change.after.source:
-                with contextlib.suppress(OSError):
-                    os.unlink(f"{session}/{change.after.source}")
-    return result
+        _forget_guesses(record.root, outcome.changes)
+        plan = journal.carry_out(
+            request.verb, record, outcome.steps.all, following, outcome.steps.sources, outcome.commits
+        )
+        if request.verb == "redo" and last:
+            _give_back(store.folder_of(record), last, plan)
+    return outcome
+
+
+def _forget_guesses(root: str, changes: list[Change]) -> None:
+    """What the program wrote at a path must not count as its own in the file that comes back there."""
+    moves = [Change(c.moved_from, None, c.after, c.path) for c in changes if c.moved_from]
+    inside = (change.moved_from for change in with_moved_files(root, moves) if change.moved_from)
+    for path in (*(c.path for c in changes if is_a(c.after, "file")), *inside):
+        ledger.set_clear(f"{root}/{path}", set())
+
+
+def _note_undo(
+    record: Record,
+    changes: ChangeSet,
+    request: Request,
+    outcome: Outcome,
+    spans: list[Span],
+    steps: list[Step],
+) -> None:
+    lent = {step.path: step.lent for step in steps if step.lent}
+    if spans or outcome.commits or not changes.undone:
+        changes.undone.append(Undone(time.time(), outcome.done, spans, lent, outcome.commits))
+    else:  # There is nothing for a redo to do.
+        changes.undone[-1].ids += outcome.done
+    if outcome.commits:
+        changes.commits, changes.commits_landed, changes.unseen = None, False, []
+    if record.state != "open" and not (request.to or request.only):
+        record.state = "staged" if changes.waiting else "undone"
+
+
+def _note_redo(record: Record, changes: ChangeSet, outcome: Outcome) -> None:
+    last = changes.undone.pop()
+    if outcome.left_alone:  # The program's versions of those files are kept for another try.
+        done = set(outcome.done)
+        left = [span for span in last.spans if span.id not in done]
+        changes.undone.insert(0, replace(last, ids=[], spans=left, commits=None))
+    if last.commits:
+        changes.commits, changes.commits_landed = last.commits, True
+    if record.state == "undone":
+        record.state = "live" if record.mode == "live" else "applied"
+
+
+def _as_spans(kept: str, steps: list[Step]) -> Iterator[Span]:
+    """An undo's own steps, for a redo to take back."""
+    detached: dict[str, int] = {}
+    for id, step in enumerate(steps):
+        before = step.before
+        if step.do == "rename":
+            detached[step.to] = id
+            yield Span(id, 0, step.to, before, before, step.path, detached.get(step.path, -1))
+        elif step.do in ("chmod", "touch"):
+            yield Span(id, 0, step.path, before, step.after, kept=[])
+        else:
+            if before and before.kind == "file":
+                before = replace(before, source=f"{kept}/{id}")
+            yield Span(id, 0, step.path, before, step.after, inode=step.inode)
+
+
+def _give_back(session: str, undone: Undone, redo: journal.Plan) -> None:
+    """The undo moved originals into the project. What the redo has taken out again serves as them."""
+    put = {span.path: span.after for span in undone.spans if span.after and span.path in undone.lent}
+    for number, step in enumerate(redo.steps):
+        if (node := put.get(step.path)) and step.do in ("take", "put") and step.before:
+            source = f"{redo.kept}/{number}" if same(step.before, node) else node.source
+            with contextlib.suppress(OSError):
+                if source and look(f"{session}/{undone.lent[step.path]}") is None:
+                    os.rename(f"{session}/{source}", f"{session}/{undone.lent[step.path]}")

@@ -1,65 +1,105 @@
-"""Undo, with the person's consent and a record in the audit log. It needs no policy, so none can block it."""
+"""Undo and redo, with the user's consent and a record in the audit log. No policy can block them."""
+
+import contextlib
+import glob
+from functools import partial
 
 from warden.audit.log import AuditLog
 from warden.base.folders import tilde
 from warden.base.messages import say
-from warden.changes import commits, listing, store, undo, undo_recorder
+from warden.changes import commits, conclusion, listing, pausing, store, undo
 from warden.changes.apply import listed
-from warden.changes.review import BOLD, PLAIN, YELLOW, Line
+from warden.changes.rebuildable import rebuildable_folder_of
+from warden.changes.review import BOLD, CYAN, PLAIN, YELLOW, Line
 from warden.changes.screen import terminal
-from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes.store import Record, Rejected
+from warden.changes.undo import Outcome, Request
 from warden.git.paths import git_folder_of
 
 
-def take_back(record: Record, *, ask: bool) -> None:
-    if record.state == "open" and store.is_running(record):
-        raise Rejected(f"session {record.id} is still running", "end it first")
-    if record.state == "open" and record.mode == "live":
+def take_back(record: Record, request: Request, *, ask: bool) -> None:
+    if record.state == "open" and record.mode == "live" and not store.is_running(record):
         raise Rejected(f"the changes of session {record.id} are not stored yet", "make room, and try again")
-    changes = ChangeSet() if record.state == "open" else store.load(record)
+    with pausing.paused(record):
+        record = store.reread(record)
+        if request.verb == "undo":
+            _require_something(record)
+        outcome = undo.carry_out(record, request, partial(_confirm, record, request) if ask else None)
+    with contextlib.closing(AuditLog(session=record.id)) as audit:
+        conclusion.note_changes(audit.record, record.root, outcome.changes)
+    if request.verb == "undo":
+        say(
+            f"undid {_subject(record, request)}: {_tally(outcome)}",
+            f"to take that back: warden redo {record.id}",
+        )
+    else:
+        say(f"redid session {record.id}: {_tally(outcome)}")
+    if outcome.merged:
+        say("merged, so that other edits stay:", *listed(dict.fromkeys(outcome.merged, "merged")))
+    if outcome.left_alone:
+        say("left alone:", *listed(outcome.left_alone, limit=len(outcome.left_alone)))
+
+
+def last_undone(latest: Record) -> Record:
+    """The session of the project's last undo, or else its latest."""
+    times = {}
+    for record in listing.of_project(latest.project):
+        was_undone = glob.glob("undo-*", root_dir=store.folder_of(record))
+        if was_undone and (undone := conclusion.current(record).undone):
+            times[undone[-1].time] = record
+    return times[max(times)] if times else latest
+
+
+def _require_something(record: Record) -> None:
+    changes = conclusion.current(record)
     if not changes.landed and not changes.commits_landed:
         earlier = [other.id for other in listing.of_project(record.project) if other.landed]
         hint = f"the latest that has: warden undo {earlier[-1]}" if earlier else ""
         raise Rejected(f"session {record.id} has nothing to undo", hint)
-    if ask:
-        _confirm(record, changes)
-    result = undo.undo(record)
-    audit = AuditLog(session=record.id)
-    undo_recorder.note_changes(audit.record, record.root, result.changes)
-    audit.close()
-    say(f"undid session {record.id}: {_tally(result)}")
-    if result.left_alone:
-        say("left alone:", *listed(result.left_alone, limit=len(result.left_alone)))
 
 
-def _tally(result: undo.Reversal) -> str:
-    restored, removed = ([c for c in result.changes if bool(c.after) == kept] for kept in (True, False))
+def _subject(record: Record, request: Request) -> str:
+    only = f"{', '.join(path or '.' for path in request.only)} in " if request.only else ""
+    return f"{only}session {record.id}" + (f" back to checkpoint {request.to}" if request.to else "")
+
+
+def _tally(outcome: Outcome) -> str:
+    moved = {change.moved_from for change in outcome.changes}
+    changes = [change for change in outcome.changes if change.after or change.path not in moved]
+    restored, removed = ([c for c in changes if bool(c.after) == kept] for kept in (True, False))
     return f"{store.count(restored):,} restored, {store.count(removed):,} removed"
 
 
-def _confirm(record: Record, changes: ChangeSet) -> None:
-    result = undo.reversal(record, changes.landed)
-    headline = (
-        BOLD,
-        f"Undo session {record.id} ({record.program}) in {tilde(record.root)}: {_tally(result)}",
-    )
-    names = {
-        (git_folder_of(c.path) or c.path, "restore" if c.after or git_folder_of(c.path) else "remove")
-        for c in result.changes
-        if not c.folder
-    }
-    lines: list[Line] = [headline, *((PLAIN, f"  {verb:8} {path}") for path, verb in sorted(names))]
-    if changes.commits_landed:
-        lines += [(PLAIN, f"  reverse  {line}") for line in commits.described(changes.commits)]
-    lines += [(YELLOW, f"  leave    {path}: {why}") for path, why in result.left_alone.items()]
+def _lines(root: str, outcome: Outcome) -> list[Line]:
+    moved, rows = {change.moved_from for change in outcome.changes}, set()
+    for change in outcome.changes:
+        if top := git_folder_of(change.path) or rebuildable_folder_of(root, change.path):
+            rows.add((top + "/", "restore"))
+        elif change.moved_from:
+            rows.add((f"{change.moved_from} -> {change.path}", "move"))
+        elif change.after and not change.folder:
+            rows.add((change.path, "merge" if change.path in outcome.merged else "restore"))
+        elif not change.folder and change.path not in moved:
+            rows.add((change.path, "remove"))
+    lines: list[Line] = [(PLAIN, f"  {verb:8} {path}") for path, verb in sorted(rows)]
+    lines += [(CYAN, f"  reverse  {line}") for line in commits.described(outcome.commits)]
+    return lines + [(YELLOW, f"  leave    {path}: {why}") for path, why in sorted(outcome.left_alone.items())]
+
+
+def _confirm(record: Record, request: Request, outcome: Outcome) -> None:
+    verb = request.verb
+    subject = f"{_subject(record, request)} ({record.program}) in {tilde(record.root)}"
+    headline = BOLD, f"{verb.capitalize()} {subject}: {_tally(outcome)}"
     with terminal() as screen:
         if screen is None:
-            raise Rejected("there is no terminal to ask at, so nothing was undone", "add --yes")
-        if screen.page(lines):
+            raise Rejected("there is no terminal to ask at, so nothing was changed", "add --yes")
+        if screen.page([headline, *_lines(record.root, outcome)]):
             screen.print([headline])
+        if record.state == "open":
+            screen.print([(YELLOW, "The program's writes are paused until you answer.")])
         try:
-            answer = screen.ask("Type `undo` to go on: ")
+            answer = screen.ask(f"Type `{verb}` to go on: ")
         except EOFError:
             answer = ""
-    if answer != "undo":
-        raise Rejected("nothing was undone")
+    if answer != verb:
+        raise Rejected(f"nothing was {verb}ne")

@@ -1,11 +1,8 @@
 """`warden apply`."""
 
-import os
-
 import click
 
-from warden.base.folders import within
-from warden.cli._sessions import chosen, session_id
+from warden.cli._sessions import chosen, relative, session_id
 
 
 @click.command("apply")
@@ -30,7 +27,5 @@ def command(session: str | None, yes: bool, only: tuple[str, ...], no_commits: b
     review = reopen(record)
     if not review.changes.waiting:
         raise Rejected(f"session {record.id} has nothing staged", "`warden sessions` lists the others")
-    base = os.getcwd() if within(os.getcwd(), record.root) else record.root
-    relative = [os.path.relpath(os.path.join(base, path), record.root) for path in only]
-    paths = ["" if path == "." else path for path in relative]
+    paths = relative(record, only)
     raise SystemExit(0 if (review.apply_unseen if yes else review.offer)(paths, no_commits) else 1)

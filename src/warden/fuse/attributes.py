@@ -106,14 +106,13 @@ class Attributes:
         if valid & wire.SET_MODE:  # A file that Warden cannot read is as good as gone to a guard.
             self._guards.admit("leave", node.parent, node.name)
         if writer is None or node.draft is not None:
-            if node.parent is None:
-                if status.st_nlink:
-                    raise stale()
-            else:
-                if keeper := self._guards.keeper_for(node.parent, node.name):
-                    keeper.before_write(node.path)
-                if status.st_nlink > 1:
-                    self._links.separate(node)
+            if node.parent is None and status.st_nlink:
+                raise stale()
+            if status.st_nlink > 1 and node.parent is not None:
+                self._writing.recording.release(status)
+                self._links.separate(node)
+                status = self._lookups.status(node)
+        recorded = self._writing.recording.before(node, status, 0, 0)
         descriptor = self._reach(node)
         try:
             # By way of /proc an O_PATH descriptor names its own inode, even that of a link.
@@ -130,6 +129,7 @@ class Attributes:
                 if node.draft is not None:
                     node.draft.times = times
         finally:
+            self._writing.recording.after(recorded, os.fstat(descriptor))
             os.close(descriptor)
         if writer is None:
             self._guards.done(node.parent, node.name)

@@ -121,7 +121,9 @@ class Drafts:
             or draft.data != self._vault.mask(node.path, judged.data).text
         ):
             self.replace(node, judged.data)
-        os.utime(node.handles[0].descriptor, **({"ns": draft.times} if draft.times else {}))  # type: ignore[arg-type]
+        times = {"ns": draft.times} if draft.times else {}
+        with self._guards.recording(node, "time"):
+            os.utime(node.handles[0].descriptor, **times)  # type: ignore[arg-type]
         draft.dirty = draft.created = False
 
     def finish(self, node: Node) -> None:
@@ -144,7 +146,8 @@ class Drafts:
         if earlier is not None:  # It was deleted only to be written anew, and that has failed.
             self.replace(node, earlier, as_judged=False)
         else:
-            os.unlink(node.name, dir_fd=self._tree.locate_for_change(parent, node.name))
+            with self._guards.recording(node, "inode"):
+                os.unlink(node.name, dir_fd=self._tree.locate_for_change(parent, node.name))
 
     def replace(self, node: Node, data: bytes, *, keep_times: bool = False, as_judged: bool = True) -> None:
         """Give a file its real bytes, all at once. `as_judged` says that the vault restored them last."""
@@ -155,10 +158,11 @@ class Drafts:
                 status = os.fstat(node.handles[0].descriptor)
             else:
                 status = os.stat(node.name, dir_fd=folder, follow_symlinks=False)
-            if keeper := self._guards.keeper_for(node.parent, node.name):
-                keeper.before_remove(node.path)
             times = (status.st_atime_ns, status.st_mtime_ns) if keep_times else None
-            with files.replacing_at(folder, node.name, stat.S_IMODE(status.st_mode), times) as file:
+            with (
+                self._guards.recording(node, "inode"),
+                files.replacing_at(folder, node.name, stat.S_IMODE(status.st_mode), times) as file,
+            ):
                 file.write(data)
             self._guards.origins.saved(node.path, as_judged=as_judged)
             self.follow(node, folder)
@@ -167,10 +171,9 @@ class Drafts:
         """Write values over their stand-ins, in a file that may be too large to copy."""
         assert node.parent is not None
         folder = self._tree.locate_for_change(node.parent, node.name)
-        if keeper := self._guards.keeper_for(node.parent, node.name):
-            keeper.before_write(node.path)
         self._guards.origins.before_patching(node.path, patches)
-        patch_at(folder, node.name, node.signature[1], patches)
+        with self._guards.recording(node, "content"):
+            patch_at(folder, node.name, node.signature[1], patches)
         self.follow(node, folder)
 
     def follow(self, node: Node, folder: int) -> None:
@@ -186,7 +189,8 @@ class Drafts:
             if handle.writing:
                 size = min(os.fstat(handle.descriptor).st_size, MAX_PARSED)
                 if bytecode.is_from_masked(node.path, os.pread(handle.descriptor, size, 0), self._vault):
-                    files.patch(handle.descriptor, [bytecode.OUT_OF_DATE])
+                    with self._guards.recording(node, "content"):
+                        files.patch(handle.descriptor, [bytecode.OUT_OF_DATE])
                     node.signature = node.own = files.signature(os.fstat(handle.descriptor))
                     node.cached = None
                 return

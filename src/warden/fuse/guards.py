@@ -1,16 +1,18 @@
 """What the view asks before it acts: of `writes.check`, the gate and its hooks. It has no rule of its own."""
 
+import contextlib
 import errno
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, Literal, TypeVar, cast
 
 from msgspec.structs import replace
 
 from warden.base import files, folders
 from warden.base.errors import WardenError
-from warden.fuse.hooks import Guard, Keeper, Use, Verb
+from warden.fuse.hooks import Guard, Job, Recorder, Use, Verb
 from warden.fuse.nodes import Folder, Node, Tree, path_of, stale
 from warden.fuse.permits import permit
 from warden.fuse.server import Server, Wait
@@ -37,7 +39,7 @@ class Guards:
         *,
         others: Sequence[Guard],
         observers: Sequence[Callable[[str], None]],
-        keeper: Keeper | None,
+        recorder: Recorder | None,
         origins: OriginGuard,
         git_folders: tuple[str, ...],
         frozen: Sequence[str],
@@ -48,7 +50,7 @@ class Guards:
         self._tree = tree
         self.others = others
         self.observers = observers
-        self.keeper = keeper
+        self.recorder = recorder
         self.origins = origins
         self._judges = Judges(gate=gate, vault=vault, git_folders=git_folders)
         self._frozen = frozen
@@ -161,21 +163,40 @@ class Guards:
                 return None
             raise
 
-    def keeper_for(self, parent: Folder | None, name: str) -> Keeper | None:
-        """The keeper, unless the entry is served from somewhere else than its path."""
-        if self.keeper is None or parent is None:
+    def recorder_for(self, parent: Folder | None, name: str) -> Recorder | None:
+        """The recorder, unless the entry is served from somewhere else than its path."""
+        if self.recorder is None or parent is None:
             return None
-        return self.keeper if self._tree.real_path(parent, name) == parent.prefix + name else None
+        return self.recorder if self._tree.real_path(parent, name) == parent.prefix + name else None
 
-    def done(self, parent: Folder | None, name: str) -> None:
+    def record(self, ask: Callable[..., Job | None]) -> None:
+        """Call one of the recorder's `before` methods. The request waits while it does slow work."""
+        results = self._server.results
+        if isinstance(failure := results.get(("record", len(results) - 1)), Exception):
+            raise failure
+        if job := ask(may_wait=len(results) < _MOST_WAITS):
+            raise Wait(("record", len(results)), partial(_outcome, job))
+
+    @contextlib.contextmanager
+    def recording(self, node: Node, change: Literal["content", "time", "inode"]) -> Iterator[None]:
+        """Around a change that Warden makes for the program, too late in a request to wait."""
+        if recorder := self.recorder_for(node.parent, node.name):
+            if change == "inode":
+                recorder.before_remove(node.path)
+            else:
+                recorder.before_write(node.path, 0, 0 if change == "time" else sys.maxsize)
+        yield
+        if recorder:
+            recorder.after(node.path)
+
+    def done(self, parent: Folder | None, name: str, *, closed: bool = False) -> None:
+        """A change has been made, or a file that was open for writing has been `closed`."""
         if parent is not None:
-            self._server.afterwards.append(
-                partial(self._tell, self.keeper_for(parent, name), parent.prefix + name)
-            )
+            if recorder := self.recorder_for(parent, name):
+                (recorder.closed if closed else recorder.after)(parent.prefix + name)
+            self._server.afterwards.append(partial(self._tell, parent.prefix + name))
 
-    def _tell(self, keeper: Keeper | None, path: str) -> None:
-        if keeper is not None:
-            keeper.after(path)
+    def _tell(self, path: str) -> None:
         for observer in self.observers:
             observer(path)
 

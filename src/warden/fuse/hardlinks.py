@@ -27,12 +27,16 @@ class HardLinks:
     def add(self, inode: int, *paths: str) -> None:
         self._names.setdefault(inode, set()).update(paths)
 
+    def names(self, status: os.stat_result) -> list[str]:
+        """The paths in the project that a file is known to have."""
+        return self._known(status)
+
     def separate(self, node: Node) -> None:
         """Give the node a copy of its own if a link leads where the program may not write."""
         if node.parent is None or isinstance(node, Folder):
             return
         folder = self._tree.locate_for_change(node.parent, node.name)
-        status = os.stat(node.name, dir_fd=folder, follow_symlinks=False)  # The keeper may have let go of it.
+        status = os.stat(node.name, dir_fd=folder, follow_symlinks=False)  # A link may have gone since.
         if status.st_ino != node.signature[1]:
             raise stale()
         if status.st_nlink == 1 or not stat.S_ISREG(status.st_mode):

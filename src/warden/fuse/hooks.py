@@ -1,5 +1,7 @@
 """What the rest of Warden can plug into the view. `claims` is asked often, so it looks at the path alone."""
 
+import os
+from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
 Verb = Literal["open", "create", "leave", "arrive"]
@@ -24,16 +26,36 @@ class Guard(Protocol):
         """Raise WardenError to refuse. Runs off the serving thread: it may be slow, and may add routes."""
 
 
-class Keeper(Protocol):
-    """Hears of each change to a real file before it is made. An OSError fails the change."""
+Job = Callable[[], None]
 
-    def before_write(self, path: str) -> None:
-        """The path is about to be made, or its inode changed in place."""
 
-    def before_remove(self, path: str) -> None:
+class Recorder(Protocol):
+    """Hears of each change to a real file before it is made, and again after. An OSError fails the change.
+
+    With `may_wait`, it gives back any slow work as a job. The caller has that done elsewhere, and asks again.
+    """
+
+    def before_write(
+        self,
+        path: str,
+        start: int = ...,
+        end: int = ...,
+        status: os.stat_result | None = None,
+        *,
+        may_wait: bool = False,
+    ) -> Job | None:
+        """The path is about to be made, or changed in this range. An empty range is a new mode or time.
+
+        With an empty path, `status` is that of a file which has no name in the project.
+        """
+
+    def before_remove(self, path: str, *, may_wait: bool = False) -> Job | None:
         """The name is about to be deleted, or given to a new inode."""
 
-    def before_rename(self, old: str, new: str) -> None: ...
+    def before_rename(self, old: str, new: str, *, may_wait: bool = False) -> Job | None: ...
 
-    def after(self, *paths: str) -> None:
-        """The change is complete."""
+    def after(self, path: str, status: os.stat_result | None = None) -> None:
+        """The change has been made. The program must not have its answer yet."""
+
+    def closed(self, path: str) -> None:
+        """The program has closed the file, which someone else may have changed since its last write."""

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from functools import partial
 
 from warden.base.folders import tilde
 from warden.fuse import protocol as wire
@@ -80,8 +81,8 @@ class Names:
 
     def _locate_new(self, parent: Folder, name: str) -> int:
         descriptor = self._tree.locate_for_change(parent, name)
-        if keeper := self._guards.keeper_for(parent, name):
-            keeper.before_write(parent.prefix + name)
+        if recorder := self._guards.recorder_for(parent, name):
+            self._guards.record(partial(recorder.before_write, parent.prefix + name))
         return descriptor
 
     def _made(self, parent: Folder, name: str) -> bytes:
@@ -168,6 +169,7 @@ class Names:
         entry = self._guards.entry(folder, name, path, status)
         verdict = self._guards.permit_change(FileChange(path=path, before=entry, after=None))
         self._guards.admit("leave", parent, name)
+        self._record_removal(parent, name)
         copies = self._guards.preserve(verdict)
         with self._discards.removing(path, entry), self._moves.deleting(verdict.losses, copies):
             self._remove(parent, name, folder, status)
@@ -182,12 +184,15 @@ class Names:
             raise OSError(errno.ENOTEMPTY, "not empty")
         self._guards.settle(verdict)
         self._guards.admit("leave", parent, name)
+        self._record_removal(parent, name)
         self._remove(parent, name, self._tree.locate_for_change(parent, name), None)
         return b""
 
+    def _record_removal(self, parent: Folder, name: str) -> None:
+        if recorder := self._guards.recorder_for(parent, name):
+            self._guards.record(partial(recorder.before_remove, parent.prefix + name))
+
     def _remove(self, parent: Folder, name: str, folder: int, file: os.stat_result | None) -> None:
-        if keeper := self._guards.keeper_for(parent, name):
-            keeper.before_remove(parent.prefix + name)
         (os.unlink if file else os.rmdir)(name, dir_fd=folder)
         if node := parent.children.get(name):
             self._tree.detach(node)

@@ -203,9 +203,8 @@ class Opening:
                 self._drafts.begin(node, descriptor)
             if node.parent is not None:
                 self._tree.locate_for_change(node.parent, node.name)
-                if keeper := self._guards.keeper_for(node.parent, node.name):
-                    keeper.before_write(node.path)
             if status.st_nlink > 1 and node.draft is None:
+                self._writing.recording.release(status)
                 self._links.separate(node)
             if size is not None:
                 self._writing.resize(handle, size)
@@ -233,6 +232,8 @@ class Opening:
         except OSError:
             os.close(descriptor)
             raise
+        if recorder := self._guards.recorder_for(parent, name):
+            recorder.after(node.path)
         handle = self._adopt(node, descriptor, True)
         node.own, node.opened = node.signature, True
         if judged or node.special:
@@ -301,13 +302,13 @@ class Opening:
                 self._writing.closed(handle)
             except (OSError, WardenError) as error:
                 self.discard(handle)
-                self._guards.done(node.parent, node.name)
+                self._guards.done(node.parent, node.name, closed=True)
                 if isinstance(error, OSError) and not isinstance(error, PermissionError):
                     raise WardenError(f"could not save {tilde(node.path)}: {error.strerror}") from None
                 raise
         self.discard(handle)
         if handle.writing:
-            self._guards.done(node.parent, node.name)
+            self._guards.done(node.parent, node.name, closed=True)
 
     def discard(self, handle: Handle) -> None:
         node = handle.node

@@ -17,6 +17,7 @@ from warden.fuse.nodes import Handle, Tree
 from warden.fuse.opening import Opening
 from warden.fuse.overwrites import Overwrites
 from warden.fuse.reading import Reading
+from warden.fuse.recording import Recording
 from warden.fuse.rename_lock import Turn
 from warden.fuse.renames import Renames
 from warden.fuse.server import Server, Wait
@@ -53,7 +54,17 @@ class Operations:
         reading = Reading(server, handles, vault, lookups, open_binaries)
         locks = Locks(server, handles, watcher)
         shared = SharedMemory(server, tree, locks)
-        writing = Writing(server, handles, guards, drafts, overwrites, discards, open_binaries, shared)
+        writing = Writing(
+            server,
+            handles,
+            guards,
+            drafts,
+            overwrites,
+            discards,
+            open_binaries,
+            shared,
+            Recording(guards, links),
+        )
         self.opening = Opening(
             server,
             handles,

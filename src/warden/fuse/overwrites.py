@@ -75,7 +75,8 @@ class Overwrites:
             rewrite = self._open.setdefault(node, _Rewrite())
             rewrite.saved.append((node.path, copy, found))
             rewrite.is_final = True  # No whole copy has this value, so none may take the file's place.
-        files.patch(descriptor, windows.masks(found))
+        with self._guards.recording(node, "content"):
+            files.patch(descriptor, windows.masks(found))
 
     def _entry(self, node: Node) -> Entry:
         status = os.fstat(node.handles[0].descriptor)
@@ -152,7 +153,11 @@ class Overwrites:
         path, copy, _ = rewrite.saved[0]
         folder, name = self._tree.locate_node(node)
         mode = stat.S_IMODE(os.fstat(node.handles[0].descriptor).st_mode)
-        with open(copy, "rb") as old, files.replacing_at(folder, name, mode) as file:
+        with (
+            self._guards.recording(node, "inode"),
+            open(copy, "rb") as old,
+            files.replacing_at(folder, name, mode) as file,
+        ):
             file.writelines(windows.patched(old, []))
         self._guards.origins.saved(node.path, as_judged=False)
         self._drafts.follow(node, folder)

@@ -5,6 +5,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
+from functools import partial
 
 from warden.base import files
 from warden.fuse import protocol as wire
@@ -92,6 +93,13 @@ class Renames:
             self._release_replaced(node)
         self._guards.admit("leave", old.parent, old.name)
         self._guards.admit("arrive", new.parent, new.name, self._tree.real_path(old.parent, old.name))
+        recorder = self._guards.recorder_for(old.parent, old.name)
+        if (
+            recorder
+            and self._guards.recorder_for(new.parent, new.name)
+            and not stat.S_ISDIR(old.status.st_mode)
+        ):
+            self._guards.record(partial(recorder.before_rename, old.path, new.path))  # It can still wait.
         content: bytes | None = None
         patches: list[Patch] = []
         if stat.S_ISDIR(old.status.st_mode):
@@ -106,10 +114,14 @@ class Renames:
             if patches:
                 origins.before_patching(old.path, patches)
                 origins.before_patching(new.path, patches)
-                if keeper := self._guards.keeper_for(old.parent, old.name):
-                    keeper.before_write(old.path)
+                if recorder:
+                    recorder.before_write(old.path)
                 patch_at(old.folder, old.name, old.status.st_ino, patches)
+                if recorder:
+                    recorder.after(old.path)
             self._carry_out(old, new, content)
+        self._guards.done(new.parent, new.name)
+        self._guards.done(old.parent, old.name)
         if replaced := new.parent.children.get(new.name):
             self._tree.detach(replaced)
         if node is not None:
@@ -126,8 +138,6 @@ class Renames:
                 if not any(handle.writing for handle in node.handles):
                     with contextlib.suppress(Wait):  # A large copy was looked into when it was closed.
                         self._moves.written(node)
-        self._guards.done(old.parent, old.name)
-        self._guards.done(new.parent, new.name)
         return b""
 
     def _release_replaced(self, top: Node) -> None:
@@ -144,9 +154,9 @@ class Renames:
 
     def _carry_out(self, old: _End, new: _End, content: bytes | None) -> None:
         assert old.status is not None
-        leaving = self._guards.keeper_for(old.parent, old.name)
-        arriving = self._guards.keeper_for(new.parent, new.name)
-        if leaving and arriving and content is None:
+        leaving = self._guards.recorder_for(old.parent, old.name)
+        arriving = self._guards.recorder_for(new.parent, new.name)
+        if leaving and arriving:
             leaving.before_rename(old.path, new.path)
         elif (leaving or arriving) and stat.S_ISDIR(old.status.st_mode):
             raise OSError(errno.EXDEV, "a folder moves between a route and the real tree by copying")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from warden.base.errors import WardenError
 from warden.base.files import Signature
 from warden.fuse import mount
-from warden.fuse.hooks import Guard, Keeper
+from warden.fuse.hooks import Guard, Recorder
 from warden.fuse.inotify import Inotify
 from warden.fuse.lookups import Lookups
 from warden.fuse.nodes import Handle, Tree
@@ -42,13 +42,13 @@ class View:
         pinned: Sequence[str],
         frozen: tuple[str, ...],
         records_served: bool,
-        keeper: Keeper | None,
+        recorder: Callable[[], Recorder] | None,
         origins: OriginGuard,
         binaries: Binaries,
         guards: Callable[["View"], Sequence[Guard]],
         observers: Sequence[Callable[[str], None]],
     ) -> None:
-        self.keeper = keeper
+        self._recorder = recorder
         self.origins = origins
         self.served: dict[
             str, Signature
@@ -72,7 +72,7 @@ class View:
                 tree,
                 others=(*others, MoveGuard(binaries, vault)),
                 observers=observers,
-                keeper=keeper,
+                recorder=self.recorder,
                 origins=origins,
                 git_folders=context.git_folders,
                 frozen=self._frozen,
@@ -103,6 +103,10 @@ class View:
             self.pin(route.folder)
         for path in pinned:
             self.pin(path)
+
+    @property
+    def recorder(self) -> Recorder | None:
+        return self._recorder() if self._recorder else None
 
     def freeze(self, tree: str) -> None:
         """Make one more tree read-only."""

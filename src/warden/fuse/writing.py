@@ -13,6 +13,7 @@ from warden.fuse.drafts import Drafts
 from warden.fuse.guards import Guards
 from warden.fuse.nodes import Handle, path_of
 from warden.fuse.overwrites import Overwrites
+from warden.fuse.recording import Recording
 from warden.fuse.server import Server
 from warden.fuse.shared_memory import SharedMemory
 from warden.redact import utf16
@@ -31,7 +32,9 @@ class Writing:
         discards: Discards,
         binaries: OpenBinaries,
         shared: SharedMemory,
+        recording: Recording,
     ) -> None:
+        self.recording = recording
         self._shared = shared
         self._binaries = binaries
         self._overwrites = overwrites
@@ -59,6 +62,7 @@ class Writing:
             status = os.fstat(descriptor)
             start = status.st_size if append else offset
             safe = handle.safe
+            recorded = self.recording.before(node, status, start, start + size)
             if self._binaries.writes_through(handle, status, start, data) or (
                 safe is not None
                 and safe[0] == signature(status)
@@ -71,11 +75,13 @@ class Writing:
                 if real is None and max(status.st_size, start + size) > MAX_PARSED:
                     self._overwrites.before_disturbing(handle, min(start, status.st_size), start + size)
                     real, status = data, os.fstat(descriptor)
+                    recorded = self.recording.before(node, status, start, start + size)
             if real is not None:
                 size = os.pwritev(descriptor, [real], start, os.RWF_APPEND if append else 0)
                 # Where a page was written back with its placeholders, the bytes are not the program's.
                 chosen = size if real is data or real == data else 0
                 after = self._changed(handle)
+                self.recording.after(recorded, after)
                 self._written.note(status, after, start, start + chosen)
                 self._binaries.changed(node, status, after)
                 return wire.WRITE_OUT.pack(size)
@@ -154,9 +160,11 @@ class Writing:
             self._spill(handle)
         if node.draft is None:
             status = os.fstat(handle.descriptor)
+            recorded = self.recording.before(node, status, *sorted((size, status.st_size)))
             if self._binaries.resizes_through(handle, status, size) or self._may_cut(handle, status, size):
                 os.ftruncate(handle.descriptor, size)
-                self._binaries.changed(node, status, os.fstat(handle.descriptor))
+                self.recording.after(recorded, after := os.fstat(handle.descriptor))
+                self._binaries.changed(node, status, after)
                 handle.safe = (signature(status), 0, math.inf) if size == 0 else None
                 self._written.note(status, self._changed(handle), min(status.st_size, size), size)
                 return
@@ -193,8 +201,9 @@ class Writing:
         ):
             return
         self._overwrites.before_emptying(node)
-        os.ftruncate(handle.descriptor, 0)
-        files.patch(handle.descriptor, [(0, bytes(node.draft.data))])
+        with self._guards.recording(node, "content"):
+            os.ftruncate(handle.descriptor, 0)
+            files.patch(handle.descriptor, [(0, bytes(node.draft.data))])
         node.draft = None
         status = self._changed(handle)
         self._written.note(status, status, 0, status.st_size)
@@ -214,6 +223,8 @@ class Writing:
             self.resize(handle, offset + length)
         if handle.node.draft is None:
             status = os.fstat(descriptor)
+            recorded = self.recording.before(handle.node, status, 0, 0)
             os.posix_fallocate(descriptor, offset, length)
-            self._binaries.changed(handle.node, status, os.fstat(descriptor))
+            self.recording.after(recorded, after := os.fstat(descriptor))
+            self._binaries.changed(handle.node, status, after)
         return b""

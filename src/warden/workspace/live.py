@@ -52,7 +52,7 @@ class Live(Workspace):
             cleanup,
             gate=view_gate,
             changed=changed,
-            undo_recorder=recorder,
+            undo_recorder=recorder.loaded if recorder else None,
             frozen=(),
             pinned=self._surroundings,
             guards=(self._git_commands,),

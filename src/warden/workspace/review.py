@@ -1,15 +1,18 @@
 """Where an ended session is shown to the person, and applied if they say so."""
 
+from collections.abc import Sequence
+
 from warden.base import folders
 from warden.base.messages import say
-from warden.changes import commits, live_log, store, undo_recorder
+from warden.changes import commits, conclusion, store, timeline
 from warden.changes.apply import Applied, apply, listed, pick, without
 from warden.changes.change import Change, is_a, vendored
 from warden.changes.examine import Examiner
+from warden.changes.net import net
 from warden.changes.review import PLAIN, Review, plural, tally
 from warden.changes.screen import Screen, terminal
 from warden.changes.sides import with_renames_joined
-from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes.store import Record, Rejected
 from warden.policy.action import Action
 from warden.policy.wording import name_leftovers
 from warden.secrets.leftovers import holding_placeholders
@@ -21,19 +24,22 @@ class SessionReview:
         self.record, self.show = record, project.binaries.show
         self._project, self._gate = project, project.gate
         self._examiner = Examiner(record, project.vault, project.gate)
-        if record.state != "open":
-            self.changes = store.load(record)
-        else:
-            self.changes = ChangeSet(
-                landed=live_log.replay(store.folder_of(record), killed=False).changes(record.root)
-            )
+        self.changes = conclusion.current(record)
 
-    def review(self, unfold: bool = False) -> Review:
-        """Of what is staged or, failing that, of what has landed."""
-        if self.changes.waiting:
-            return self._review_of(*self._limited(None), unfold)
-        lines = commits.described(self.changes.commits)
-        return Review(self.record, self.changes.landed, self.show, None, lines, unfold=unfold)
+    def shown(self, to: int = 0, only: Sequence[str] = ()) -> tuple[list[Change], bool]:
+        """What is staged or, failing that, what has landed since a checkpoint; and whether it is staged."""
+        if self.changes.waiting and not to:
+            return self._limited(list(only))[0], True
+        spans = timeline.after(self.record, self.changes, to)
+        chosen = timeline.touching(spans, only) if only else None
+        return net([span for span in spans if chosen is None or span.id in chosen]), False
+
+    def review(self, unfold: bool = False, to: int = 0, only: Sequence[str] = ()) -> Review:
+        changes, is_staged = self.shown(to, only)
+        if is_staged:
+            return self._review_of(*self._limited(list(only)), unfold)
+        lines = [] if to or only else commits.described(self.changes.commits)
+        return Review(self.record, changes, self.show, None, lines, unfold=unfold)
 
     def _review_of(self, chosen: list[Change], with_commits: bool, unfold: bool = False) -> Review:
         lines, unseen = (
@@ -147,7 +153,7 @@ class SessionReview:
         )
         self.record = result.record
         result.set_aside |= held
-        undo_recorder.note_changes(self._gate.note, self.record.root, result.changes)
+        conclusion.note_changes(self._gate.note, self.record.root, result.changes)
         written = (c.path for c in result.changes if is_a(c.after, "file") and not vendored(c.path))
         root = self.record.root
         if left := holding_placeholders((f"{root}/{path}" for path in written), (root,)):

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from msgspec import Struct
 from warden import git
 from warden.base import folders
 from warden.fuse.git.guard import NOTICE, GitGuard
-from warden.fuse.hooks import Guard, Keeper
+from warden.fuse.hooks import Guard, Recorder
 from warden.fuse.mount import Mounting
 from warden.fuse.routes import Route
 from warden.history.work_trees import WorkTrees
@@ -123,7 +123,7 @@ def serve_view(
     *,
     gate: Gate,
     changed: ChangedPaths,
-    undo_recorder: Keeper | None,
+    undo_recorder: Callable[[], Recorder] | None,
     frozen: tuple[str, ...],
     records_served: bool = False,
     routes: Sequence[Route] = (),
@@ -155,7 +155,7 @@ def serve_view(
         pinned=[path for path in (*plan.layout.pinned, *pinned, *plan.trees) if not os.path.isfile(path)],
         frozen=(*plan.layout.frozen, *frozen),
         records_served=records_served,
-        keeper=undo_recorder,
+        recorder=undo_recorder,
         origins=project.origins,
         binaries=project.binaries,
         guards=all_guards,

@@ -1,9 +1,10 @@
 """One work tree in a live session. Git must not take a masked file for an edit, nor commit a placeholder."""
 
+import contextlib
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -96,13 +97,21 @@ class Checkout:
         """Git has emptied a worktree's record, but where it met the private index, the real one is left."""
         real = f"{self.repository.folder}/index"
         if self._base is not None and os.path.lexists(real):
-            if keeper := self._view.keeper:
-                keeper.before_remove(real)
-            with files.folder_beneath("/", self.repository.folder) as folder:
+            with self._replacing(real), files.folder_beneath("/", self.repository.folder) as folder:
                 os.unlink("index", dir_fd=folder)
-            if keeper:
-                keeper.after(real)
         self._start_over()
+
+    @contextlib.contextmanager
+    def _replacing(self, path: str) -> Iterator[None]:
+        """Around what may replace or remove a real file for the program, so that undo can take it back."""
+        is_real = any(folders.within(path, top) for top in (self.repository.top, self.repository.common))
+        if recorder := self._view.recorder if is_real else None:
+            recorder.before_remove(path)
+        try:
+            yield
+        finally:
+            if recorder:
+                recorder.after(path)
 
     def _start_over(self) -> None:
         self._survey = MaskedFiles(self.repository, self._sight)
@@ -259,14 +268,16 @@ class Checkout:
     def point_at_twin(self, ref: str, source: str, pid: int) -> None:
         """Git is about to give the file `source` the name `ref`, and has written the reflogs."""
         id, twin = self.twins.get(pid, ("", ""))
-        if not (id and twins.put_in_place(source, id, twin)):
+        if not id:
             return
+        with self._replacing(source):
+            if not twins.put_in_place(source, id, twin):
+                return
         common = self.repository.common
         for log in (f"{self.repository.folder}/logs/HEAD", f"{common}/logs{ref.removeprefix(common)}"):
-            if twins.put_in_place(log, id, twin):
-                self._view.doubt(log)
-                if keeper := self._view.keeper:
-                    keeper.after(log)
+            with self._replacing(log):
+                if twins.put_in_place(log, id, twin):
+                    self._view.doubt(log)
         self._view.doubt(ref)
 
     def _with_real_blobs(self, file: str, entries: index.Entries, pid: int) -> index.Entries:
@@ -299,7 +310,8 @@ class Checkout:
         if source == f"{self.index}.lock":  # A hook may have edited a file, and be about to add it.
             self._release_edited(file, entries)
         if objects.signature(file) != before:
-            _hand_back(file, source)
+            with self._replacing(source):
+                _hand_back(file, source)
 
     def _release_edited(self, file: str, entries: index.Entries) -> None:
         assert self._base is not None
@@ -334,12 +346,9 @@ class Checkout:
             return
         intentions = index.intended(repository, file, added)
         real = f"{repository.folder}/index"
-        if keeper := self._view.keeper:
-            (keeper.before_remove if os.path.exists(real) else keeper.before_write)(real)
         sparse = entries.skipped - (marks - self._base.skipped)
-        index.change(repository, removed, added, sparse & set(map(index.path_of, added)), intentions)
-        if keeper:
-            keeper.after(real)
+        with self._replacing(real):
+            index.change(repository, removed, added, sparse & set(map(index.path_of, added)), intentions)
         self._base = index.Entries(entries.rows, sparse, self._base.assumed)
 
     def _complete_switch(self, rows: set[bytes]) -> None:
@@ -349,11 +358,11 @@ class Checkout:
         for row in rows:
             if index.id_of(row) in history.hidden and b" 0\t" in row:
                 id, name = index.id_of(row), os.fsdecode(index.path_of(row))
-                if switching.complete(self.repository, name, id, self._switch[1], history, self._sight):
-                    self._view.origins.saved(f"{self.repository.top}/{name}", as_judged=False)
-                    self._view.doubt(f"{self.repository.top}/{name}")
-                    if keeper := self._view.keeper:
-                        keeper.after(f"{self.repository.top}/{name}")
+                path = f"{self.repository.top}/{name}"
+                with self._replacing(path):
+                    if switching.complete(self.repository, name, id, self._switch[1], history, self._sight):
+                        self._view.origins.saved(path, as_judged=False)
+                        self._view.doubt(path)
 
     def complete_restore(self, pid: int) -> None:
         """`git restore --source` has written its files, and is about to leave the index as it was."""
