@@ -9,8 +9,8 @@ from tests.user import WARDEN
 class Shell:
     """A bash that stays inside one session, so that what the kernel has cached matters."""
 
-    def __init__(self, user):
-        self.process = user.start(WARDEN, "--", "bash", stderr=subprocess.DEVNULL)
+    def __init__(self, user, *flags):
+        self.process = user.start(WARDEN, *flags, "--", "bash", stderr=subprocess.DEVNULL)
 
     def __call__(self, script):
         self.process.stdin.write(f"{{ {script}\n}} 2>&1 </dev/null; echo; echo @end\n")

@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import sys
 
 from warden.base.errors import WardenError
 
@@ -35,6 +36,13 @@ def spawn(command: list[str], env: dict[str, str], descriptors: dict[int, int]) 
     finally:
         for copy in copies.values():
             os.close(copy)
+
+
+def spawn_module(module: str, descriptors: dict[int, int], *arguments: str) -> int:
+    """`spawn` for the `main` of one of Warden's own modules."""
+    packages = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    code = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; main(*sys.argv[2:])"
+    return spawn([sys.executable, "-ISc", code, packages, *arguments], {}, descriptors)
 
 
 def close_elsewhere(descriptor: int) -> None:

@@ -4,22 +4,14 @@ import contextlib
 import marshal
 import os
 import signal
-import sys
 
-from warden.base.programs import spawn
-
-_PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-_RUN = "import sys; sys.path.append(sys.argv[1]); from warden.fuse.{0} import main; main(*sys.argv[2:])"
-
-
-def start(module: str, descriptors: dict[int, int], *arguments: str) -> int:
-    return spawn([sys.executable, "-ISc", _RUN.format(module), _PACKAGES, *arguments], {}, descriptors)
+from warden.base.programs import spawn_module
 
 
 class Courier:
     def __init__(self, device: int) -> None:
         (orders, self._orders), (self._receipts, receipts) = os.pipe(), os.pipe()
-        self._process = start("invalidator", {0: orders, 1: receipts, 3: device})
+        self._process = spawn_module("warden.fuse.invalidator", {0: orders, 1: receipts, 3: device})
         os.close(orders)
         os.close(receipts)
 
@@ -38,7 +30,7 @@ class Courier:
 class Bell:
     def __init__(self, mountpoint: str) -> None:
         paths, self._paths = os.pipe()
-        self.process = start("inotify_helper", {0: paths}, mountpoint)
+        self.process = spawn_module("warden.fuse.inotify_helper", {0: paths}, mountpoint)
         os.close(paths)
         os.set_blocking(self._paths, False)
 

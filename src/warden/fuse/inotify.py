@@ -8,7 +8,8 @@ from struct import Struct
 from warden.base.programs import close_elsewhere
 
 NAMES = 0x40 | 0x80 | 0x100 | 0x200  # Moved from, moved to, created, deleted.
-_CHANGES = 0x2 | 0x4 | 0x8 | NAMES  # Modified, attributes changed, closed after writing.
+ATTRIBUTES = 0x4
+_CHANGES = 0x2 | ATTRIBUTES | 0x8 | NAMES  # Modified, attributes changed, closed after writing.
 _ONLY_FOLDERS, _NOT_UNLINKED = 0x0100_0000, 0x0400_0000
 OVERFLOW = 0x4000
 GONE = 0x8000

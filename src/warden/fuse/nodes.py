@@ -8,7 +8,7 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from warden.base import folders, patterns
 from warden.base.files import Signature, signature
@@ -108,6 +108,18 @@ class Folder(Node):
         )
 
 
+class Lingering(Protocol):
+    """Under an overlay, a name keeps its node for as long as the kernel knows it. See `LowerLayer`."""
+
+    def covers(self, path: str) -> bool: ...
+
+    def keep(self, node: Node) -> None: ...
+
+    def drop(self, node: Node) -> None: ...
+
+    def take_over(self, parent: Folder, key: str, mode: int) -> Node | None: ...
+
+
 class Tree:
     def __init__(self, scratch: str, inotify: Inotify, is_fixed: Callable[[str], bool]) -> None:
         self.scratch = scratch
@@ -123,6 +135,7 @@ class Tree:
         self.watched: dict[int, list[Folder]] = {}
         self.routes: dict[str, list[Route]] = {}
         self.pinned: set[str] = set()
+        self.lingering: Lingering | None = None
         self.shared: set[int] = set()  # Inodes with several names that the program changes.
 
     def pin(self, path: str) -> None:
@@ -272,7 +285,11 @@ class Tree:
         kind = Folder if stat.S_ISDIR(seen[0]) else Node
         if kind is Folder and path.count("/") > MAX_DEPTH:
             raise OSError(errno.ENAMETOOLONG, "nested too deep")
-        node = self.nodes[self._count] = parent.children[key] = kind(self._count, parent, name, path, seen)
+        old = self.lingering.take_over(parent, key, seen[0]) if self.lingering else None
+        number = old.id if old else self._count
+        node = self.nodes[number] = parent.children[key] = kind(number, parent, name, path, seen)
+        if old:
+            node.lookups, node.opened = old.lookups, old.opened
         node.key = key
         if isinstance(node, Folder):
             try:
@@ -307,7 +324,10 @@ class Tree:
         if node.parent is None:
             return
         del node.parent.children[node.key]
+        lingering = self.lingering if self.lingering and self.lingering.covers(node.parent.prefix) else None
         for gone in list(family(node)):
+            if lingering:
+                lingering.keep(gone)
             gone.parent = None
             if isinstance(gone, Folder):
                 gone.children = {}
@@ -334,6 +354,8 @@ class Tree:
             parent = node.parent
             self.detach(node)
             del self.nodes[node.id]
+            if self.lingering:
+                self.lingering.drop(node)
             node = parent
 
     def close(self) -> None:

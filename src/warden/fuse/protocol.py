@@ -92,6 +92,11 @@ def attr_out(status: os.stat_result, size: int, lifetime: Lifetime) -> bytes:
     return _ATTR_HEAD.pack(*lifetime) + entry_out(0, NEVER, status, size, NEVER)[40:]
 
 
+def entry_of(node: int, attributes: bytes) -> bytes:
+    """An entry that is not to be cached, from an `attr_out`."""
+    return U64.pack(node).ljust(40, b"\0") + attributes[_ATTR_HEAD.size :]
+
+
 def store(node: int, data: bytes) -> tuple[bytes, bytes]:
     """The notification that puts a file's first bytes into the page cache."""
     return _STORE.pack(_STORE.size + len(data), 4, 0, node, 0, len(data)), data

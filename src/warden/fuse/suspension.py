@@ -7,7 +7,7 @@ import signal
 from collections.abc import Iterator, Sequence
 
 from warden.base.errors import WardenError
-from warden.fuse.helper_processes import start
+from warden.base.programs import spawn_module
 from warden.fuse.server import Server
 from warden.sandbox.bubblewrap import memory_file
 
@@ -28,7 +28,7 @@ def _answered_elsewhere(server: Server) -> Iterator[None]:
     with server.paused() as backlog, open(memory_file(b""), "rb") as kept:
         theirs, ours = os.pipe()
         with open(ours, "wb"), open(theirs, "rb"):
-            process = start("standby", {0: theirs, 1: kept.fileno(), 3: server.device})
+            process = spawn_module("warden.fuse.standby", {0: theirs, 1: kept.fileno(), 3: server.device})
             yield
         os.waitpid(process, 0)
         kept.seek(0)

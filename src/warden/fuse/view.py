@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 class View:
     """`frozen` trees are read-only. `guards` is called once, with the view that its guards may steer.
 
-    `observers` hear of each changed path. With `records_served`, `served` and `opened` are filled in.
+    `observers` hear of each changed path. `records_served` is for an overlay's lower layer: `served` and
+    `opened` are filled in.
     """
 
     def __init__(
@@ -92,10 +93,14 @@ class View:
         server = self._server = Server(mounting.device(), self._report, add_handlers=load_operations)
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
         others = guards(self)
-        self._watcher = Watcher(server, tree, self._events, self.mountpoint)
         lookups = Lookups(server, tree, gate, vault)
+        self._lower = None
         if records_served:
+            from warden.fuse.lower_layer import LowerLayer
+
             lookups.served = self.served
+            tree.lingering = self._lower = LowerLayer(context.project, server, tree, lookups)
+        self._watcher = Watcher(server, tree, self._events, self.mountpoint, self._lower)
         for path in (context.project, context.home):
             self.pin(path)
         for route in routes:
@@ -147,6 +152,11 @@ class View:
         self._watcher.start()
         mount.servers.append(self._server)
         mount.handle_stops()
+
+    def add_overlays(self, forget_names: Callable[[], None]) -> None:
+        """Have a sandbox's overlays follow the changes that are made outside."""
+        if self._lower:
+            self._lower.overlays.append(forget_names)
 
     def keep_open(self, folders: int) -> None:
         """Say how many descriptors of folders the view may hold."""

@@ -6,6 +6,7 @@ import os
 import select
 import stat
 import time
+from typing import TYPE_CHECKING
 
 from warden.base.errors import WardenError
 from warden.base.files import signature
@@ -17,11 +18,17 @@ from warden.fuse.helper_processes import Bell, Courier
 from warden.fuse.nodes import Folder, Node, Tree, family
 from warden.fuse.server import Server
 
+if TYPE_CHECKING:
+    from warden.fuse.lower_layer import LowerLayer
+
 _GATHER_SECONDS = 0.01  # Most events are echoes of the view's own changes, and come in bursts.
 
 
 class Watcher:
-    def __init__(self, server: Server, tree: Tree, events: inotify.Inotify, mountpoint: str) -> None:
+    def __init__(
+        self, server: Server, tree: Tree, events: inotify.Inotify, mountpoint: str, lower: "LowerLayer | None"
+    ) -> None:
+        self._lower = lower
         self._server = server
         self._tree = tree
         self._events = events
@@ -57,13 +64,18 @@ class Watcher:
         if self._events.descriptor >= 0:
             poller.register(self._events.descriptor, select.POLLIN)
         try:
-            while all(ready != self._wake for ready, _ in poller.poll(20 if self._names else None)):
+            while all(ready != self._wake for ready, _ in poller.poll(self._pause_ms())):
                 time.sleep(_GATHER_SECONDS)
                 self.catch_up()
         except OSError:
             self._server.fail(WardenError("the view can no longer follow changes made outside"))
         finally:
             self._running.release()
+
+    def _pause_ms(self) -> int | None:
+        if self._names:
+            return 20
+        return self._lower.pause_ms if self._lower else None
 
     def is_behind(self) -> bool:
         """Under the server's lock: whether the kernel's cache may be older than the real files."""
@@ -74,6 +86,8 @@ class Watcher:
         with self._sending:
             with self._server.lock:
                 self._collect()
+                lingering = self._lower.due() if self._lower else None
+                self._names.update(lingering or ())
                 # The kernel holds a folder locked while a question is open; that must not hold up the rest.
                 busy = self._server.busy_nodes()
                 ready = {entry for entry in self._names if entry[0] not in busy}
@@ -82,6 +96,8 @@ class Watcher:
                 news, self._news = list(self._news), {}
             if batch:
                 self._deliver(batch)
+            if self._lower and lingering is not None:
+                self._lower.sweep()
             if news:
                 self._ring(news)
 
@@ -141,6 +157,8 @@ class Watcher:
             if kind & inotify.OVERFLOW:
                 self._doubt_all()
             for folder in tuple(self._tree.watched.get(watch, ())):
+                if self._lower and kind & (inotify.NAMES | inotify.ATTRIBUTES):
+                    self._lower.note_change(folder)
                 if name and folder.comparison in IGNORING_CASE:
                     caseless.setdefault(folder, {})[os.fsdecode(name)] = kind
                 elif name and self._compare(folder, os.fsdecode(name)) and kind & inotify.NAMES:
@@ -222,6 +240,8 @@ class Watcher:
         """Events were lost, so compare all that the kernel may know with what is there."""
         for folder in [node for node in family(self._tree.root) if isinstance(node, Folder)]:
             self._doubt(folder)
+            if self._lower:
+                self._lower.note_change(folder)
             try:
                 present = os.listdir(f"/proc/self/fd/{self._tree.descriptor(folder)}")
             except OSError:

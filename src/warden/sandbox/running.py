@@ -18,6 +18,7 @@ from warden.sandbox.process import Process, readable, send_signal
 from warden.sandbox.streams import controlling_terminal, fed
 
 if TYPE_CHECKING:
+    from warden.sandbox.overlays import Overlays
     from warden.sandbox.relay import Relay
 
 # A terminal sends these to a whole job; the others are meant for one process.
@@ -54,6 +55,7 @@ class Running:
         self._first: int | None = None  # A handle on process 1, whose end is the end of all inside.
         self._pty: list[int] = []
         self._relay: Relay | None = None
+        self._overlays: Overlays | None = None
         self._main: Process | None = None
         self._handlers: dict[signal.Signals, Any] = {}  # Those that Warden had before it stood in.
         self._early: list[int] = []  # Signals that came before the program.
@@ -94,16 +96,31 @@ class Running:
         kind, _, descriptors = stub.receive(self._channel)
         if kind != stub.READY:
             return False
-        if len(descriptors) < 1 + 2 * self._has_terminal + len(self.sandbox.ports) + len(stub.TEMPORARY):
+        if len(descriptors) < 2 + 2 * self._has_terminal + len(self.sandbox.ports) + len(stub.TEMPORARY):
             raise OSError("too many open files")  # The kernel drops those for which there is no room.
         self._first = descriptors.pop(0)
         if self._has_terminal:
             self._pty = [descriptors.pop(0), descriptors.pop(0)]
+        self._take_namespace(descriptors.pop())
         for folder in reversed(stub.TEMPORARY):
             self._cleanup.callback(self._look_through, folder, descriptors.pop())
         for port, descriptor in zip(self.sandbox.ports, descriptors, strict=True):
             self._listeners[port] = sockets.socket(fileno=descriptor)
         return True
+
+    def _take_namespace(self, namespace: int) -> None:
+        if targets := [mount.target for mount in self.sandbox.mounts if mount.kind == "overlay"]:
+            from warden.sandbox.overlays import Overlays
+
+            self._overlays = Overlays(namespace, targets)
+            self._cleanup.callback(self._overlays.close)
+        else:
+            os.close(namespace)
+
+    def forget_names(self) -> None:
+        """Make its overlays look each name up afresh."""
+        if self._overlays:
+            self._overlays.forget_names()
 
     def _look_through(self, folder: str, descriptor: int) -> None:
         """The descriptor has kept a temporary folder in being, past the sandbox's end."""

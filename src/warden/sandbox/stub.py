@@ -62,6 +62,7 @@ def main(descriptor: int, resident: int, terminal: int, *ports: int) -> None:
     channel = socket.socket(fileno=descriptor)
     made = [_handle(1), *(os.openpty() if terminal else ()), *map(_listen, ports)]
     made += [os.open(folder, os.O_PATH) for folder in TEMPORARY]
+    made.append(os.open("/proc/self/ns/mnt", os.O_RDONLY))
     send(channel, READY, 0, made)
     tty = _control(made[2]) if terminal else None
     for each in made:

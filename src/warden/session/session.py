@@ -149,6 +149,8 @@ class Session:
             started = Running(sandbox, (stdin, stdout, stderr), denied, self.folder)
         else:
             started = running.prepare(sandbox, stdin, stdout, stderr)
+            if self.workspace.view:
+                self.workspace.view.add_overlays(started.forget_names)
         try:
             self._network.serve(started, self._services)
             started.release()
