@@ -82,6 +82,8 @@ class Repositories:
 
         changes, prefix = {}, folder[: -len(".git")]
         for span in reversed(own):
+            if span.keeps_content:  # Git renews the time of an object that it has already. No copy is kept.
+                continue
             if span.id in reversal.undone or (span.path == f"{folder}/index" and reversal.left.get(span.id)):
                 changes[span.path[len(folder) + 1 :]] = Change(span.path, span.after, span.before)
         paths = (reversal.paths[id] for id in reversal.undone)
