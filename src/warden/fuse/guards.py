@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from warden.base import files, folders
 from warden.base.errors import WardenError
+from warden.fuse.holds import Holds
 from warden.fuse.hooks import Guard, Job, Recorder, Use, Verb
 from warden.fuse.nodes import Folder, Node, Tree, path_of, stale
 from warden.fuse.permits import permit
@@ -54,6 +55,7 @@ class Guards:
         self.origins = origins
         self._judges = Judges(gate=gate, vault=vault, git_folders=git_folders)
         self._frozen = frozen
+        self.holds = Holds(server, tree)
         self.permit = partial(permit, gate, server)
 
     def check(self, change: FileChange, landed: Look = links.on_disk) -> Verdict:

@@ -109,8 +109,10 @@ class Moves:
                         with large.opened(entry) as file:
                             contents[node] = file.read()
                     is_copy = self._is_copy(gone, node.path, contents[node])
-                if is_copy and (verdict := self._judge(gone, node, entry)):
-                    return Move(gone, node, verdict)
+                if is_copy:
+                    self._guards.holds.require_free(node)
+                    if verdict := self._judge(gone, node, entry):
+                        return Move(gone, node, verdict)
         return None
 
     def _is_copy(self, gone: Gone, path: str, data: bytes) -> bool:

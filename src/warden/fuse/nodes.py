@@ -7,7 +7,7 @@ from its folder's descriptor by a single name, and no link is followed.
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from warden.base import folders, patterns
@@ -307,17 +307,30 @@ class Tree:
                 self.watched.setdefault(node.watch, []).append(node)
         return node
 
-    def move(self, node: Node, parent: Folder, name: str) -> None:
+    def move(self, node: Node, parent: Folder, name: str) -> list[Node]:
+        """Gives the nodes whose `special` must be worked out now.
+
+        A folder never carries a file in under a rule, so for the others the next open will do.
+        """
         if node.parent is not None:
             del node.parent.children[node.key]
         parent.children[name] = node
         node.parent, node.name, node.key = parent, name, name
-        for moved in family(node):
-            assert moved.parent is not None
-            moved.path = moved.parent.prefix + moved.name
-            moved.cached = moved.shown = None
-            if isinstance(moved, Folder):
-                moved.prefix, moved.real = moved.path + "/", self.real_path(moved.parent, moved.name)
+        doubted = [node]
+        pending: list[tuple[Folder, Iterable[Node]]] = [(parent, [node])]
+        while pending:
+            above, children = pending.pop()
+            prefix = above.prefix
+            for moved in children:
+                moved.path = prefix + moved.name
+                moved.cached = moved.shown = None
+                moved.generation = -1
+                if moved.special or moved.handles:
+                    doubted.append(moved)
+                if isinstance(moved, Folder):
+                    moved.prefix, moved.real = moved.path + "/", self.real_path(above, moved.name)
+                    pending.append((moved, moved.children.values()))
+        return doubted
 
     def detach(self, node: Node) -> None:
         """Take a node's name away. It lives on, for those who have it open, until the kernel forgets it."""

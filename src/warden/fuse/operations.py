@@ -46,7 +46,10 @@ class Operations:
         vault = guards.vault
         self._handles = handles
         self.turn = Turn(project)
-        drafts, links = Drafts(server, tree, guards, self.turn), HardLinks(project, tree, guards, watcher)
+        drafts, links = (
+            Drafts(server, tree, guards, self.turn),
+            HardLinks(project, server, tree, guards, watcher),
+        )
         overwrites, moves = Overwrites(tree, guards, drafts), Moves(tree, guards, drafts)
         discards = self.discards = Discards(vault, report)
         names = Names(server, tree, guards, lookups, links, moves, discards)
@@ -82,7 +85,7 @@ class Operations:
             open_binaries,
             shared,
         )
-        Renames(server, tree, guards, drafts, overwrites, moves, discards)
+        Renames(server, handles, tree, guards, drafts, overwrites, moves, discards)
         Attributes(
             server,
             handles,

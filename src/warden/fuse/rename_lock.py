@@ -35,7 +35,7 @@ class Turn:
 
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
-        if not self._depth:
+        if not self._depth and self._lock >= 0:
             fcntl.flock(self._lock, fcntl.LOCK_UN)
 
     def _open(self) -> int:
@@ -56,6 +56,7 @@ class Turn:
     def close(self) -> None:
         if self._lock >= 0:
             os.close(self._lock)
+            self._lock = -1  # The judgement of a folder may end later, and give up its turn.
 
 
 def _try(descriptor: int, kind: int) -> bool:

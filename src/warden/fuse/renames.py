@@ -4,43 +4,29 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
 from functools import partial
 
 from warden.base import files
 from warden.fuse import protocol as wire
 from warden.fuse.discards import Discards
 from warden.fuse.drafts import Drafts, follow, patch_at
+from warden.fuse.folder_moves import End, FolderMoves
 from warden.fuse.guards import Guards
 from warden.fuse.moves import Moves
-from warden.fuse.nodes import MAX_DEPTH, Folder, Node, Tree, family, stale
+from warden.fuse.nodes import Folder, Handle, Node, Tree, stale
 from warden.fuse.overwrites import Overwrites
 from warden.fuse.server import Server, Wait
 from warden.redact.model import MAX_PARSED
 from warden.secrets.windows import Patch
 from warden.writes.links import after_rename
-from warden.writes.model import FREE, Entry, FileChange, Source
-
-
-class _End:
-    """One side of a rename."""
-
-    def __init__(self, tree: Tree, parent: Folder, name: str) -> None:
-        self.parent = parent
-        self.name = name
-        self.path = parent.prefix + name
-        self.folder = tree.locate_for_change(parent, name)
-        self.status: os.stat_result | None
-        try:
-            self.status = os.stat(name, dir_fd=self.folder, follow_symlinks=False)
-        except FileNotFoundError:
-            self.status = None
+from warden.writes.model import Entry, FileChange, Source
 
 
 class Renames:
     def __init__(
         self,
         server: Server,
+        handles: dict[int, Handle],
         tree: Tree,
         guards: Guards,
         drafts: Drafts,
@@ -48,6 +34,7 @@ class Renames:
         moves: Moves,
         discards: Discards,
     ) -> None:
+        self._handles = handles
         self._overwrites = overwrites
         self._moves = moves
         self._discards = discards
@@ -55,6 +42,7 @@ class Renames:
         self._guards = guards
         self._vault = guards.vault
         self._drafts = drafts
+        self._folders = FolderMoves(server, tree, guards, drafts.turn)
         server.handlers |= {wire.RENAME: self._rename, wire.RENAME2: self._rename_with_flags}
 
     def _rename(self, number: int, request: memoryview) -> bytes:
@@ -77,10 +65,10 @@ class Renames:
             self._overwrites.restore(node)
             self._drafts.expire_bytecode(node)
         with self._drafts.turn:
-            old, new = _End(self._tree, parents[0], names[0]), _End(self._tree, parents[1], names[1])
+            old, new = End(self._tree, parents[0], names[0]), End(self._tree, parents[1], names[1])
             return self._move_judged(node, old, new, replace=replace)
 
-    def _move_judged(self, node: Node | None, old: _End, new: _End, *, replace: bool) -> bytes:
+    def _move_judged(self, node: Node | None, old: End, new: End, *, replace: bool) -> bytes:
         if old.status is None:
             raise FileNotFoundError(errno.ENOENT, "gone")
         if new.status is not None and not replace:
@@ -103,7 +91,7 @@ class Renames:
         content: bytes | None = None
         patches: list[Patch] = []
         if stat.S_ISDIR(old.status.st_mode):
-            self._judge_folder(old, new, old.status)
+            self._folders.prepare(old, new, self._change(old, new, old.status))
         else:
             content, patches = self._judge_file(old, new, old.status)
         origins = self._guards.origins
@@ -125,8 +113,7 @@ class Renames:
         if replaced := new.parent.children.get(new.name):
             self._tree.detach(replaced)
         if node is not None:
-            self._tree.move(node, new.parent, new.name)
-            for moved in family(node):
+            for moved in self._tree.move(node, new.parent, new.name):
                 moved.special = stat.S_ISREG(moved.signature[0]) and self._vault.is_special(moved.path)
             if stat.S_ISREG(old.status.st_mode):
                 if content is not None or patches:
@@ -142,7 +129,7 @@ class Renames:
 
     def _release_replaced(self, top: Node) -> None:
         """An open file that was replaced outside just now is not the one judged: it keeps its rules."""
-        for node in [each for each in family(top) if each.handles]:
+        for node in self._open_in(top):
             with contextlib.suppress(OSError):
                 folder, name = self._tree.locate_node(node)
                 there = os.stat(name, dir_fd=folder, follow_symlinks=False)
@@ -152,7 +139,13 @@ class Renames:
         if top.parent is None:
             raise stale()
 
-    def _carry_out(self, old: _End, new: _End, content: bytes | None) -> None:
+    def _open_in(self, top: Node) -> list[Node]:
+        if not isinstance(top, Folder):
+            return [top] if top.handles else []
+        nodes = {handle.node for handle in self._handles.values()}
+        return [node for node in nodes if node.parent is not None and node.path.startswith(top.prefix)]
+
+    def _carry_out(self, old: End, new: End, content: bytes | None) -> None:
         assert old.status is not None
         leaving = self._guards.recorder_for(old.parent, old.name)
         arriving = self._guards.recorder_for(new.parent, new.name)
@@ -173,10 +166,10 @@ class Renames:
                 file.write(content)
             os.unlink(old.name, dir_fd=old.folder)
 
-    def _entry(self, end: _End, status: os.stat_result) -> Entry:
+    def _entry(self, end: End, status: os.stat_result) -> Entry:
         return self._guards.entry(end.folder, end.name, end.path, status)
 
-    def _change(self, old: _End, new: _End, status: os.stat_result) -> FileChange:
+    def _change(self, old: End, new: End, status: os.stat_result) -> FileChange:
         entry = self._entry(old, status)
         return FileChange(
             path=new.path,
@@ -186,7 +179,7 @@ class Renames:
             place=(self._guards.place_of_file if entry.kind == "file" else self._guards.place_of)(new.path),
         )
 
-    def _judge_file(self, old: _End, new: _End, status: os.stat_result) -> tuple[bytes | None, list[Patch]]:
+    def _judge_file(self, old: End, new: End, status: os.stat_result) -> tuple[bytes | None, list[Patch]]:
         """The bytes to write at the new path, or None and the patches with which the inode moves there."""
         guards = self._guards
         verdict = guards.settle(
@@ -203,40 +196,3 @@ class Renames:
         if verdict.fresh or crosses or verdict.data != guards.read_whole(old.folder, old.name, old.path):
             return verdict.data, []
         return None, []
-
-    def _judge_folder(self, old: _End, new: _End, status: os.stat_result) -> None:
-        guards, landed = self._guards, after_rename(old.path, new.path)
-        verdicts = []
-        for change in self._changes_of_folder(old, new, status):
-            verdict = guards.check(change, landed)
-            if verdict.fresh:  # No file in it can be given a new inode. On EXDEV, `mv` copies.
-                raise OSError(errno.EXDEV, "files come under a guard by copying")
-            if verdict is not FREE:
-                verdicts.append(guards.settle(verdict))
-        for verdict in verdicts:
-            guards.preserve(verdict)
-
-    def _changes_of_folder(self, old: _End, new: _End, status: os.stat_result) -> Iterator[FileChange]:
-        top = self._change(old, new, status)
-        yield top
-        for relative, folder, name, inner in _walk(old.folder, old.name, ""):
-            entry = self._guards.entry(folder, name, old.path + relative, inner)
-            source = Source(old.path + relative, entry, "carried")
-            yield FileChange(
-                path=new.path + relative, before=None, after=entry, source=source, place=top.place
-            )
-
-
-def _walk(above: int, name: str, relative: str) -> Iterator[tuple[str, int, str, os.stat_result]]:
-    """Everything below a folder. Unlike os.fwalk, it fails on a folder that it cannot read."""
-    if relative.count("/") > MAX_DEPTH:
-        raise OSError(errno.ENAMETOOLONG, "nested too deep")
-    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
-    try:
-        for child in os.listdir(folder):
-            status = os.stat(child, dir_fd=folder, follow_symlinks=False)
-            yield f"{relative}/{child}", folder, child, status
-            if stat.S_ISDIR(status.st_mode):
-                yield from _walk(folder, child, f"{relative}/{child}")
-    finally:
-        os.close(folder)

@@ -25,12 +25,32 @@ class Wait(Exception):
     """Raised by a handler, before it has changed anything, for work that must not hold up other requests.
 
     `job` runs in a thread. The request is then served anew, with the result in `Server.results[key]`.
+    `then` follows under the server's lock, however the request has fared. `locked` are the folders that the
+    kernel keeps locked meanwhile, beside the request's own node.
     """
 
-    def __init__(self, key: object, job: Callable[[], object], *, interruptible: bool = False) -> None:
+    def __init__(
+        self,
+        key: object,
+        job: Callable[[], object],
+        *,
+        interruptible: bool = False,
+        locked: tuple[int, ...] = (),
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
         self.key = key
         self.job = job
         self.interruptible = interruptible
+        self.locked = locked
+        self.then = then
+        self.is_abandoned = False  # The request has ended, so a long job may stop.
+
+
+class Held(Wait):
+    """A wait with no job and no thread. It lasts until `Server.serve_held`."""
+
+    def __init__(self) -> None:
+        super().__init__(None, lambda: None)
 
 
 class Server:
@@ -49,9 +69,11 @@ class Server:
             wire.OPENDIR: _unsupported,
         }
         self.rewriters: dict[int, Rewriter] = {}
+        self.screen: Callable[[int, int, memoryview], None] | None = None  # May raise Held.
         self.results: dict[object, Any] = {}
         self.waiting: dict[int, tuple[memoryview, Wait]] = {}
         self.afterwards: list[Callable[[], None]] = []  # Done once the caller has its answer and can go on.
+        self._held: dict[int, dict[object, Any]] = {}  # Those of the waiting, in order, with their results.
         self._report = report
         self._add_handlers = add_handlers
         self._has_all_handlers = self._failed = False
@@ -86,6 +108,11 @@ class Server:
         thread: int = wire.CALLER.unpack_from(self._request)[0]
         return thread
 
+    def unique(self) -> int:
+        """The number of the request that is being served."""
+        number: int = wire.IN_HEADER.unpack_from(self._request)[1]
+        return number
+
     def fail(self, error: Exception) -> None:
         """Refuse every request from now on: stale answers could undo the user's work."""
         self._report(error)
@@ -104,12 +131,27 @@ class Server:
         return self.handlers.get(opcode, _unsupported)
 
     def abandon_waiting(self) -> None:
-        while self.waiting:
-            self._answer(self.waiting.popitem()[0], b"", errno.EIO)
+        for unique in list(self.waiting):
+            self._abandon(unique, errno.EIO)
+
+    def _abandon(self, unique: int, error: int) -> None:
+        self.waiting.pop(unique)[1].is_abandoned = True
+        self._held.pop(unique, None)
+        self._answer(unique, b"", error)
+
+    def serve_held(self) -> None:
+        """Try the held requests again, in the order in which they came. Call it from a wait's `then`."""
+        held, self._held = self._held, {}
+        for unique, results in held.items():
+            if unique in self.waiting:
+                self._serve_again(self.waiting.pop(unique)[0], results)
 
     def busy_nodes(self) -> set[int]:
         """Nodes that the kernel may hold locked for a request that is waiting."""
-        return {wire.IN_HEADER.unpack_from(request)[2] for request, _ in self.waiting.values()}
+        busy: set[int] = set()
+        for request, wait in self.waiting.values():
+            busy.update((wire.IN_HEADER.unpack_from(request)[2], *wait.locked))
+        return busy
 
     def _loop(self) -> None:
         buffer = memoryview(bytearray(wire.MAX_TRANSFER + 4096))
@@ -147,6 +189,8 @@ class Server:
         opcode, unique, node = wire.IN_HEADER.unpack_from(request)
         try:
             served = self.rewriters[opcode](opcode, node, request) if opcode in self.rewriters else request
+            if self.screen:
+                self.screen(opcode, node, served)
             answer = (self.handlers.get(opcode) or self._late_handler(opcode))(node, served)
         except OSError as error:
             self._answer(unique, b"", error.errno or errno.EIO)
@@ -191,29 +235,35 @@ class Server:
             return
 
     def _postpone(self, unique: int, request: memoryview, wait: Wait) -> None:
-        if len(self.waiting) >= MAX_WAITING:
+        if isinstance(wait, Held):
+            self.waiting[unique], self._held[unique] = (request, wait), dict(self.results)
+        elif len(self.waiting) - len(self._held) >= MAX_WAITING:
             self._answer(unique, b"", errno.EAGAIN)
-            return
-        self.waiting[unique] = request, wait
-        _thread.start_new_thread(self._resume, (unique, wait, dict(self.results)))
+            self.afterwards.append(wait.then)
+        else:
+            self.waiting[unique] = request, wait
+            _thread.start_new_thread(self._resume, (unique, wait, dict(self.results)))
 
     def _resume(self, unique: int, wait: Wait, results: dict[object, Any]) -> None:
+        results.pop(wait.key, None)
         try:
             results[wait.key] = wait.job()
         except Exception as error:
             self._report(error)
         with self.lock:
-            if unique not in self.waiting:
-                return
-            request, _ = self.waiting.pop(unique)
-            if wait.key not in results:
-                self._answer(unique, b"", errno.EIO)
-                return
-            self.results = results
-            try:
-                self._serve(request)
-            finally:
-                self.results = {}
+            if unique in self.waiting and wait.key in results:
+                self._serve_again(self.waiting.pop(unique)[0], results)
+            elif unique in self.waiting:
+                self._abandon(unique, errno.EIO)
+            self.afterwards.append(wait.then)
+            self.catch_up()
+
+    def _serve_again(self, request: memoryview, results: dict[object, Any]) -> None:
+        earlier, self.results = self.results, results
+        try:
+            self._serve(request)
+        finally:
+            self.results = earlier
 
     def _interrupt(self, node: int, request: memoryview) -> None:
         (unique,) = wire.U64.unpack_from(request, wire.BODY)
@@ -221,8 +271,7 @@ class Server:
             waiting, wait = self.waiting[unique]
             # Few programs expect EINTR from open(), so a question outlasts the likes of SIGCHLD.
             if wait.interruptible or _is_ending(*wire.CALLER.unpack_from(waiting)):
-                del self.waiting[unique]
-                self._answer(unique, b"", errno.EINTR)
+                self._abandon(unique, errno.EINTR)
 
     def _init(self, node: int, request: memoryview) -> bytes:
         _, minor, readahead, offered = wire.INIT_IN.unpack_from(request, wire.BODY)

@@ -13,7 +13,7 @@ from warden.fuse.nodes import Folder, Tree
 from warden.fuse.server import Server
 
 # Where the names start in each request that adds, removes or moves one.
-_NAMES_AT = {
+NAMES_AT = {
     wire.UNLINK: wire.BODY,
     wire.RMDIR: wire.BODY,
     wire.SYMLINK: wire.BODY,
@@ -29,7 +29,7 @@ _NAMES_AT = {
 class Spellings:
     def __init__(self, server: Server, tree: Tree) -> None:
         self._tree = tree
-        server.rewriters |= dict.fromkeys(_NAMES_AT, self._rewrite)
+        server.rewriters |= dict.fromkeys(NAMES_AT, self._rewrite)
 
     def _rewrite(self, opcode: int, number: int, request: memoryview) -> memoryview:
         parents = [self._tree.folder(number)]
@@ -37,10 +37,10 @@ class Spellings:
             parents.append(self._tree.folder(*wire.U64.unpack_from(request, wire.BODY)))
         if parents[0].exact and parents[-1].exact:
             return request
-        names = wire.names(request, _NAMES_AT[opcode])
+        names = wire.names(request, NAMES_AT[opcode])
         for index, parent in enumerate(parents):  # A symlink's second name is its target, which is only text.
             names[index] = self._for_change(parent, names[index])
-        return memoryview(bytes(request[: _NAMES_AT[opcode]]) + os.fsencode("\0".join(names)) + b"\0")
+        return memoryview(bytes(request[: NAMES_AT[opcode]]) + os.fsencode("\0".join(names)) + b"\0")
 
     def _for_change(self, parent: Folder, name: str) -> str:
         try:

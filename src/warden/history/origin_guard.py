@@ -4,7 +4,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from warden.base import folders
 from warden.git.paths import is_below_git_folder
@@ -13,6 +13,8 @@ from warden.history.provenance import Provenance
 from warden.redact.model import Refused
 from warden.redact.redactor import Redactor
 from warden.secrets import ledger
+
+_UNREADABLE = (errno.EACCES, errno.EFBIG)  # A file is there, and nobody knows what it hides.
 
 
 class OriginGuard:
@@ -51,9 +53,17 @@ class OriginGuard:
         """A change is complete."""
         real = self._provenance.real(path)
         if real in self._brief:
-            self._brief.remove(real)
-            self._moved_heads |= head_moves.end({real})
-        elif self._is_searched(path) and self._provenance.is_among_fixtures(path):
+            self._end_brief({real})
+        else:
+            self._note_fixture(path)
+
+    def _end_brief(self, changes: set[str]) -> None:
+        if changes:
+            self._brief -= changes
+            self._moved_heads |= head_moves.end(changes)
+
+    def _note_fixture(self, path: str) -> None:
+        if self._is_searched(path) and self._provenance.is_among_fixtures(path):
             self._fixtures.add(path)
 
     def saved(self, path: str, *, as_judged: bool = True) -> None:
@@ -71,34 +81,65 @@ class OriginGuard:
         self._provenance.hold(path, (value for _, value in patches))
         self.saved(path, as_judged=False)
 
+    def carry_folder(
+        self, old: str, new: str, step: Callable[[], None], before_asking_git: Callable[[], None]
+    ) -> None:
+        """Before `renaming` a folder. It may run in any thread, if nothing changes at either path until then.
+
+        `step` is called for each file. From `before_asking_git` on, no git folder may change either.
+        """
+        provenance, redactor = self._provenance, self._redactor
+        installs = redactor.is_installed(f"{new}/")
+        if installs and redactor.is_installed(f"{old}/"):
+            return
+        real, new_real, hiding = provenance.real(old), provenance.real(new), []
+        for relative in _files(real, ""):
+            step()
+            provenance.serve(old + relative, real + relative)
+            self.before_naming(new + relative, new_real + relative)
+            if self._may_hide(old + relative, new + relative):
+                hiding.append(relative)
+            else:
+                provenance.withdraw(new + relative)
+                self._arrive(old + relative, new + relative)
+        if hiding:
+            before_asking_git()
+        for relative in hiding:
+            step()
+            self._carry(old + relative, new + relative)
+        # The user's shell or editor may stand in the folder, and would follow it. On EXDEV, `mv` copies.
+        if installs and folders.within(old, redactor.project):
+            raise OSError(errno.EXDEV, "a folder comes among installed packages by copying")
+        for relative in hiding:
+            step()
+            self._arrive(old + relative, new + relative)
+
+    def _arrive(self, old: str, new: str) -> None:
+        self._provenance.landed(new, source=old)
+        self._note_fixture(new)
+
     @contextlib.contextmanager
     def renaming(self, old: str, new: str, *, restored: bool) -> Iterator[None]:
         """Around the rename of a file or folder. With `restored`, the vault has made its new content."""
-        provenance, real, arrived = self._provenance, self._provenance.real(old), []
-        before = os.lstat(real)
-        ending = "/" if stat.S_ISDIR(before.st_mode) else ""
-        if not (self._redactor.is_installed(old + ending) and self._redactor.is_installed(new + ending)):
-            for relative in _files(real, before):
-                if relative:
-                    provenance.serve(old + relative, real + relative)
-                    self.before_naming(new + relative, provenance.real(new) + relative)
-                if not restored and provenance.is_own(old + relative):
-                    provenance.withdraw(new + relative)
-                elif not restored:
-                    self._carry(old + relative, new + relative)
-                arrived.append(new + relative)
-            # The user's shell or editor may stand in the folder, and would follow it. On EXDEV, `mv` copies.
-            in_project = folders.within(old, self._redactor.project)
-            if ending and self._redactor.is_installed(new + ending) and in_project:
-                raise OSError(errno.EXDEV, "a folder comes among installed packages by copying")
+        provenance, is_installed = self._provenance, self._redactor.is_installed
+        before = os.lstat(provenance.real(old))
+        arrives = stat.S_ISREG(before.st_mode) and not (is_installed(old) and is_installed(new))
+        if arrives and not restored:
+            if provenance.is_own(old):
+                provenance.withdraw(new)
+            else:
+                self._carry(old, new)
         yield
         if restored:
             self.saved(new)
             return
         self._follow(before, new)
-        for path in arrived:
-            provenance.landed(path)
-            self.after(path)
+        if arrives:
+            provenance.landed(new)
+            self.after(new)
+        elif stat.S_ISDIR(before.st_mode):
+            below = f"{provenance.real(new)}/"
+            self._end_brief({real for real in self._brief.copy() if real.startswith(below)})
 
     @contextlib.contextmanager
     def linking(self, old: str, new: str) -> Iterator[None]:
@@ -161,18 +202,28 @@ class OriginGuard:
     def _is_searched(self, path: str) -> bool:
         return not (self._redactor.is_installed(path) or is_below_git_folder(path))
 
+    def _keeps_origin(self, old: str, new: str) -> bool:
+        return self._redactor.is_installed(old) or (is_below_git_folder(old) and is_below_git_folder(new))
+
+    def _may_hide(self, old: str, new: str) -> bool:
+        """Whether `_carry` has anything to do for a file."""
+        if self._keeps_origin(old, new) or self._provenance.is_own(old):
+            return False
+        try:
+            return bool(self._redactor.findings(old, self._provenance.read(old)))
+        except OSError as error:
+            return error.errno in _UNREADABLE
+
     def _carry(self, old: str, new: str) -> None:
         """The file's bytes are about to have another name."""
         provenance, redactor = self._provenance, self._redactor
         provenance.withdraw(new)
-        if redactor.is_installed(old):
-            return
-        if is_below_git_folder(old) and is_below_git_folder(new):
+        if self._keeps_origin(old, new):
             return
         try:
             data = provenance.read(old)
         except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EFBIG):
+            if error.errno not in _UNREADABLE:
                 return
             if provenance.is_own(old):
                 return
@@ -187,15 +238,11 @@ class OriginGuard:
             )
 
 
-def _files(real: str, status: os.stat_result) -> Iterator[str]:
-    """The regular files at and below a path, each as the rest of its path."""
-    mode = status.st_mode
-    if stat.S_ISREG(mode):
-        yield ""
-    elif stat.S_ISDIR(mode):
-        for folder, _, names in os.walk(real, onerror=_raise):
-            yield from (f"{folder[len(real) :]}/{name}" for name in names)
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def _files(real: str, relative: str) -> Iterator[str]:
+    """All below a folder but folders, each as the rest of its path."""
+    with os.scandir(real + relative) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(real, f"{relative}/{entry.name}")
+            else:
+                yield f"{relative}/{entry.name}"

@@ -117,12 +117,15 @@ class Provenance:
                 self._proposed.clear()
             self._proposed[edit.path] = self._digest(edit.data), claims
 
-    def landed(self, path: str) -> None:
-        """The file has been replaced, by the edit that was proposed last or by one that hides nothing."""
+    def landed(self, path: str, source: str = "") -> None:
+        """The file has been replaced, by the edit that was proposed last or by one that hides nothing.
+
+        With `source`, that file is about to take the name, which is free.
+        """
         with self._lock:
             content, claims = self._proposed.pop(path, (b"", {}))
             with contextlib.suppress(OSError):
-                if claims and self._digest(self.read(path)) == content:
+                if claims and self._digest(self.read(source or path)) == content:
                     self._claims[path] = set(claims)
                     ledger.set_clear(path, {claim for claim, lasts in claims.items() if lasts})
                     return
