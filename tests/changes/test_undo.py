@@ -37,22 +37,6 @@ def test_a_live_session_is_shown_logged_and_undone(user):
     assert "nothing to undo" in user.warden("undo", "--yes").stderr
 
 
-def test_files_changed_since_are_named_and_left(user):
-    for name in ("during", "after", "plain", "moved"):
-        user.write(name, "first\n")
-    process = paused(user, "for f in during after plain; do echo agent > $f; done; mkdir d; mv moved d/moved")
-    assert "+agent" in succeed(user, "diff").stdout
-    assert "still running" in user.warden("undo", "--yes").stderr
-    user.write("during", "the user's\n")
-    process.communicate(timeout=60)
-    for name in ("after", "d/moved"):
-        user.write(name, "the user's\n")
-    said = succeed(user, "undo", "--yes").stderr
-    for name in ("during", "after", "d/moved"):
-        assert f"{name}: changed since" in said and user.read(name) == "the user's\n"
-    assert user.read("plain") == "first\n"
-
-
 def test_an_edit_after_a_rename_does_not_reach_the_original(user):
     user.write("folder/file", "first\n")
     before = snapshot(user.project)

@@ -65,3 +65,33 @@ def snapshot(root, skip=(".git",)):
             with open(entry, "rb") as file:
                 found[entry.name] = ("file", oct(stat.S_IMODE(mode)), file.read())
     return found
+
+
+class Turns:
+    """A live session that runs one script after another in the same shell."""
+
+    def __init__(self, user):
+        shell = 'while IFS= read -rd "" script; do eval "$script"; echo "<ran>"; done'
+        self._process = user.start(WARDEN, "--", "bash", "-ec", shell)
+
+    def run(self, script):
+        self._process.stdin.write(script + "\0")
+        self._process.stdin.flush()
+        printed = ""
+        while (line := self._process.stdout.readline()) != "<ran>\n":
+            assert line, self._process.stderr.read()
+            printed += line
+        return printed
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.communicate(timeout=60)
+
+
+def take_turns(user, *scripts):
+    """One live session. The first script is the program's, the second the user's, and so on."""
+    with Turns(user) as program:
+        for turn, script in enumerate(scripts):
+            (user.outside if turn % 2 else program.run)(script)

@@ -79,7 +79,7 @@ class NewFiles:
 
     def _note_original(self, number: int, step: Step, before: Node) -> None:
         is_moved = self._scratch.startswith(self._session)
-        if before.kind == "folder" or not is_moved:
+        if before.kind == "folder" or not is_moved or self._is_work(step.path, before):
             step.before = with_attributes(before, f"{self._tree.root}/{step.path}")
         if before.kind == "file" and not is_moved:
             status = self._tree.status(step.path)
@@ -129,9 +129,11 @@ class NewFiles:
     def _described(self, number: int, step: Step, new: str) -> Node | None:
         """With a digest and, if it may have to be merged, a copy, as `results` gives a live change."""
         node = look(new)
+        if node and step.before:
+            node = with_attributes(node, new)
         if node and node.size <= MERGEABLE and self._is_work(step.path, node):
             with contextlib.suppress(OSError), open_file(new) as file:
-                data = file.readall()  # type: ignore[attr-defined]
+                data = file.read()
                 node, source = replace(node, digest=digest_of(data)), f"{self._kept}/{number}.result"
                 if step.before and b"\0" not in data:
                     with open(f"{self._session}/{source}", "wb") as copy:

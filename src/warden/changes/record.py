@@ -30,7 +30,6 @@ class Record(Struct, kw_only=True):
     transient: bool = False  # A check's workspace: never listed, and removed if it is left behind.
     staged: int = 0
     landed: int = 0
-    size: int = 0
 
 
 def new_record(

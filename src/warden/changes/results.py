@@ -15,7 +15,7 @@ from warden.changes.change import Node, is_a
 from warden.changes.live_log import Log, Result
 from warden.changes.originals import MERGEABLE, SMALL, Originals
 from warden.changes.spans import Span
-from warden.changes.tree import Stamp, Tree, digest_of, stamp_of
+from warden.changes.tree import Stamp, Tree, digest_of, stamp_of, with_attributes
 from warden.git.paths import git_folder_of
 
 _BYTES_A_SECOND = 5_000_000  # A file that keeps changing is copied no more often than this allows.
@@ -33,6 +33,8 @@ class Results:
 
     def described(self, span: Span, node: Node, status: os.stat_result, *, is_written: bool) -> Node:
         """The result of a change that is just being made."""
+        if is_a(span.before, "file"):
+            node = with_attributes(node, f"{self._root}/{span.path}")
         is_due = self._due.pop(span.id, None) is not None or is_written
         if not is_due or node.kind != "file" or node.size > MERGEABLE or _is_object(span.path):
             return node

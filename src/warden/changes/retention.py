@@ -178,16 +178,12 @@ def _thin(kept: _Kept) -> int:
 
 
 def _rebuildable_originals(record: Record) -> dict[str, str]:
-    """By where each is kept: its rebuildable folder. One that another path needs too is left out."""
-    session, found, needed = store.folder_of(record), {}, set()
-    for change in store.load(record).landed:
-        if change.before and change.before.source:
-            path = f"{session}/{change.before.source}"
-            if folder := rebuildable_folder_of(record.root, change.path):
-                found[path] = folder
-            else:
-                needed.add(path)
-    return {path: folder for path, folder in found.items() if path not in needed}
+    """By where each is kept: its rebuildable folder."""
+    session, changes, found = store.folder_of(record), store.load(record), {}
+    for span in (*changes.spans, *(span for undone in changes.undone for span in undone.spans)):
+        if span.before and span.before.source and (folder := rebuildable_folder_of(record.root, span.path)):
+            found[f"{session}/{span.before.source}"] = folder
+    return found
 
 
 def _some(names: list[str]) -> str:

@@ -172,7 +172,8 @@ class Reversal:
         if result and now and after and result.node.kind == now.node.kind == before.kind == after.kind:
             attributes = dict(before.attributes)
             if result.real != entry.real and entry.real and entry.was:
-                attributes |= with_attributes(entry.was, f"{self._tree.root}/{entry.real}").attributes
+                present = with_attributes(entry.was, f"{self._tree.root}/{entry.real}").attributes
+                attributes |= set(present).difference(after.attributes)
             mode = _mode(now.node, before, after)
             result = replace(
                 result, node=replace(result.node, mode=mode, attributes=tuple(attributes.items()))

@@ -105,11 +105,8 @@ def count(changes: list[Change]) -> int:
 
 def save(record: Record, changes: ChangeSet, folder: str = "") -> None:
     record.staged, record.landed = count(changes.staged), count(changes.landed)
-    nodes = (node for c in (*changes.staged, *changes.landed) for node in (c.before, c.after))
-    data = state.encode(changes)
-    record.size = max(record.size, len(data) + sum(node.size for node in nodes if node and node.source))
     folder = folder or folder_of(record)
-    files.replace(os.path.join(folder, CHANGES), data)
+    state.write(os.path.join(folder, CHANGES), changes)
     state.write(os.path.join(folder, RECORD), record)
 
 

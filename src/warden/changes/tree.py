@@ -205,17 +205,6 @@ def flush(paths: list[str]) -> None:
             os.close(descriptor)
 
 
-def size_of(top: str) -> int:
-    size, folders = 0, [top]
-    for folder in folders:
-        with contextlib.suppress(OSError):
-            for entry in list(os.scandir(folder)):
-                size += entry.stat(follow_symlinks=False).st_size
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-    return size
-
-
 def remove_tree(top: str) -> None:
     """Remove a folder of Warden's own that a program filled, whatever its modes and depth."""
     if not os.path.lexists(top):

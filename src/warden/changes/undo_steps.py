@@ -9,7 +9,7 @@ from warden.base.folders import within
 from warden.changes.arrangement import Arrangement, Entry
 from warden.changes.change import Change, Node, is_a
 from warden.changes.steps import Step
-from warden.changes.tree import Tree, with_attributes
+from warden.changes.tree import Tree
 from warden.changes.versions import Contents, Version
 
 MOVING = ".warden-moving-"  # Not a temporary file's name: what has it is the only copy.
@@ -124,8 +124,6 @@ class Steps:
             self._arriving.append(Step("mkdir", path, None, node))
             self._closing.append(Step("chmod", path, Node("folder", 0o700), node))
             return
-        if was and not node.attributes and was.kind == node.kind == "file":
-            node = replace(node, attributes=with_attributes(was, f"{self._tree.root}/{path}").attributes)
         self._arriving.append(Step("put", path, was, node))
         if node.kind == "file":
             own = SameFile(path, False)
