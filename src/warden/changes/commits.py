@@ -17,7 +17,7 @@ from warden.changes import store
 from warden.changes.change import Change, Node, is_index_write
 from warden.changes.seal import MAX_IN_MEMORY
 from warden.changes.store import ChangeSet, Record, Rejected
-from warden.changes.tree import Tree, chunks, remove_tree
+from warden.changes.tree import Tree, remove_tree
 from warden.git.paths import git_folder_of
 from warden.history.pending import Pending, Work
 from warden.redact.placeholders import holds_placeholder
@@ -39,9 +39,16 @@ def pending(record: Record) -> Pending | None:
     """The session's work in git, for the change set. None if nothing happened."""
     if not os.path.exists(f"{folder(record)}/start"):
         return None
-    from warden.history import landing
+    from warden.history import landing, lfs
 
-    return landing.pending(folder(record)) or None
+    found = landing.pending(folder(record))
+    try:
+        if count := lfs.keep(folder(record), found):
+            found.lines.append(f"new LFS objects: {count:,}")
+    except (WardenError, OSError) as error:
+        problem = f"the program left its git folder damaged: {error}"
+        return Pending(lines=[problem], problem=problem)
+    return found or None
 
 
 def unseen(record: Record, changes: ChangeSet) -> list[str]:
@@ -55,24 +62,24 @@ def unseen(record: Record, changes: ChangeSet) -> list[str]:
             path = os.path.relpath(os.fsdecode(full), record.root)
             try:
                 node = staged[path] if path in staged else real.look(path)
-                if node is None or blob != _id_of(tree if path in staged else real, path, node, blob):
+                if node is None or not _is_stored_as(blob, tree if path in staged else real, path, node):
                     found.add(path)
-            except OSError:
+            except (OSError, WardenError):
                 found.add(path)
     return sorted(found)
 
 
-def _id_of(tree: Tree, path: str, node: Node, like: str) -> str:
+def _is_stored_as(blob: str, tree: Tree, path: str, node: Node) -> bool:
     from warden.git import objects
+    from warden.history.committed import is_large_checkout_of
 
     if node.kind == "link":
-        return objects.id_of("blob", os.fsencode(node.target), like)
-    with tree.open(path) as file:
-        return objects.id_of_pieces("blob", chunks(file), node.size, like)
+        return objects.id_of("blob", os.fsencode(node.target), blob) == blob
+    return is_large_checkout_of(blob, f"{os.path.realpath(tree.root)}/{path}", node.size)
 
 
 def tidy(record: Record) -> None:
-    """All that can land has been packed by `pending`."""
+    """All that can land has been packed or set aside by `pending`."""
     for name in ("own", "lent"):
         remove_tree(f"{folder(record)}/{name}")
 
@@ -99,7 +106,7 @@ def admit(record: Record, commits: Pending | None, sight: "Sight", changes: list
 
     Gives the real bytes for those of the changes that are git's checkout of a masked version.
     """
-    from warden.history import landing
+    from warden.history import landing, lfs
 
     if commits is None:
         return {}
@@ -112,6 +119,7 @@ def admit(record: Record, commits: Pending | None, sight: "Sight", changes: list
     }
     try:
         landing.admit(folder(record), commits, sight)
+        lfs.bring(folder(record), commits)
         found = landing.checked_out(folder(record), commits, sight, written)
     except WardenError as error:
         hint = f"to apply the files without the commits: warden apply {record.id} --no-commits"
