@@ -39,14 +39,14 @@ def test_declining_paging_picking_and_undoing_at_a_terminal(user):
         assert terminal.exit_code() == 0 and snapshot(user.project) == {}
 
         terminal.run("warden apply")
-        for question, answer in [
-            (QUESTION, "pick"),
-            (".envrc  [y/N]", "y"),
-            ("long  [y/N]", "y"),
-            ("skipped  [y/N]", ""),
-            ("apply these", "apply"),
+        for shown, question, answer in [
+            ("", QUESTION, "pick"),
+            ("+true\n  protected: .envrc", ".envrc  [y/N]", "y"),
+            ("paged:+100", "long  [y/N]", "y"),
+            ("", "skipped  [y/N]", ""),
+            ("", "apply these", "apply"),
         ]:
-            terminal.wait_for(question)
+            assert shown in terminal.wait_for(question).rpartition("keep it: pick")[2]
             terminal.answer(answer)
         assert terminal.exit_code() == 0 and snapshot(user.project).keys() == {".envrc", "long"}
 

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from warden.changes.change import Change, Node, is_a, parents
 from warden.changes.examine import Findings, leaves_project
 from warden.changes.folding import folds, is_code
 from warden.changes.hunks import hunks
+from warden.changes.installs import Installs
 from warden.changes.seal import MAX_IN_MEMORY, Show
 from warden.changes.sides import sides, with_renames_joined
 from warden.changes.store import Record
@@ -29,6 +31,8 @@ class Entry(Struct):
 
     line: Line
     paths: list[str]
+    change: Change | None = None  # None for a folded folder.
+    top: str = ""
 
 
 def rendered(lines: Iterable[Line], colour: bool) -> Iterator[str]:
@@ -112,14 +116,24 @@ class Review:
         return change.folder and plain and change.path in around and not self._concern(change)
 
     def entries(self) -> list[Entry]:
-        found = [Entry((_COLOURS[_verb(c)], "  " + _described(c)), [c.path]) for c in self._open]
+        found = [Entry((_COLOURS[_verb(c)], "  " + _described(c)), [c.path], c) for c in self._open]
         for top, changes in self._folded.items():
             what = "git's own files" if git_folder_of(top) else "ignored output"
             line = f"  {'folded':8} {top}/  ({what}: {tally(changes)})"
-            found.append(
-                Entry((PLAIN, line), [change.path for change in changes if not change.folder] or [top])
-            )
+            paths = [change.path for change in changes if not change.folder] or [top]
+            found.append(Entry((PLAIN, line), paths, top=top))
         return found
+
+    def details(self, entry: Entry) -> Iterator[Line]:
+        """What to read before picking it: its difference, and the warnings that concern it."""
+        if entry.change:
+            yield from self._file(entry.change)
+        paths = {*entry.paths, entry.change.moved_from} if entry.change else set(entry.paths)
+        yield from (line for path, line in self._warnings if path in paths)
+        yield from self._code.get(entry.top, [])
+
+    def commits(self) -> list[Line]:
+        return [(CYAN, f"  {line}") for line in self._commits] + self._unseen_lines()
 
     def headline(self) -> str:
         record = self._record
@@ -128,31 +142,48 @@ class Review:
         return f"Session {record.id} ({record.program}, {started}): {counts or 'no file changed'}"
 
     def warnings(self) -> list[Line]:
+        code = [line for lines in self._code.values() for line in lines]
+        return [*self._unseen_lines(), *code, *(line for _, line in self._warnings)]
+
+    def _unseen_lines(self) -> list[Line]:
+        return [(YELLOW, f"  committed with content that is not shown here: {path}") for path in self._unseen]
+
+    @cached_property
+    def _warnings(self) -> list[tuple[str, Line]]:
+        """Each with the path that it concerns."""
         findings = self._findings
-        lines = [(YELLOW, f"  protected: {path}: {why}") for path, why in findings.protected.items()]
-        lines += [
-            (YELLOW, f"  committed with content that is not shown here: {path}") for path in self._unseen
-        ]
+        found = [(path, (YELLOW, f"  protected: {path}: {why}")) for path, why in findings.protected.items()]
         for path, names in findings.dropped.items():
-            lines.append((YELLOW, f"  a hidden value is dropped or replaced: {path}: {names}"))
+            found.append((path, (YELLOW, f"  a hidden value is dropped or replaced: {path}: {names}")))
         by_path = {change.path: change for change in self._all}
-        for change in self._all:
-            if (
-                change.after
-                and change.after.kind == "link"
-                and leaves_project(self._record.root, change, by_path)
-            ):
-                lines.append((YELLOW, f"  link leaves the project: {change.path} -> {change.after.target}"))
-        for top, changes in self._folded.items():
-            code = [change for change in changes if is_code(change)]
-            edited = [change.path for change in code if change.before]
-            lines += [(YELLOW, f"  code edited in ignored output: {path}") for path in edited[:MAX_NAMED]]
-            if rest := len(code) - len(edited[:MAX_NAMED]):
-                hint = f"`warden diff --all {self._record.id}` shows them"
-                lines.append((YELLOW, f"  {plural(rest, 'file')} of code written in {top}/; {hint}"))
-        return lines + [
-            (RED, f"  cannot be applied: {path}: {why}") for path, why in findings.refused.items()
-        ]
+        for path, change in by_path.items():
+            after = change.after
+            if after and after.kind == "link" and leaves_project(self._record.root, change, by_path):
+                found.append((path, (YELLOW, f"  link leaves the project: {path} -> {after.target}")))
+        for path, why in findings.refused.items():
+            found.append((path, (RED, f"  cannot be applied: {path}: {why}")))
+        return found
+
+    @cached_property
+    def _code(self) -> dict[str, list[Line]]:
+        """For each folded folder, what is said of the code in it."""
+        installs = Installs(self._record, self._all, staged=self._staged)
+        return {top: self._code_in(top, changes, installs) for top, changes in self._folded.items()}
+
+    def _code_in(self, top: str, changes: list[Change], installs: Installs) -> list[Line]:
+        # A package that replaces code comes first, since that is what a forged install would do.
+        code = sorted(filter(is_code, changes), key=lambda change: change.before is None)
+        authors = [(change.path, *installs.author(change)) for change in code]
+        lines = []
+        if packages := list(dict.fromkeys(package for _, _, package in authors if package)):
+            more = f" and {len(packages) - MAX_NAMED:,} more" if packages[MAX_NAMED:] else ""
+            lines.append((PLAIN, f"  installed in {top}/: {', '.join(packages[:MAX_NAMED])}{more}"))
+        edited = [path for path, author, _ in authors if author == "hand"][:MAX_NAMED]
+        lines += [(YELLOW, f"  code edited in ignored output: {path}") for path in edited]
+        if rest := sum(author != "tool" for _, author, _ in authors) - len(edited):
+            hint = f"`warden diff --all {self._record.id}` shows them"
+            lines.append((YELLOW, f"  {plural(rest, 'file')} of code written in {top}/; {hint}"))
+        return lines
 
     def verdict(self) -> list[Line]:
         return [(BOLD, line) for line in self._record.verdict]
@@ -167,10 +198,13 @@ class Review:
     def lines(self) -> Iterator[Line]:
         yield from self.summary()
         for change in self._open:
-            if is_a(change.before, "file") or is_a(change.after, "file"):
-                yield PLAIN, ""
-                yield BOLD, _described(change)
-                yield from self._difference(change)
+            yield from self._file(change)
+
+    def _file(self, change: Change) -> Iterator[Line]:
+        if is_a(change.before, "file") or is_a(change.after, "file"):
+            yield PLAIN, ""
+            yield BOLD, _described(change)
+            yield from self._difference(change)
 
     def _difference(self, change: Change) -> Iterator[Line]:
         sizes = [node.size if node else 0 for node in (change.before, change.after)]

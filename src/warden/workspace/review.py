@@ -1,6 +1,6 @@
 """Where an ended session is shown to the person, and applied if they say so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from warden.base import folders
 from warden.base.messages import say
@@ -9,7 +9,7 @@ from warden.changes.apply import Applied, apply, listed, pick, without
 from warden.changes.change import Change, is_a, vendored
 from warden.changes.examine import Examiner
 from warden.changes.net import net
-from warden.changes.review import PLAIN, Review, plural, tally
+from warden.changes.review import PLAIN, Line, Review, plural, tally
 from warden.changes.screen import Screen, terminal
 from warden.changes.sides import with_renames_joined
 from warden.changes.store import Record, Rejected
@@ -88,15 +88,16 @@ class SessionReview:
     def _picked(
         self, screen: Screen, review: Review, offered: list[Change], with_commits: bool
     ) -> tuple[list[Change], bool]:
-        def wants(what: str) -> bool:
+        def wants(what: str, details: Iterable[Line]) -> bool:
+            screen.page(details)
             return screen.ask(f"{what}  [y/N] ").lower() in ("y", "yes")
 
-        entries = [(entry, wants(entry.line[1])) for entry in review.entries()]
+        entries = [(entry, wants(entry.line[1], review.details(entry))) for entry in review.entries()]
         chosen = pick(offered, (path for entry, wanted in entries if wanted for path in entry.paths))
         # A yes to a folder's own line is not a yes to a file in it.
         declined = {path for entry, wanted in entries if not wanted for path in entry.paths}
         declined -= {change.path for change in offered if change.folder and not change.before}
-        return without(chosen, declined), with_commits and wants("  the commits")
+        return without(chosen, declined), with_commits and wants("  the commits", review.commits())
 
     def _limited(self, only: list[str] | None, no_commits: bool = False) -> tuple[list[Change], bool]:
         staged = self.changes.staged
