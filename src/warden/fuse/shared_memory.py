@@ -43,6 +43,8 @@ class SharedMemory:
 
     def admit_reader(self, node: Node, descriptor: int, status: os.stat_result) -> None:
         """Return only if the file may be opened. `descriptor` is read-only."""
+        if node.cached and node.cached[0] == node.signature and not is_lock_table(node):
+            return  # Nothing has been written to it since it was last admitted.
         if _may_be_shared(descriptor, fcntl.F_RDLCK):
             self._admit(node, descriptor, status, may_map=False)
 
@@ -133,7 +135,8 @@ class SharedMemory:
 def _may_be_shared(descriptor: int, lease: int) -> bool:
     """False if a lease shows that nobody else has the file open: for writing, with F_RDLCK, or at all.
 
-    A mapping counts as an open. There is no lease on another user's file, nor on some file systems.
+    A mapping counts as an open. There is no lease on another user's file, nor on some file systems. For as
+    long as it lasts, somebody else's open waits, or with O_NONBLOCK fails.
     """
     # If somebody opens the file meanwhile the kernel sends a signal, and the usual SIGIO would end Warden.
     _fcntl(descriptor, fcntl.F_SETSIG, _IGNORED)
