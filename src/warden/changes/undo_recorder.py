@@ -1,46 +1,24 @@
-"""Follows a live session's changes, and keeps each original just before the first real change to it."""
+"""Records a live session for undo: its checkpoints, its pauses, and which change must wait for what."""
 
 import contextlib
 import os
-import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Literal
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from warden.base.errors import WardenError
-from warden.changes import branches, originals, store
-from warden.changes.change import Node, is_a, node_of
+from warden.changes import store
 from warden.changes.layout import unconcluded_folder
-from warden.changes.live_log import Begun, Ended, Kept, Log, Outside, Ref, Result
+from warden.changes.live_log import Ended, Log
 from warden.changes.originals import Originals
 from warden.changes.pausing import Listener
-from warden.changes.rebuildable import rebuildable_folder_of
-from warden.changes.results import Results
-from warden.changes.spans import Checkpoint, Ranges, Span
+from warden.changes.spans import Checkpoint
 from warden.changes.store import Record
-from warden.changes.tree import Stamp, Tree, stamp_of, with_attributes
-from warden.git.paths import git_folder_of
+from warden.changes.tracker import EVERYTHING, Job, Tracker
 
-Job = Callable[[], None]
 PAUSE = 2.0  # Seconds with no change, which end a checkpoint unless the user's prompts do.
 _LAST_CHANGE = 0.5  # Seconds for a change that is under way to end. One that failed never does.
-_EVERYTHING = 1 << 63
-
-
-class _File(Struct, gc=False):
-    """A path's latest span, and what is needed to go on with it."""
-
-    span: Span
-    stamp: Stamp | None  # As the program left it.
-    is_first: bool  # No span leads up to it.
-    is_precious: bool  # Not something that a tool can make again.
-    holds: int  # The span whose original is, perhaps edited, under this name now.
-    is_written: bool = False  # The change under way is to its content.
 
 
 class UndoRecorder:
@@ -52,12 +30,8 @@ class UndoRecorder:
         self._prefix = record.root + "/"
         self._lock = threading.RLock()
         self._running = -1
-        self._parts: tuple[Log, Originals, Results] | None = None
-        self._files: dict[str, _File] = {}
-        self._linked: dict[int, list[Span]] = {}  # By inode: originals that the program may still reach.
+        self._tracker: Tracker | None = None
         self._jobs: dict[str, Job] = {}  # By path: what must be finished before it changes.
-        self._moving: dict[str, Callable[[], None]] = {}  # By new path: what is left to note of a rename.
-        self._ids = 0
         self._changed_at = 0.0  # Zero while the open checkpoint is empty.
         self._knows_prompts = False
         self._going = threading.Event()
@@ -68,39 +42,30 @@ class UndoRecorder:
         self,
         path: str,
         start: int = 0,
-        end: int = _EVERYTHING,
+        end: int = EVERYTHING,
         status: os.stat_result | None = None,
         *,
         may_wait: bool = False,
     ) -> Job | None:
-        return self._prepare((path,), partial(self._writing, path, start, end, status), may_wait)
+        return self._prepare(
+            (path,), lambda tracker: tracker.writing(path, start, end, status, may_wait), may_wait
+        )
 
     def before_remove(self, path: str, *, may_wait: bool = False) -> Job | None:
-        return self._prepare((path,), partial(self._removing, path), may_wait)
+        return self._prepare((path,), lambda tracker: tracker.removing(path, may_wait), may_wait)
 
     def before_rename(self, old: str, new: str, *, may_wait: bool = False) -> Job | None:
-        return self._prepare((old, new), partial(self._renaming, old, new), may_wait)
+        return self._prepare((old, new), lambda tracker: tracker.renaming(old, new, may_wait), may_wait)
 
     def after(self, path: str, status: os.stat_result | None = None) -> None:
         with self._lock, contextlib.suppress(OSError):
-            if self._parts is None:
-                return
-            if finish := self._moving.pop(path, None):
-                finish()
-            if not path.startswith(self._prefix):
-                self._note_refs(path, is_after=True)
-            elif (file := self._files.get(path[len(self._prefix) :])) and file.span.id in self._parts[
-                0
-            ].begun:
-                self._note_result(file, status or _status(path))
+            if self._tracker:
+                self._tracker.after(path, status)
 
     def closed(self, path: str) -> None:
         with self._lock, contextlib.suppress(OSError):
-            if self._parts and (file := self._files.get(path.removeprefix(self._prefix))):
-                log, _, results = self._parts
-                if file.span.id in log.begun and log.is_result(file.span.id, status := _status(path)):
-                    self._note_result(file, status)
-                results.closed(file.span)
+            if self._tracker:
+                self._tracker.closed(path)
 
     def note_prompt(self) -> None:
         self._knows_prompts = True
@@ -108,9 +73,9 @@ class UndoRecorder:
 
     def end_checkpoint(self, cause: Literal["prompt", "pause", "undo"]) -> None:
         with self._lock:
-            if self._parts and self._changed_at:
+            if self._tracker and self._changed_at:
                 self._changed_at = 0.0
-                self._parts[0].note(Ended(Checkpoint(self._parts[0].time, cause)))
+                self._tracker.log.note(Ended(Checkpoint(self._tracker.log.time, cause)))
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator[None]:
@@ -121,11 +86,11 @@ class UndoRecorder:
                 with contextlib.suppress(OSError):
                     job()
             with self._lock:
-                log, _, results = self._open()
-            while log.begun and time.time() - log.time < _LAST_CHANGE:
+                tracker = self._open()
+            while tracker.log.begun and time.time() - tracker.log.time < _LAST_CHANGE:
                 time.sleep(0.01)
             self.end_checkpoint("undo")
-            results.catch_up()
+            tracker.results.catch_up()
             yield
         finally:
             self._going.set()
@@ -136,15 +101,15 @@ class UndoRecorder:
         if self._listener:
             self._listener.close()
         with self._lock:
-            parts, self._parts = self._parts, None
-        if parts is not None:
-            parts[2].close()
-            parts[0].close()
+            tracker, self._tracker = self._tracker, None
+        if tracker is not None:
+            tracker.results.close()
+            tracker.log.close()
             self._record.exit_code = exit_code
-            conclude_own(self._record, parts[0], self._note, self._running)
+            conclude_own(self._record, tracker.log, self._note, self._running)
 
-    def _open(self) -> tuple[Log, Originals, Results]:
-        if self._parts is None:
+    def _open(self) -> Tracker:
+        if self._tracker is None:
             record, folder = self._record, store.folder_of(self._record)
             if self._running < 0:
                 self._running = store.begin(record)
@@ -152,11 +117,11 @@ class UndoRecorder:
             os.makedirs(f"{unconcluded_folder(record.project)}/{record.id}", 0o700, exist_ok=True)
             log = Log(folder)
             self._listener = Listener(folder, self._paused)
-            self._parts = log, kept, Results(record.root, log, kept, self._lock)
-        return self._parts
+            self._tracker = Tracker(record.root, log, kept, self._lock)
+        return self._tracker
 
     def _prepare(
-        self, paths: tuple[str, ...], keep: Callable[[bool], Job | None], may_wait: bool
+        self, paths: tuple[str, ...], keep: Callable[[Tracker], Job | None], may_wait: bool
     ) -> Job | None:
         """`keep` gives slow work that must be done first, unless it is told to do that itself."""
         if not self._going.is_set():
@@ -173,9 +138,8 @@ class UndoRecorder:
                 now = time.monotonic()
                 if now - self._changed_at > PAUSE and not self._knows_prompts:
                     self.end_checkpoint("pause")
-                self._open()
-                self._changed_at = now
-                work = keep(may_wait)
+                tracker, self._changed_at = self._open(), now
+                work = keep(tracker)
                 return work and self._job(paths, work)
         except OSError as error:
             self._refuse(paths[0], error)
@@ -210,229 +174,3 @@ class UndoRecorder:
         message = f"refused a change to {name}: its original could not be saved ({error.strerror})"
         with contextlib.suppress(WardenError):  # The log may be on the same full disk.
             self._note("unsaved", message=message, hint="`warden clean` frees space")
-
-    def _writing(
-        self, path: str, start: int, end: int, status: os.stat_result | None, may_wait: bool
-    ) -> Job | None:
-        status = status or (_status(path) if path else None)
-        if status and (sharing := self._linked.get(status.st_ino)):
-            if may_wait:
-                return partial(self._unshare, status.st_ino, list(sharing))
-            self._unshare(status.st_ino, list(sharing))
-        if not path.startswith(self._prefix):
-            if path:
-                self._outside(path, "write")
-            return None
-        file = self._file(path, status)
-        ranges = originals.missing(file.span, start, end, is_first=file.is_first)
-        if ranges and (job := self._copy(file, ranges, may_wait)):
-            return job
-        self._begin(file, is_written=start < end)
-        return None
-
-    def _removing(self, path: str, may_wait: bool) -> Job | None:
-        if not path.startswith(self._prefix):
-            self._outside(path, "delete")
-            return None
-        status = _status(path)
-        file = self._file(path, status, whole=True)
-        if job := self._keep_whole(file, status, may_wait, stays=False):
-            return job
-        self._begin(file, is_written=True)
-        file.holds = -1
-        return None
-
-    def _renaming(self, old: str, new: str, may_wait: bool) -> Job | None:
-        status = _status(old)
-        is_inside = old.startswith(self._prefix) and new.startswith(self._prefix)
-        if status and stat.S_ISDIR(status.st_mode):
-            if is_inside:
-                self._moving_folder(old, new, status)
-            else:
-                self._moving_across(old, new)
-            return None
-        if not is_inside:
-            return self._removing(old, may_wait) or self._removing(new, may_wait)
-        replaced = _status(new)
-        leaving, arriving = self._file(old, status, whole=True), self._file(new, replaced, whole=True)
-        if job := self._keep_whole(leaving, status, may_wait, stays=True) or self._keep_whole(
-            arriving, replaced, may_wait, stays=False
-        ):
-            return job
-        self._begin(leaving, is_written=True)
-        self._begin(arriving, is_written=True)
-
-        def finish() -> None:
-            arriving.holds, leaving.holds = leaving.holds, -1
-            if arriving.holds >= 0:
-                arriving.span.origin = -1 if arriving.holds == arriving.span.id else arriving.holds
-                self._open()[0].note(Kept(arriving.span))
-
-        self._moving[new] = finish
-        return None
-
-    def _moving_folder(self, old: str, new: str, status: os.stat_result) -> None:
-        """One span, whatever the folder holds. Every other span ends, so that each is on one side of it."""
-        log = self._open()[0]
-        replaced = self._file(new, there) if (there := _status(new)) else None
-        if replaced:
-            self._begin(replaced, is_written=True)
-        node = node_of(status, old)
-        span = Span(self._next_id(), len(log.checkpoints), new[len(self._prefix) :], node, node)
-        span.moved_from, span.inode = old[len(self._prefix) :], status.st_ino
-        log.write(Kept(span), Begun(span.id, time.time_ns()))
-
-        def finish() -> None:
-            log.note(*([Result(replaced.span.id, None)] if replaced else []), Result(span.id, node))
-            self._files = {}
-
-        self._moving[new] = finish
-
-    def _moving_across(self, old: str, new: str) -> None:
-        """A folder leaves the project or enters it, so each of its files is removed or made."""
-        if not (old.startswith(self._prefix) or new.startswith(self._prefix)):
-            self._outside(old, "delete")
-            self._outside(new, "write")
-            return
-        below = [f"{top}/{name}"[len(old) :] for top, inner, names in os.walk(old) for name in inner + names]
-        paths = [side + suffix for suffix in ("", *below) for side in (old, new)]
-        for path in paths:
-            self._removing(path, False)
-
-        def finish() -> None:
-            for path in paths:
-                self.after(path)
-
-        self._moving[new] = finish
-        return
-
-    def _outside(self, path: str, change: Literal["write", "delete"]) -> None:
-        log = self._open()[0]
-        self._note_refs(path, is_after=False)
-        if log.outside.get(path) != change:
-            log.write(Outside(path, change))
-
-    def _note_refs(self, path: str, *, is_after: bool) -> None:
-        log = self._open()[0]
-        for ref, value in branches.refs_at(self._record.root, path).items():
-            if (ref in log.refs[False]) == is_after:
-                log.write(Ref(ref, value, is_after))
-
-    def _next_id(self) -> int:
-        self._ids += 1
-        return self._ids
-
-    def _file(self, path: str, status: os.stat_result | None, *, whole: bool = False) -> _File:
-        """The path's open span. A new one begins after a checkpoint, or if someone else has changed it."""
-        log, _, results = self._open()
-        relative, stamp = path[len(self._prefix) :], status and stamp_of(status)
-        self._moving.pop(path, None)  # Of a rename that failed.
-        last = self._files.get(relative)
-        if last and last.stamp != stamp and log.is_result(last.span.id, status):
-            self._note_result(last, status)
-        follows = last is not None and last.stamp == stamp
-        if last and follows:
-            span = last.span
-            # Blocks alone are no original once the rest of the file is gone.
-            is_partial = whole and span.kept is not None and span.id in log.made
-            if span.checkpoint == len(log.checkpoints) and span.id in log.spans and not is_partial:
-                return last
-            results.superseded(span)
-        node = status and node_of(status, path)
-        is_precious = not rebuildable_folder_of(self._record.root, relative)
-        if node and node.kind == "special":
-            node = None
-        elif node and is_precious:
-            node = with_attributes(node, path)
-        span = Span(self._next_id(), len(log.checkpoints), relative, node, node)
-        if status and is_a(node, "file"):
-            span.kept, span.inode = [], status.st_ino
-        is_first = not (last and follows and last.span.id in log.made)
-        file = self._files[relative] = _File(span, stamp, is_first, is_precious, span.id if node else -1)
-        return file
-
-    def _begin(self, file: _File, *, is_written: bool) -> None:
-        log, begun = self._open()[0], Begun(file.span.id, time.time_ns())
-        file.is_written = is_written or (file.is_written and file.span.id in log.begun)
-        if file.span.id in log.spans:
-            log.write(begun)
-        else:
-            log.write(Kept(file.span), begun)
-
-    def _note_result(self, file: _File, status: os.stat_result | None) -> None:
-        log, kept, results = self._open()
-        span, path = file.span, self._prefix + file.span.path
-        is_untouched = status and span.id not in log.made and stamp_of(status) == file.stamp
-        if is_untouched and span in self._linked.get(span.inode, ()):  # It was not removed after all.
-            self._linked[span.inode].remove(span)
-            kept.drop(originals.source_of(span))
-            del log.begun[span.id], self._files[span.path]
-            return
-        node: Node | None = status and node_of(status, path)
-        file.stamp = status and stamp_of(status)
-        if node and span.after and not file.is_written:
-            node = replace(node, source=span.after.source, digest=span.after.digest)
-        if status and node and file.is_precious:
-            node = results.described(span, node, status, is_written=file.is_written)
-        log.note(Result(span.id, node))
-        if span.id not in log.spans:
-            del self._files[span.path]
-
-    def _keep_whole(
-        self, file: _File, status: os.stat_result | None, may_wait: bool, *, stays: bool
-    ) -> Job | None:
-        """If the file `stays` in the project under another name, a link would show in its link count."""
-        log, kept, _ = self._open()
-        span = file.span
-        if status is None or span.before is None or span.kept is None:
-            return None
-        is_cheap = file.is_precious and status.st_size <= originals.MERGEABLE and status.st_nlink == 1
-        if not (stays and is_cheap) and not span.kept:
-            with Tree(self._record.root) as tree:
-                is_linked = kept.link(span, *tree.at(span.path))
-            if is_linked:
-                self._linked.setdefault(status.st_ino, []).append(span)
-                if span.id in log.spans:
-                    log.write(Kept(span))
-                return None
-        return self._copy(file, originals.missing(span, 0, _EVERYTHING, is_first=True), may_wait)
-
-    def _copy(self, file: _File, ranges: Ranges, may_wait: bool) -> Job | None:
-        """The copy and its record reach the disk before the change can. Git does without that, too."""
-        log, kept, _ = self._open()
-        span = file.span
-        durable = file.is_precious and git_folder_of(span.path) is None
-        with Tree(self._record.root) as tree:
-            source = tree.open(span.path)
-
-        def copy() -> None:
-            with source:
-                before, ranges_kept = kept.copy(span, source, ranges, durable=durable)
-            with self._lock:
-                span.before, span.kept = before, ranges_kept
-                log.write(Kept(span))
-                descriptor = log.descriptor() if durable else -1
-            if durable:
-                with open(descriptor, "ab"):
-                    os.fsync(descriptor)
-
-        if may_wait and (durable or sum(end - start for start, end in ranges) > originals.MERGEABLE):
-            return copy
-        copy()
-        return None
-
-    def _unshare(self, inode: int, spans: list[Span]) -> None:
-        """The program can reach an original by another name or by a descriptor, and is about to alter it."""
-        kept = self._open()[1]
-        for span in spans:
-            kept.unshare(originals.source_of(span))
-        with self._lock:
-            if left := [span for span in self._linked.pop(inode, ()) if span not in spans]:
-                self._linked[inode] = left
-
-
-def _status(path: str) -> os.stat_result | None:
-    try:
-        return os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
