@@ -64,7 +64,7 @@ class NewFiles:
         elif step.do == "put" and step.after:
             new = f"{self._scratch}/new-{number}"
             if step.after.kind == "link":
-                os.symlink(step.after.target, new)
+                self._make_link(step, step.after, new, contents.get(step.path))
             else:
                 self._make(step, step.after, new, contents.get(step.path))
             if is_a(step.before, "file"):
@@ -93,6 +93,14 @@ class NewFiles:
         source = f"{self._session}/{node.source}"
         os.utime(source, ns=(timed.mtime, timed.mtime), follow_symlinks=False)
         return replace(timed, mtime=os.lstat(source).st_mtime_ns)
+
+    def _make_link(self, step: Step, node: Node, new: str, content: Content | None) -> None:
+        if isinstance(content, Version) and content.kept_file:
+            with contextlib.suppress(OSError):
+                os.link(content.kept_file, new, follow_symlinks=False)
+                step.lent = os.path.relpath(content.kept_file, self._session)
+                return
+        os.symlink(node.target, new)
 
     def _make(self, step: Step, wanted: Node, new: str, content: Content | None) -> None:
         node, source = self._timed(step.path, wanted), f"{self._session}/{wanted.source}"

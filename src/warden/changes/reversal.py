@@ -5,6 +5,7 @@ are merged, and on a conflict the file stays as it is.
 """
 
 import os
+import stat
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from warden.git.paths import git_folder_of
 
 CHANGED = "changed since"
 NOT_KEPT = "its original is no longer kept"
+_GONE = "moved or deleted since"
 UNSAID = ""  # As a reason: it stays, and nobody would ask why.
 
 
@@ -104,6 +106,8 @@ class Reversal:
             self._carry(arrival, span)
         if origin := self._spans.get(span.origin):
             self._carry(span, origin)
+            if entry.now is None and self._was_only_renamed(span, origin):
+                raise _Conflict(_GONE)
         if carried := self._carried.get(span.id):
             if entry.now:
                 raise _Conflict(CHANGED)
@@ -116,6 +120,13 @@ class Reversal:
             entry.name = path.rpartition("/")[2]
         entry.now = result
         entry.spans.append(span)
+
+    def _was_only_renamed(self, arrival: Span, origin: Span) -> bool:
+        """Whoever deletes such a file has deleted the original, unless that is back already."""
+        before, after = origin.before, arrival.after
+        if origin.after or not (before and after and self._contents.are_alike(before, after)):
+            return False
+        return origin.id in self.undone or not self.arrangement.at(self._redirected(origin.path)).now
 
     def _carry(self, arrival: Span, origin: Span) -> None:
         """A renamed file goes back to its old name with the edits that someone else has made to it."""
@@ -155,7 +166,7 @@ class Reversal:
             if now and after and (now.node.mode != after.mode or not is_as_left) and after.kind != "folder":
                 raise _Conflict(CHANGED)
             return None if is_as_left else now
-        if first is last and first.keeps_content:
+        if first is last and first.keeps_content and after and before.attributes == after.attributes:
             result = now
             if now and base:
                 entry.programs = replace(base, node=before)
@@ -191,7 +202,7 @@ class Reversal:
     def _merged(self, entry: Entry, span: Span, base: Version | None, path: str) -> Version:
         now = entry.now
         if now is None:
-            raise _Conflict("moved or deleted since")
+            raise _Conflict(_GONE)
         original = self._original(span, base) if base or span.kept is None else None
         if original is None or original.node.kind != now.node.kind:
             raise _Conflict(CHANGED)
@@ -209,9 +220,11 @@ class Reversal:
 
     def _original(self, span: Span, result: Version | None) -> Version | None:
         before = span.before
-        if before is None or before.kind != "file":
-            return Version(before) if before else None
+        if before is None:
+            return None
         source = f"{self._session}/{before.source}"
+        if before.kind != "file":  # A symlink is kept as a file only if it had several names.
+            return versions.whole(before, source, span.inode) if before.source else Version(before)
         try:
             status = os.lstat(source) if span.kept != [] else None
         except FileNotFoundError:
@@ -222,7 +235,9 @@ class Reversal:
             if result is None:
                 raise _Conflict(CHANGED)
             return versions.patched(result, before, source, span.kept, span.inode)
-        if status and status.st_size != before.size:  # It is a hard link, and was edited under another name.
+        if status and status.st_nlink > 1:  # What has been done under its other names holds for this one too.
+            before = replace(before, mode=stat.S_IMODE(status.st_mode))
+        if status and status.st_size != before.size:
             before = replace(before, size=status.st_size, mtime=status.st_mtime_ns, digest="")
         return versions.whole(before, source, span.inode)
 

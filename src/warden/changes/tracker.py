@@ -228,6 +228,9 @@ class Tracker:
     ) -> Job | None:
         """If the file `stays` in the project under another name, a link would show in its link count."""
         span = file.span
+        if status and status.st_nlink > 1 and span.before and span.before.target and span.id not in self.log.made:
+            with Tree(self._root) as tree:  # Otherwise its target is all that there is to keep.
+                self._kept.link(span, *tree.at(span.path))
         if status is None or span.before is None or span.kept is None:
             return None
         is_cheap = file.is_precious and status.st_size <= originals.MERGEABLE and status.st_nlink == 1

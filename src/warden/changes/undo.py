@@ -177,7 +177,7 @@ def _as_spans(kept: str, steps: list[Step]) -> Iterator[Span]:
         elif step.do in ("chmod", "touch"):
             yield Span(id, 0, step.path, before, step.after, kept=[])
         else:
-            if before and before.kind == "file":
+            if before and before.kind != "folder":
                 before = replace(before, source=f"{kept}/{id}")
             yield Span(id, 0, step.path, before, step.after, inode=step.inode)
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from warden.base.folders import within
 from warden.changes.arrangement import Arrangement, Entry
-from warden.changes.change import Change, Node, is_a
+from warden.changes.change import Change, Node, is_a, look
 from warden.changes.steps import Step
-from warden.changes.tree import Tree
+from warden.changes.tree import Tree, with_attributes
 from warden.changes.versions import Contents, Version
 
 MOVING = ".warden-moving-"  # Not a temporary file's name: what has it is the only copy.
@@ -30,6 +30,7 @@ class Steps:
         self._token = os.urandom(4).hex()
         self._leaving: dict[str, Step] = {}
         self._arriving: list[Step] = []
+        self._touching: list[Step] = []
         self._closing: list[Step] = []
         self._opening: dict[str, Step] = {}
         self._moved: dict[str, str] = {}
@@ -52,7 +53,7 @@ class Steps:
         leaving = [self._leaving[path] for path in sorted(self._leaving, reverse=True)]
         opening = [self._opening[path] for path in sorted(self._opening)]
         closing = sorted(self._closing, key=lambda step: step.path, reverse=True)
-        self.all = [*opening, *leaving, *self._arriving, *closing]
+        self.all = [*opening, *leaving, *self._arriving, *self._touching, *closing]
 
     def _visit(self, path: str, entry: Entry, folder: Entry) -> None:
         now, was, real = entry.now, entry.was, entry.real
@@ -88,8 +89,9 @@ class Steps:
         status = self._tree.status(real)
         if was.kind != "file":
             return True
-        is_same_file = status is not None and status.st_ino == version.inode
-        return is_same_file and self._contents.are_equal(version, Entry("", False, real, was).now or version)
+        present = with_attributes(was, f"{self._tree.root}/{real}").attributes
+        is_same_file = status and status.st_ino == version.inode and set(node.attributes) <= set(present)
+        return bool(is_same_file) and self._contents.are_equal(version, Entry("", False, real, was).now or version)
 
     def _keep(self, real: str, path: str, was: Node, node: Node, stays: bool) -> None:
         if not stays:
@@ -125,10 +127,18 @@ class Steps:
             self._closing.append(Step("chmod", path, Node("folder", 0o700), node))
             return
         self._arriving.append(Step("put", path, was, node))
-        if node.kind == "file":
-            own = SameFile(path, False)
-            first = self._names.setdefault(_identity(version), own) if version.inode else own
-            self.sources[path] = version if first is own else first
+        own = SameFile(path, False)
+        is_linkable = version.inode and node.kind == "file"
+        first = self._names.setdefault(_identity(version), own) if is_linkable else own
+        self.sources[path] = version if first is own else first
+        if is_linkable and first is own and version.kept_file and os.lstat(version.kept_file).st_nlink > 1:
+            self._adjust_shared(path, node, look(version.kept_file) or node)
+
+    def _adjust_shared(self, path: str, node: Node, kept: Node) -> None:
+        """An original with other names may be in the project too, so it changes only once it is in place."""
+        self._touching.append(Step("touch", path, kept, kept))
+        if kept.mode != node.mode:
+            self._closing.append(Step("chmod", path, kept, replace(kept, mode=node.mode)))
 
     def _open_folders(self, entries: list[tuple[str, Entry, Entry]]) -> None:
         """A folder is its owner's to write in until all else is done."""
@@ -155,7 +165,7 @@ class Steps:
             if path != old and path in self._leaving:
                 continue
             if node and node.kind == "file":
-                self._arriving.append(Step("touch", new + path[len(old) :], node, node))
+                self._touching.append(Step("touch", new + path[len(old) :], node, node))
             elif is_a(node, "folder") and not within(new, path):
                 paths += (f"{path}/{name}" for name in self._tree.names(path))
 
