@@ -82,6 +82,8 @@ def _marked(blank: bytes, seed: bytes) -> bytes | None:
 
 
 def _vendors_key(value: bytes, seed: bytes) -> bytes | None:
+    if not value.startswith(shapes.STARTS):
+        return None
     rows = [(prefix, re.compile(rest)) for prefix, rest, _ in shapes.PREFIXES if value.startswith(prefix)]
     for prefix, pattern in rows:
         rest = value[len(prefix) :]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from msgspec import Struct
 
@@ -43,7 +44,12 @@ PLACES = (
     Place("URL password", rb"jdbc:oracle:|sqlplus ", rb"(?:jdbc:oracle:\w+:|sqlplus )\w+/([^\s@]{1,200})@"),
     Place("webhook", rb"hook(?:s?/|s\.[a-z]{1,20}\.com/)", rb"hook[\w./@-]{0,200}/([\w-]{20,})", _WEAK),
     Place("Telegram token", rb"\d:AA", rb"\d{8}:(AA[\w-]{33})", _WEAK, before=7),
-    Place("Discord token", _DIGITS * 2, rb"(?<!\w)[\w-]{24,28}\.[\w-]{6}\.([\w-]{27,40})", _WEAK),
+    Place(
+        "Discord token",
+        _DIGITS * 2 + rb"[\w-]{16,20}\.",
+        rb"(?<!\w)[\w-]{24,28}\.[\w-]{6}\.([\w-]{27,40})",
+        _WEAK,
+    ),
     Place("bearer token", rb"(?:Bearer|Basic) [\w.~+/=-]{16}", rb"\w+ ([\w.~+/=-]{16,})", _WEAK),
     Place("signing key", _SIGN, rb"%s(?:\{[^{}]{0,200}\}|[\w.]{1,60}), ?%s" % (_SIGN, _STRING)),
     Place(
@@ -91,12 +97,17 @@ def _token(data: bytes, dot: int) -> Iterator[Finding]:
         yield Finding(*token.span(), "JSON Web Token", example=bool(re.search(EXAMPLE_JWT, token[0])))
 
 
+@cache
+def _hints() -> list[tuple[Place, re.Pattern[bytes]]]:
+    return [(place, re.compile(place.hint)) for place in PLACES]
+
+
 def read(data: bytes, at: int) -> Iterator[Finding]:
     """The secrets of the places whose hint is at `at`."""
     if data.startswith(b".eyJ", at):
         yield from _token(data, at)
-    for place in PLACES:
-        if not re.compile(place.hint).match(data, at):
+    for place, hint in _hints():
+        if not hint.match(data, at):
             continue
         pattern = re.compile(place.pattern)
         if place.before:

@@ -57,7 +57,7 @@ def short(seed: bytes, length: int) -> bytes:
     word = WORD + b"~"
     if length < len(word) + 2:
         word, letters = SHORT_WORD, letters + letters[10:].upper()
-    return (word + bytes(letters[byte % len(letters)] for byte in seed))[:length]
+    return (word + bytes(letters[byte % len(letters)] for byte in seed[:length]))[:length]
 
 
 def _is_chance(data: bytes, found: re.Match[bytes]) -> bool:

@@ -71,6 +71,7 @@ SHAPES = (
     ("xAI key", "xai-", ALNUM + "{70,}"),
 )
 PREFIXES = [(prefix.encode(), rest.encode(), name) for name, all, rest in SHAPES for prefix in all.split()]
+STARTS = tuple(prefix for prefix, _, _ in PREFIXES)
 EXAMPLE = rb"(?i:example|x{8}|your.?(?:key|token|api))|0{12}"
 
 
@@ -82,7 +83,7 @@ def any_shape() -> bytes:
 
 def any_start() -> bytes:
     """A looser `any_shape`, which costs RE2 far less beside other patterns."""
-    return any_of(prefix for prefix, _, _ in PREFIXES) + rb"[\w./+=-]{16}"
+    return any_of(STARTS) + rb"[\w./+=-]{16}"
 
 
 def _starts_word(data: bytes, start: int) -> bool:

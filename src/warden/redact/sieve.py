@@ -8,6 +8,8 @@ from typing import Any
 WORTH_COMPILING = 128 * 1024  # Bytes. Searching this much the slow way costs about what compiling does.
 WORTH_RENEWING = 200 << 20  # Bytes. Searching this much for one needle costs about what RE2's warm-up does.
 SLOW_CALL = 2048  # What a slow search costs even for no bytes at all.
+LONGEST = 2048  # Bytes that a pattern can need to match.
+CLOSE = 32  # After this many matches, each within as many bytes of the last, `spans` takes long strides.
 
 
 def any_of(needles: Iterable[bytes]) -> bytes:
@@ -55,8 +57,17 @@ class Sieve:
         if self._compiled is None and not self._is_worth_compiling(data):
             return [(0, len(data))]
         spans = [(0, 0)] if self._needles and self._has_needle(data) else []
-        for found in self._compiled.finditer(data):
-            spans.append(found.span())
+        # RE2 can read to the end of a line for each match in it, so after a match it is given only a little.
+        position, size, close = 0, len(data), 0
+        while position < len(data):
+            found = self._compiled.search(data, position, end := position + size)
+            sure = end - LONGEST if end < len(data) else end
+            if found is None or found.start() >= sure:
+                position, size, close = sure, 2 * size, 0
+                continue
+            close = close + 1 if found.start() - position < CLOSE else 0
+            position, size = found.end() + (LONGEST if close > CLOSE else 0), 2 * LONGEST
+            spans.append((found.start(), min(position, len(data))))
         return spans
 
     def _has_needle(self, data: bytes) -> bool:
