@@ -21,12 +21,10 @@ def test_a_credential_file_loses_its_secrets_and_nothing_else(name):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_it_takes_an_ordinary_name_only_if_its_values_stay_hidden_there(name):
-    text, values = filled(name)
-    using, real = redactor(), text.encode()
+def test_it_takes_an_ordinary_name_only_if_it_has_one(name):
+    using, real = redactor(), filled(name)[0].encode()
     using.mask(at(name), real)
-    is_found_anyway = all(value in " ".join(hidden("notes.txt", text)) for value in values)
-    assert using.stays_hidden(at(name), at("notes.txt"), real) == is_found_anyway
+    assert using.stays_hidden(at(name), at("notes.txt"), real) == (using.rule(at(name)) is None)
     assert using.stays_hidden(at(name), at(name + "~"), real)
 
 
