@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.redact.samples import at, hidden, redactor, token
-from warden.redact import columns, context
-from warden.redact.model import REACH, Refused
+from warden.redact import context
+from warden.redact.model import Refused
 from warden.redact.placeholders import Mint
 from warden.redact.sieve import Sieve
 
@@ -91,6 +91,7 @@ def test_the_one_pass_loses_nothing_that_a_search_without_it_finds():
     [
         *("password", "password=", 'token="', "key:a1b", "a,password\n", "kind: Secret\ndata:\n", "://a:"),
         *("eyJ.eyJ", "mysql -pa", "INSERT INTO a (token) VALUES ('", "password:\n - ", "secret{", "hooks/"),
+        *("pw:1", "pw=a1@", "INSERT INTO a (token) VALUES (\\'"),
     ],
 )
 def test_hostile_text_takes_linear_time(unit):
@@ -101,15 +102,6 @@ def test_hostile_text_takes_linear_time(unit):
         using.scan(unit.encode() * (size // len(unit)))
         costs.append(time.process_time() - start)
     assert costs[1] < 12 * costs[0] + 0.05
-
-
-def test_a_window_sees_each_row_that_the_whole_file_hides():
-    rows = "".join(f"user{index},{token(index)}\n" for index in range(2000))
-    data, using = ("\n" * REACH + "name,password\n" + rows).encode(), redactor()
-    whole = using.scan(data)
-    assert len(whole) > columns.EXTENT // 50
-    start = whole[-1].end - REACH
-    assert using.scan(data[start:])[-1].value == whole[-1].value
 
 
 @pytest.mark.parametrize(

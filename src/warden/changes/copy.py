@@ -21,7 +21,7 @@ from warden.redact.redactor import Redactor
 from warden.redact.table import KEY_STORE
 from warden.secrets.binaries import Binaries, is_cache, pipe_refusal
 from warden.secrets.databases import Unit
-from warden.secrets.windows import head_of
+from warden.secrets.windows import head_of, tables_in
 
 _WORTH_CLONING = 1 << 16
 _WINDOW = 8 << 20
@@ -177,9 +177,14 @@ class Copy:
         """A large file piece by piece, masked, and whether each piece hides anything."""
         mark = utf16.mark_of(os.pread(file.fileno(), 2, 0))
         reach = 2 * REACH if mark else REACH
+        above = tables_in(self._redactor, seen, file)
         for start in range(0, os.fstat(file.fileno()).st_size, _WINDOW):
             lead = min(start, reach)
             window = utf16.as_window(mark, os.pread(file.fileno(), lead + _WINDOW + reach, start - lead))
-            secrets = [] if self._redactor.exempt(seen) else self._redactor.scan_file(seen, window)
+            secrets = (
+                []
+                if self._redactor.exempt(seen)
+                else self._redactor.scan_file(seen, window, above(start - lead))
+            )
             secrets = self._redactor.by_offset(seen, secrets, start - lead)
             yield splice(window, secrets)[lead : lead + _WINDOW], bool(secrets)

@@ -15,7 +15,7 @@ from warden.redact.content import overlapping
 from warden.redact.model import MAX_PARSED, REACH, Secret, Unreadable
 from warden.secrets import preload
 from warden.secrets.databases import Unit
-from warden.secrets.windows import head_of
+from warden.secrets.windows import head_of, tables_in
 from warden.workspace.project import GuardedProject
 
 ENVIRONMENT = "(environment)"
@@ -118,11 +118,12 @@ class Inventory:
                 keys = (key for key in self._redactor.vendors_keys(path, data) if not key.example)
                 return secrets, [key for key in keys if not overlapping(secrets, key.start, key.end)]
             mark = utf16.mark_of(file.read(2))
+            above = tables_in(self._redactor, path, file)
             windows = (
-                utf16.as_window(mark, os.pread(file.fileno(), MAX_PARSED + 2 * REACH, at))
+                (utf16.as_window(mark, os.pread(file.fileno(), MAX_PARSED + 2 * REACH, at)), above(at))
                 for at in range(0, status.st_size, MAX_PARSED)
             )
-            return [secret for window in windows for secret in self._vault.scan(path, window)], []
+            return [secret for window in windows for secret in self._vault.scan(path, *window)], []
 
     def _with_history(self, items: list[Item]) -> list[Item]:
         if self._plan.repository is None:

@@ -65,8 +65,9 @@ class Overwrites:
         first = max(start - 3 * REACH, 0) & ~1
         window = utf16.as_window(node.mark, os.pread(descriptor, end + 4 * REACH - first, first))
         redactor, near = self._vault.redactor, range(start - 2 * REACH, end + 2 * REACH)
-        secrets = redactor.by_offset(node.path, self._vault.scan(node.path, window), first)
-        found = windows.described(redactor, node.path, window, secrets, first)
+        above = self._vault.headings.above(node.path, descriptor, first)
+        secrets = redactor.by_offset(node.path, self._vault.scan(node.path, window, above), first)
+        found = windows.described(redactor, node.path, window, secrets, first, above)
         found = [each for each in found if each.secret.start in near]
         known = {each.real for _, _, version in self._open.get(node, _Rewrite()).saved for each in version}
         if any(each.real not in known for each in found):  # It has come since the file was saved.
@@ -75,7 +76,9 @@ class Overwrites:
             rewrite = self._open.setdefault(node, _Rewrite())
             rewrite.saved.append((node.path, copy, found))
             rewrite.is_final = True  # No whole copy has this value, so none may take the file's place.
+        before = os.fstat(descriptor)
         files.patch(descriptor, windows.masks(found))
+        self._vault.headings.written(before, os.fstat(descriptor), near.start, near.stop)
 
     def _entry(self, node: Node) -> Entry:
         status = os.fstat(node.handles[0].descriptor)

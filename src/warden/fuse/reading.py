@@ -48,7 +48,8 @@ class Reading:
         reach = 2 * REACH if node.mark else REACH
         start = (offset - reach) & ~1 if offset > reach else 0
         window = utf16.as_window(node.mark, os.pread(descriptor, offset - start + size + reach, start))
-        if secrets := self._vault.scan(node.path, window):
+        above = self._vault.headings.above(node.path, descriptor, start)
+        if secrets := self._vault.scan(node.path, window, above):
             if status.st_size <= MAX_PROTECTED:
                 return self._lookups.shown(node, descriptor)[offset : offset + size]
             window = self._vault.cover(node.path, window, secrets, start)

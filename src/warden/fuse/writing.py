@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+from typing import NamedTuple
 
 from warden.base import files
 from warden.base.files import signature
@@ -15,8 +16,17 @@ from warden.fuse.nodes import Handle, path_of
 from warden.fuse.overwrites import Overwrites
 from warden.fuse.server import Server
 from warden.redact import utf16
+from warden.redact.columns import Above, Table
 from warden.redact.model import MAX_PARSED, REACH, Secret
 from warden.redact.splicing import refusal
+
+
+class _Around(NamedTuple):
+    start: int
+    window: bytes
+    secrets: list[Secret]
+    above: Above
+    below: set[Table]  # The tables that run on past the window.
 
 
 class Writing:
@@ -72,6 +82,7 @@ class Writing:
                 chosen = size if real is data or real == data else 0
                 after = self._changed(handle)
                 self._written.note(status, after, start, start + chosen)
+                self._vault.headings.written(status, after, start, start + size)
                 self._binaries.changed(node, status, after)
                 return wire.WRITE_OUT.pack(size)
             self._drafts.begin(node, descriptor)
@@ -100,32 +111,37 @@ class Writing:
         self._guards.fix_origin(node)
         handle.judged, handle.safe = node.path, None
 
-    def _around(
-        self, handle: Handle, status: os.stat_result, start: int, end: int
-    ) -> tuple[int, bytes, list[Secret]]:
-        """The part of the file near a range, where it starts, and its secrets. Notes a range with none."""
+    def _around(self, handle: Handle, status: os.stat_result, start: int, end: int) -> _Around:
+        """The part of the file near a range. Notes a range where any write is harmless."""
         first, last = max(0, min(start, status.st_size) - 2 * REACH), min(end + 2 * REACH, status.st_size)
-        first, mark = first & ~1, handle.node.mark
+        first, mark, path = first & ~1, handle.node.mark, handle.node.path
         window = (
             utf16.as_window(mark, os.pread(handle.descriptor, last - first, first)) if last > first else b""
         )
-        secrets = self._vault.scan(handle.node.path, window)
+        above = self._vault.headings.above(path, handle.descriptor, first)
+        secrets = self._vault.scan(path, window, above)
+        below = self._vault.headings.below(path, window, above) if last < status.st_size else set()
         until = math.inf if last == status.st_size else last - REACH
-        handle.safe = None if secrets else (signature(status), first and first + REACH, until)
-        return first, window, secrets
+        handle.safe = None if secrets or below else (signature(status), first and first + REACH, until)
+        return _Around(first, window, secrets, above, below)
 
     def _beside_secrets(
         self, handle: Handle, status: os.stat_result, start: int, data: memoryview
     ) -> bytes | None:
         """The real bytes to write in place, or None if the write would disturb something hidden."""
-        first, window, secrets = self._around(handle, status, start, start + len(data))
-        if not secrets:
+        first, window, secrets, above, below = self._around(handle, status, start, start + len(data))
+        if not secrets and not below:
             return bytes(data)
         if start > status.st_size + REACH:
             return None
         low = start - first
         edited = bytearray(window.ljust(low, b"\0"))
         edited[low : low + len(data)] = data
+        if below and not below <= self._vault.headings.below(handle.node.path, bytes(edited), above):
+            if status.st_size <= MAX_PARSED:
+                return None
+            label = self._vault.redactor.label(handle.node.path)
+            raise refusal(label, "the rows below would lose the heading by which their secrets are hidden")
         touched = [secret for secret in secrets if secret.start < low + len(data) and low < secret.end]
         if touched:  # A page written back with its placeholders where they were loses nothing.
             path = handle.node.path
@@ -139,7 +155,7 @@ class Writing:
                     return None
                 edited[span] = window[span]
         real = bytes(edited[low : low + len(data)])
-        return None if self._vault.disturbs(window, bytes(edited), len(window)) else real
+        return None if self._vault.disturbs(window, bytes(edited), len(window), above) else real
 
     def resize(self, handle: Handle, size: int) -> None:
         node = handle.node
@@ -168,10 +184,10 @@ class Writing:
                 self._overwrites.before_emptying(node)
             return True
         if max(status.st_size, size) <= MAX_PARSED:
-            return not self._around(handle, status, size, status.st_size)[2]
-        first, window, secrets = self._around(handle, status, size, size)
+            return not self._around(handle, status, size, status.st_size).secrets
+        first, window, secrets, above, _ = self._around(handle, status, size, size)
         left = window[: size - first].ljust(min(size - first, len(window) + 1), b"\0")
-        if secrets and self._vault.disturbs(window, left, size - first):
+        if secrets and self._vault.disturbs(window, left, size - first, above):
             raise refusal(self._vault.redactor.label(node.path), "a hidden value would be cut in two")
         if size < status.st_size and not self._discards.is_own(node.path, seen):
             self._overwrites.before_cutting(node, size)

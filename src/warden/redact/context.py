@@ -1,17 +1,19 @@
 """Secrets that are known by what stands around them, in any text and whatever the file's name.
 
-Large files are read through windows, so no rule looks farther than REACH from what it finds.
+Large files are read through windows, so no rule but that for tables looks farther than REACH.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 
-from warden.redact import assignments, columns, literals, logins, names, shapes
+from warden.redact import assignments, columns, literals, logins, names, shapes, utf16
+from warden.redact.columns import Above, Table
 from warden.redact.finding import Finding
 from warden.redact.model import Secret, Span
 from warden.redact.names import Strength
 from warden.redact.placeholders import Mint
+from warden.redact.sieve import Sieve
 
 NEAR = 256  # Bytes on each side of a finding that must be text.
 LONGEST_HINT = 420
@@ -25,9 +27,24 @@ def hints() -> list[bytes]:
 
     The rules bound each repeat so that `re` takes linear time. RE2 needs no bounds, and is slowed by them.
     """
-    patterns = [*assignments.HINTS, logins.HINT, columns.HINT]
+    return _for_re2([*assignments.HINTS, logins.HINT, columns.HINT])
+
+
+def _for_re2(patterns: list[bytes]) -> list[bytes]:
     unnamed = (re.sub(rb"\(\?P<\w+>", b"(?:", pattern) for pattern in patterns)
     return [re.sub(rb"\{(\d+),[1-9]\d+\}", rb"{\1,}", pattern) for pattern in unnamed]
+
+
+_headings = Sieve(lambda: _for_re2([columns.HINT]))
+
+
+def tables_at(window: bytes, above: Above, offset: int) -> tuple[Table, ...]:
+    """The tables that are open at an offset of a window, which must have its context after it."""
+    text, point = utf16.narrow(window), offset
+    if utf16.is_marked(window):
+        point = len(utf16.narrow(window[:offset]))
+    hinted = _starts(text, _headings.spans(text), columns.HINT)
+    return columns.open_at(text, columns.places(text, hinted), above, point)
 
 
 def is_one_word(data: bytes) -> bool:
@@ -65,14 +82,14 @@ def _starts(data: bytes, spans: list[Span], hint: bytes) -> Iterator[int]:
                 yield start - 1
 
 
-def _findings(data: bytes, spans: list[Span]) -> Iterator[Finding]:
+def _findings(data: bytes, spans: list[Span], above: Above) -> Iterator[Finding]:
     words = re.compile(rb"(?:%s)[\w.-]{0,60}" % assignments.WORDS)
     for start, end in spans:
         for word in words.finditer(data[start : end + 16].lower()):
             yield from assignments.read(data, start + word.start())
     for at in _starts(data, spans, logins.HINT):
         yield from logins.read(data, at)
-    yield from columns.read(data, _starts(data, spans, columns.HINT))
+    yield from columns.read(data, columns.places(data, _starts(data, spans, columns.HINT)), above)
 
 
 def _is_documentation(data: bytes, finding: Finding) -> bool:
@@ -82,9 +99,9 @@ def _is_documentation(data: bytes, finding: Finding) -> bool:
     return is_comment and not literals.is_generated(data[finding.start : finding.end])
 
 
-def find(data: bytes, hinted: list[Span], mint: Mint, path: str) -> list[Secret]:
+def find(data: bytes, hinted: list[Span], mint: Mint, path: str, above: Above = None) -> list[Secret]:
     """In order and disjoint. No match of `hints` starts outside the spans `hinted`."""
-    found = [*_findings(data, hinted)] if hinted else []
+    found = [*_findings(data, hinted, above)] if hinted or above else []
     if is_one_word(data):
         found += _token_file(data, path)
     if not found:

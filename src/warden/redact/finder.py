@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from warden.redact import content, context, fields, forms, names, rows, utf16, values
+from warden.redact.columns import Above
 from warden.redact.known import Known
 from warden.redact.model import Memory, Secret, Span, Unreadable
 from warden.redact.origins import Origin, Origins, shows
@@ -28,13 +29,19 @@ class Finder:
         self._last: tuple[object, list[Secret]] = None, []
 
     def scan(
-        self, data: bytes, *, memory: bool = True, path: str = "", by_context: bool = True
+        self,
+        data: bytes,
+        *,
+        memory: bool = True,
+        path: str = "",
+        by_context: bool = True,
+        above: Above = None,
     ) -> list[Secret]:
         """Without `by_context`, only what its own bytes give away: keys and copies."""
         if not utf16.is_marked(data):
-            return self._less_embedded(self._scan(data, memory, path, by_context), data, memory, path)
+            return self._less_embedded(self._scan(data, memory, path, by_context, above), data, memory, path)
         text = utf16.narrow(data)
-        secrets = self._widened(self._scan(text, memory, path, by_context), text, path)
+        secrets = self._widened(self._scan(text, memory, path, by_context, above), text, path)
         for plain in self._scan(data, memory, path, by_context):  # Such as a line that a shell has appended.
             start, end = plain.start & ~1, (plain.end + 1) & ~1
             if not content.overlapping(secrets, start, end):
@@ -58,21 +65,23 @@ class Finder:
                 widened[nth] = replace(new, placeholder=shorter)
         return widened
 
-    def _scan(self, data: bytes, memory: bool, path: str, by_context: bool) -> list[Secret]:
+    def _scan(
+        self, data: bytes, memory: bool, path: str, by_context: bool, above: Above = None
+    ) -> list[Secret]:
         """One open asks about the same bytes more than once, so the last answer is kept."""
-        question = path, memory, by_context, self.known.generation, data
+        question = path, memory, by_context, above, self.known.generation, data
         asked, found = self._last
         if asked != question:
-            found = self._search(data, memory, path, by_context)
+            found = self._search(data, memory, path, by_context, above)
             if len(data) <= _REMEMBERED:
                 self._last = question, found
         return found.copy()
 
-    def _search(self, data: bytes, memory: bool, path: str, by_context: bool) -> list[Secret]:
+    def _search(self, data: bytes, memory: bool, path: str, by_context: bool, above: Above) -> list[Secret]:
         if self.rules.is_installed(path):
             return content.copies(data, self.known, self.mint) if memory else []
         hinted = self.known.file_sieve.spans(data)
-        found = context.find(data, hinted, self.mint, path) if by_context else []
+        found = context.find(data, hinted, self.mint, path, above) if by_context else []
         if not hinted or not self.known.content_sieve.may_match(data):
             return found
         return content.find(data, self.known if memory else None, found, self.mint, path)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from warden.base.errors import WardenError
 from warden.base.messages import printable
 from warden.redact import content, environment, fields, utf16
+from warden.redact.columns import Above
 from warden.redact.edits import Edits
 from warden.redact.finder import Finder
 from warden.redact.model import (
@@ -164,13 +165,15 @@ class Redactor:
         """The paths that a link's name protects."""
         return self._rules.aliased()
 
-    def scan(self, window: bytes, *, memory: bool = True, path: str = "") -> list[Secret]:
+    def scan(
+        self, window: bytes, *, memory: bool = True, path: str = "", above: Above = None
+    ) -> list[Secret]:
         """What a part of a file hides by its content alone. Without `memory`, were no value known."""
-        return self._finder.scan(window, memory=memory, path=path)
+        return self._finder.scan(window, memory=memory, path=path, above=above)
 
-    def scan_file(self, path: str, window: bytes) -> list[Secret]:
+    def scan_file(self, path: str, window: bytes, above: Above = None) -> list[Secret]:
         """`scan`, for a part of the very file that is at `path` now."""
-        secrets = self._finder.scan(window, path=path)
+        secrets = self._finder.scan(window, path=path, above=above)
         if secrets and self._finder.origins.shows_all(path, self.findings):
             return self._finder.copies(window)
         return secrets

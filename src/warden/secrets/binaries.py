@@ -213,8 +213,11 @@ class Binaries:
     def hidden_in_text(self, path: str, descriptor: int) -> str:
         """The name of a value that a text file hides, or nothing."""
         with open(descriptor, "rb", closefd=False) as file:
+            above = windows.tables_in(self._redactor, path, file)
             found = (
-                secret for _, window, _ in windows.windows(file) for secret in self._vault.scan(path, window)
+                secret
+                for at, window, _ in windows.windows(file)
+                for secret in self._vault.scan(path, window, above(at))
             )
             return next((secret.field for secret in found), "")
 

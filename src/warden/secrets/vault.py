@@ -7,12 +7,14 @@ from typing import BinaryIO, Protocol
 
 from warden.base import files, folders
 from warden.redact import keys, utf16
+from warden.redact.columns import Above
 from warden.redact.model import MAX_PARSED, Masked, Refused, Restored, Secret, Unreadable
 from warden.redact.origins import Origin
 from warden.redact.placeholders import holds_placeholder, splice
 from warden.redact.redactor import Redactor
 from warden.redact.table import KEY_STORE
 from warden.secrets import windows
+from warden.secrets.headings import OpenHeadings
 from warden.secrets.saved import SavedCopies
 from warden.secrets.windows import Hidden
 
@@ -70,6 +72,7 @@ class Vault:
         self.hidden: dict[str, list[str]] = {}
         self.key_files: set[str] = set()  # Those of `hidden` in which a private key was replaced.
         self.saved = SavedCopies(redactor.project)
+        self.headings = OpenHeadings(redactor)
         self._project = redactor.project
         # A place outlives its file, since editors delete and recreate. Newest version first.
         self._earlier: dict[str, list[bytes]] = {}
@@ -130,17 +133,19 @@ class Vault:
         filtered = self.filtered(path, real)
         return len(self.redactor.mask(path, real if filtered is None else filtered).text)
 
-    def scan(self, path: str, window: bytes) -> list[Secret]:
+    def scan(self, path: str, window: bytes, above: Above = None) -> list[Secret]:
         """What a part of a file hides by its content alone."""
         self.redactor.finish_learning()
-        secrets = self.redactor.scan_file(path, window)
+        secrets = self.redactor.scan_file(path, window, above)
         return [] if secrets and self.redactor.exempt(path) else secrets
 
-    def disturbs(self, before: bytes, after: bytes, end: int) -> bool:
+    def disturbs(self, before: bytes, after: bytes, end: int, above: Above) -> bool:
         """Whether a secret that starts before `end` is no longer found, now or in the next session."""
         for memory in (True, False):
-            found = {(secret.start, secret.end) for secret in self.redactor.scan(after, memory=memory)}
-            had = self.redactor.scan(before, memory=memory)
+            found = {
+                (secret.start, secret.end) for secret in self.redactor.scan(after, memory=memory, above=above)
+            }
+            had = self.redactor.scan(before, memory=memory, above=above)
             if any(secret.start < end and (secret.start, secret.end) not in found for secret in had):
                 return True
         return False

@@ -8,17 +8,20 @@ import contextlib
 import io
 import os
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import BinaryIO
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from warden.redact import utf16
+from warden.redact.columns import Above
 from warden.redact.forms import HEAD
 from warden.redact.model import REACH, Secret
 from warden.redact.placeholders import placeholders_in
 from warden.redact.redactor import Redactor
+from warden.secrets.headings import Headings
 
 STEP = 2 << 20
 _LEAD = 48
@@ -70,19 +73,26 @@ def windows(file: BinaryIO, start: int = 0) -> Iterator[tuple[int, bytes, range]
         start += STEP
 
 
-def scan(redactor: Redactor, path: str, window: bytes, *, memory: bool = True) -> list[Secret]:
-    return [] if redactor.exempt(path) else redactor.scan(window, memory=memory, path=path)
+def tables_in(redactor: Redactor, path: str, file: BinaryIO) -> Callable[[int], Above]:
+    """What the window at an offset must be told, for as long as the file does not change."""
+    return partial(Headings().above, redactor, path, lambda size, start: read(file, start, size))
+
+
+def scan(redactor: Redactor, path: str, window: bytes, above: Above, *, memory: bool = True) -> list[Secret]:
+    return [] if redactor.exempt(path) else redactor.scan(window, memory=memory, path=path, above=above)
 
 
 def lead_of(data: bytes, start: int, previous_end: int) -> bytes:
     return data[max(start - _LEAD, previous_end, 0) : start].rpartition(b"\n")[2]
 
 
-def described(redactor: Redactor, path: str, data: bytes, secrets: list[Secret], at: int = 0) -> list[Hidden]:
+def described(
+    redactor: Redactor, path: str, data: bytes, secrets: list[Secret], at: int = 0, above: Above = None
+) -> list[Hidden]:
     """The secrets of `data`, which is at the offset `at` of its file."""
     has_copies = any(secret.kind == "copy" for secret in secrets)
     lasting = {
-        (s.start, s.end) for s in (scan(redactor, path, data, memory=False) if has_copies else secrets)
+        (s.start, s.end) for s in (scan(redactor, path, data, above, memory=False) if has_copies else secrets)
     }
     return [
         Hidden(
@@ -100,9 +110,10 @@ def hidden(redactor: Redactor, path: str, file: BinaryIO, start: int = 0) -> Ite
     """What a large file hides from an offset on, in order. Nothing is hidden inside one that is not text."""
     if redactor.is_binary(path, file.getvalue() if isinstance(file, io.BytesIO) else head_of(file.fileno())):
         return
+    above = tables_in(redactor, path, file)
     for at, window, own in windows(file, start):
-        secrets = redactor.by_offset(path, scan(redactor, path, window), at)
-        found = described(redactor, path, window, secrets, at)
+        secrets = redactor.by_offset(path, scan(redactor, path, window, above(at)), at)
+        found = described(redactor, path, window, secrets, at, above(at))
         yield from (each for each in found if each.secret.start - at in own)
 
 

@@ -91,6 +91,7 @@ def _exposed(
     for offset, _ in patches:
         by_step[offset // windows.STEP].append(offset)
     exposed: set[int] = set()
+    above = windows.tables_in(redactor, path, edited)
     for offsets in by_step.values():
         at = max(offsets[0] - 2 * REACH, 0)
         before = utf16.as_window(
@@ -99,13 +100,16 @@ def _exposed(
         after = windows.patch(before, at, patches)
         near = range(offsets[0] - REACH, offsets[-1] + 2 * REACH)
         for memory in (True, False):
-            found = {s.start + at: s.end + at for s in windows.scan(redactor, path, after, memory=memory)}
+            found = {
+                s.start + at: s.end + at
+                for s in windows.scan(redactor, path, after, above(at), memory=memory)
+            }
             for offset in offsets:
                 if (memory or chosen[offset].lasting) and found.get(offset) != offset + len(
                     chosen[offset].real
                 ):
                     exposed.add(offset)
-            for other in windows.scan(redactor, path, before, memory=memory):
+            for other in windows.scan(redactor, path, before, above(at), memory=memory):
                 if other.start + at in near and found.get(other.start + at, 0) < other.end + at:
                     exposed.update(offset for offset in offsets if abs(offset - other.start - at) < 2 * REACH)
     return exposed
