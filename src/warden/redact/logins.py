@@ -33,6 +33,7 @@ _CONNECT = rb"(?:getConnection|PDO(?:->__construct)?|mysqli|mysqli?_connect)\("
 _SIGN = rb"jwt\.(?:sign|verify|encode|decode)\("
 _PIPED = rb"password-stdin|chpasswd|sudo -S"
 _DIGITS = rb"[MNO][DTjz][AEIMQUYcgk][w-z0-5]"  # Three of them, in base64.
+_PGPASS = rb"""(?m):%s:[\w*-]+:[\w.*-]+:([^\s:"']{6,200})\r?$"""
 _WEAK = Strength.WEAK
 
 PLACES = (
@@ -52,9 +53,9 @@ PLACES = (
     ),
     Place("bearer token", rb"(?:Bearer|Basic) [\w.~+/=-]{16}", rb"\w+ ([\w.~+/=-]{16,})", _WEAK),
     Place("signing key", _SIGN, rb"%s(?:\{[^{}]{0,200}\}|[\w.]{1,60}), ?%s" % (_SIGN, _STRING)),
-    Place(
-        "password", rb":\d{4}:[a-z*]", rb"""(?m):\d{4}:[\w*-]+:[\w.*-]+:([^\s:"']{6,200})\r?$"""
-    ),  # .pgpass
+    # A line of .pgpass. Grep's output looks much the same, so a plain word counts only at a port of Postgres.
+    Place("password", rb":\d{4}:[a-z*]", _PGPASS % rb"(?:[56]43\d|6543)"),
+    Place("password", rb":\d{4}:[a-z*]", _PGPASS % rb"\d{4}", Strength.TOKEN),
     Place("password", rb" -p[^\s-]", rb"(?:mysql|mariadb)\w{0,8}%s-p%s" % (_OPTIONS, _WORD), before=220),
     Place(
         "password",
