@@ -72,6 +72,49 @@ def test_ordinary_files_lose_their_secrets_and_their_look_alikes_stay():
     assert wrong == KNOWN_MISSES
 
 
+SPACED = [
+    ("a.json", '{"user": "pat", "password": "§"}\n'),
+    ("a.yaml", 'db:\n  password: "§"\n'),
+    ("a.yaml", "db:\n  password: §\n  port: 1\n"),
+    ("a.yaml", "- name: DB_PASSWORD\r\n  value: § # live\r\n"),
+    ("a.ini", '[db]\npassword = "§"\n'),
+    ("a.ini", "[db]\npassphrase = §"),
+    ("a.py", 'import os\nconnect(user="pat", password="§")\n'),
+]
+
+
+@pytest.mark.parametrize(("name", "form"), SPACED)
+def test_a_password_with_spaces_is_hidden_and_a_sentence_is_not(name, form):
+    prepared = redactor()
+    prepared.prepare()
+    for using in (None, prepared):
+        for value in ("Maple Harbor 71", "ox ferry 2031!", "plum river tiger oak", "Plum River Tiger Oak"):
+            assert hidden(name, form.replace("§", value), using) == [value]
+        for label in (
+            "Enter your password",
+            "Minimum length 8",
+            "Minimum length 12",
+            "must have eight letters",
+        ):
+            assert hidden(name, form.replace("§", label), using) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        ("2026-03-01 10:00:01 INFO connecting with password=Maple-Harbor-71", ["Maple-Harbor-71"]),
+        ("[warn] retry, password: Maple-Harbor-71 (attempt 2)", ["Maple-Harbor-71"]),
+        ("10:00:01 INFO login failed password=maple7harbor from 10.0.0.1", ["maple7harbor"]),
+        ("def connect(\n    host, password=default2\n):", []),
+        ("db.internal:5432:shop:app:sunflowermeadow", ["sunflowermeadow"]),
+        ("db.internal:7001:shop:app:Harbor1987!", ["Harbor1987!"]),
+        ("src/a.c:1234:warning:unused:something", []),
+    ],
+)
+def test_a_password_in_a_log_is_told_from_a_word(line, values):
+    assert hidden("a.log", f"{line}\n") == values
+
+
 def test_the_one_pass_loses_nothing_that_a_search_without_it_finds():
     sieve, chance, mint = Sieve(context.hints), random.Random(1), Mint(b"key")
     sieve.compile()

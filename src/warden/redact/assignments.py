@@ -60,8 +60,9 @@ LEAD = rb"%s(?:%s|%s)?%s" % (OPENING, _IN_QUOTES, _OUT_OF_QUOTES, SCHEME)
 SCRAMBLED = rb"[0-9][a-z][a-z0-9]|[a-z][0-9]{4}|(?-i:[a-z][A-Z]{2,9}[a-z]{1,2}[A-Z])"
 RANDOM = rb"[\w+/.:~!@#$%%^&*()=-]{0,60}(?:%s)" % SCRAMBLED
 _SIGNS = rb"[0-9!@#$%^&*+/~]"
-BARE = rb"""[\w.=-]{1,40}%s|[0-9!@#%%^+/~][!-~]{3}|[a-z-]{6,60}(?:[\s"'`;&<\\}=]|$)""" % _SIGNS
-QUOTED = rb"""[^\s"'`]{0,60}%s|[a-z-]{6,60}["'`&\\=]|(?-i:[a-z]{3,12}[ ]){3}""" % _SIGNS
+PHRASE = rb"[a-z]{3,12}[ ][a-z]{3,12}[ ][a-z]{3,12}[ ][a-z]{3}|[a-z][\w !@#&*]{1,99}[ ][a-z]{0,20}[0-9]{2}"
+BARE = rb"""[\w.=-]{1,40}%s|[0-9!@#%%^+/~][!-~]{3}|[a-z-]{6,60}(?:[\s"'`;&<\\}=]|$)|%s""" % (_SIGNS, PHRASE)
+QUOTED = rb"""[^\s"'`]{0,60}%s|[a-z-]{6,60}["'`&\\=]|%s""" % (_SIGNS, PHRASE)
 SPACED = rb"""[\w.-]{1,40}[0-9!@#%^]|[a-z]{6,60}(?:[\r\n;]|[ ]-|[ ]\\|$)"""
 _SIGNED = LINK.replace(rb"|(?P<blank>[ \t])", b"")
 HINTS = [
@@ -92,6 +93,9 @@ CODE = (
     rb"|\w\(.*\)[:;]?\r?$|\b(?:self|this)\.\w|[(;]\r?$|^[ \t]*end\r?$"
 )
 INLINE = rb"[\w+/.~!@#%^*$-]{1,2048}+(?>(?:[:=]{1,2}+[\w+/.~!@#%^*$-]{0,2048}+){0,2})(?![:=])"
+REST_OF_LINE = rb"(\S{1,40}+(?>(?: [^\s#;]\S{0,40}+){1,30}))(?:[ \t]++[#;][^\n]{0,200})?[ \t\r]*+(?:\n|\Z)"
+# Spelled as no variable is: Harbor1987, Maple-Harbor-71, s3cret!x.
+NO_VARIABLE = rb"[A-Za-z]+\d{3,}[!@#$%*]*|(?:[A-Za-z]{3,}-){2,}[A-Za-z]*\d{2,}[!@#$%*]*|\w+[!@#]\S*"
 LONGEST = 4096
 
 
@@ -154,6 +158,11 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
         data, start
     )
     is_statement = (link["pair"] or re.fullmatch(STATEMENT, before)) and not link[0].startswith(b" is")
+    if is_statement and (link["sign"] in (b":", b"=") or link["pair"]):
+        phrase = re.compile(REST_OF_LINE).match(data, start)
+        if phrase and literals.is_secret(phrase[1], strength) and not _in_code(data, start):
+            yield Finding(*phrase.span(1), name)
+            return
     if line and is_statement and not re.search(rb"""[,;({\["'`]$|^[&*!]\w+$|;\w[\w ]*=""", line[1]):
         end, is_whole = line.end(1), True
     elif word := re.compile(INLINE).match(data, start):
@@ -173,11 +182,13 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
         return
     if not literals.is_secret(value, strength):
         return
-    if not literals.is_generated(value) and not re.fullmatch(rb"[A-Za-z]+\d{3,}[!@#$%*]*|\w+[!@#]\S*", value):
+    if not literals.is_generated(value) and not re.fullmatch(NO_VARIABLE, value):
         # It could be the name of a variable, or a word of a sentence.
         is_text = is_option or (
             is_tight and (name.isupper() or re.search(rb"""(?:[;?&{"']|\w=[^\s,]+ )$""", before))
         )
+        if is_tight and before.endswith(b" ") and re.search(rb"\d", value) and not after.strip():
+            is_text = is_text or not _in_code(data, start)  # A field of a log's line.
         if is_text and after in b",)" and after:
             return
         if is_tight and is_whole and "." in name and not name.startswith(("self.", "this.")):

@@ -22,6 +22,9 @@ FOLLOWERS = b"""
 """
 PAIRS = frozenset(bytes((row[0], follower)) for row in FOLLOWERS.split() for follower in row[1:])
 NUMBERED_WORDS = rb"[A-Za-z][\w!@#&*]{1,20}(?:[ ][\w!@#&*]{1,20}){0,3}[ ][A-Za-z]{0,20}[0-9]{2,8}"
+SENTENCE = (
+    rb"(?i)\b(?:the|an?|is|to|of|for|not|or|and|be|in|de|la|your|must|should|please|enter)\b|pass|secret|key"
+)
 ALGORITHM = (
     rb"(?:SHA|[sS]ha|AES|aes|RSA|PBKDF|PKCS|KEM|DSA|[bB]ase|[uU]?[iI]nt)[_-]?\d\d|PBKDF2|Hmac|25519|secp\d"
 )
@@ -170,13 +173,15 @@ def _is_worded(value: bytes, shortest: int) -> bool:
 
 
 def is_phrase(value: bytes) -> bool:
-    """Whether it is a passphrase and no sentence: a row of unrelated words, or a few words and a number."""
-    if re.search(rb"\b(?:the|an?|is|to|of|for|not|or|and|be|in|de|la)\b|pass|secret|key", value):
+    """Whether it is a passphrase and no sentence: four unrelated words, or a few and a number."""
+    if re.search(SENTENCE, value):
         return False
     if re.fullmatch(rb"[a-z]{3,}(?: [a-z]{3,}){3,}", value):
         return True
-    is_numbered = re.fullmatch(NUMBERED_WORDS + rb"[!@#$%&*?]{0,3}", value) is not None
-    return is_numbered and not re.search(VOCABULARY + rb"|\b(?:min|max|least|length|type|rfc)", value)
+    is_words = re.fullmatch(NUMBERED_WORDS + rb"[!@#$%&*?]{0,3}|[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,}){3,}", value)
+    return is_words is not None and not re.search(
+        VOCABULARY + rb"|\b(?:min|max|least|length|type|rfc)", value
+    )
 
 
 @lru_cache(maxsize=512)
