@@ -18,7 +18,8 @@ from warden.fuse.permits import permit
 from warden.fuse.server import Server
 from warden.fuse.spellings import Spellings, stored_name
 from warden.policy.action import Action, Gate
-from warden.secrets.vault import MAX_PROTECTED, Vault, too_large
+from warden.redact.model import MAX_PARSED
+from warden.secrets.vault import Vault, too_large
 
 _NO_NODE = bytes(wire.ENTRY_OUT.size)
 _LISTINGS_KEPT = 32
@@ -148,7 +149,7 @@ class Lookups:
             descriptor = os.open(name, os.O_RDONLY | NO_SURPRISES, dir_fd=folder)
             try:
                 # Bubblewrap looks up the files that it binds, and is not to wait for a search of the project.
-                if self._vault.redactor.has_yet_to_learn and status.st_size <= MAX_PROTECTED:
+                if self._vault.redactor.has_yet_to_learn and status.st_size <= MAX_PARSED:
                     return self._vault.size(node.path, os.pread(descriptor, status.st_size, 0))
                 return len(self.shown(node, descriptor))
             finally:
@@ -160,7 +161,7 @@ class Lookups:
         status = os.fstat(descriptor)
         version = signature(status), self._vault.redactor.generation
         if node.shown is None or node.shown[0] != version:
-            if status.st_size > MAX_PROTECTED:
+            if status.st_size > MAX_PARSED:
                 raise too_large(node.path)
             node.shown = version, self._vault.show(node.path, os.pread(descriptor, status.st_size, 0))
         return node.shown[1]

@@ -8,8 +8,8 @@ from warden.fuse.lookups import Lookups
 from warden.fuse.nodes import Handle, path_of
 from warden.fuse.server import Server
 from warden.redact import utf16
-from warden.redact.model import REACH
-from warden.secrets.vault import MAX_PROTECTED, Vault
+from warden.redact.model import MAX_PARSED, REACH
+from warden.secrets.vault import Vault
 
 _WHOLE = 1 << 20  # Up to this size, one search of the file costs less than those of overlapping windows.
 
@@ -50,7 +50,7 @@ class Reading:
         window = utf16.as_window(node.mark, os.pread(descriptor, offset - start + size + reach, start))
         above = self._vault.headings.above(node.path, descriptor, start)
         if secrets := self._vault.scan(node.path, window, above):
-            if status.st_size <= MAX_PROTECTED:
+            if status.st_size <= MAX_PARSED:
                 return self._lookups.shown(node, descriptor)[offset : offset + size]
             window = self._vault.cover(node.path, window, secrets, start)
         return window[offset - start : offset - start + size]

@@ -10,8 +10,8 @@ from warden.git import Repository, index, objects
 from warden.git.trees import TreeEntry
 from warden.history.tracked import Tracked
 from warden.history.visibility import Sight
+from warden.redact.model import MAX_PARSED
 from warden.redact.placeholders import holds_placeholder
-from warden.secrets.vault import MAX_PROTECTED
 
 
 class Standing(NamedTuple):
@@ -37,7 +37,7 @@ class MaskedFiles:
 
     def read(self, name: str) -> bytes | None:
         try:
-            return files.read_beneath(self._repository.top, name, MAX_PROTECTED)
+            return files.read_beneath(self._repository.top, name, MAX_PARSED)
         except OSError:
             return None
 

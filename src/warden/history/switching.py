@@ -15,7 +15,7 @@ from warden.base.small_files import read_or_empty
 from warden.git import Repository, index, objects
 from warden.history.search import History
 from warden.history.visibility import Sight
-from warden.secrets.vault import MAX_PROTECTED
+from warden.redact.model import MAX_PARSED
 
 SERIES = ("am", "cherry-pick", "rebase", "revert")
 MERGES = (*SERIES, "apply", "merge", "pull", "stash")
@@ -43,7 +43,7 @@ def show_as_unchanged(
     sizes, newest = {}, 0.0
     for name, id in clean.items():
         path = f"{repository.top}/{name}"
-        data = read_or_empty(path, MAX_PROTECTED)
+        data = read_or_empty(path, MAX_PARSED)
         if data and (shown := sight.shown(path, data)) is not None:
             sizes[id, len(data)] = len(shown)
             newest = max(newest, os.lstat(path).st_mtime)
@@ -77,7 +77,7 @@ def complete(repository: Repository, name: str, id: str, since: int, history: Hi
             status = os.stat(os.path.basename(name), dir_fd=folder, follow_symlinks=False)
             if status.st_ctime_ns < since or not hidden.text or not stat.S_ISREG(status.st_mode):
                 return False
-            written = files.read_at(folder, os.path.basename(name), MAX_PROTECTED)
+            written = files.read_at(folder, os.path.basename(name), MAX_PARSED)
             ((_, data),) = objects.contents(repository, [id])
             shown = sight.shown(path, data)
             if data == written or shown in (None, data):

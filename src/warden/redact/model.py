@@ -9,7 +9,7 @@ from warden.base.errors import WardenError
 from warden.base.messages import printable
 
 REACH = 64 * 1024  # The most context that a find by content needs on each side.
-MAX_PARSED = 16 * 1024 * 1024  # The largest file that is read field by field.
+MAX_PARSED = 16 * 1024 * 1024  # The largest file that is masked as a whole, and not by windows.
 MAX_DEPTH = 200
 
 # How a secret was found.

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from warden.base import files
 from warden.base.folders import outermost, under
 from warden.git.paths import git_folder_of
+from warden.redact.model import MAX_PARSED
 from warden.redact.placeholders import holds_placeholder
 from warden.secrets import bytecode
-from warden.secrets.vault import MAX_PROTECTED
 
 
 def holding_placeholders(changed: Iterable[str], trees: tuple[str, ...]) -> list[str]:
@@ -33,6 +33,6 @@ def _search(top: str) -> Iterator[str]:
 
 def _holds(folder: int, name: str) -> bool:
     try:
-        return holds_placeholder(files.read_at(folder, name, MAX_PROTECTED))
+        return holds_placeholder(files.read_at(folder, name, MAX_PARSED))
     except OSError:
         return False

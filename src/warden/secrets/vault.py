@@ -18,7 +18,6 @@ from warden.secrets.headings import OpenHeadings
 from warden.secrets.saved import SavedCopies
 from warden.secrets.windows import Hidden
 
-MAX_PROTECTED = 16 << 20  # The largest file that is masked as a whole, and not by windows.
 _EARLIER_VERSIONS = 8
 
 
@@ -259,9 +258,9 @@ class Vault:
 
     def _is_back(self, path: str, copy: str, new: bytes | None = None) -> bool:
         try:
-            old = files.read_beneath(*os.path.split(copy), MAX_PROTECTED)
+            old = files.read_beneath(*os.path.split(copy), MAX_PARSED)
             if new is None:
-                new = files.read_beneath(*os.path.split(path), MAX_PROTECTED)
+                new = files.read_beneath(*os.path.split(path), MAX_PARSED)
             had = self.redactor.mask(path, old, origin="local", learn=False).secrets
             has = self.redactor.mask(path, new, origin="local", learn=False).secrets
         except (OSError, Unreadable):
@@ -291,6 +290,6 @@ class Vault:
 
 def too_large(path: str) -> Refused:
     return Refused(
-        f"{folders.tilde(path)} is protected and larger than {MAX_PROTECTED >> 20} MiB",
+        f"{folders.tilde(path)} is protected and larger than {MAX_PARSED >> 20} MiB",
         "make this change outside Warden",
     )

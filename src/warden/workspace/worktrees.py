@@ -19,7 +19,7 @@ from warden.git.paths import git_folder_of
 from warden.policy.action import Action, Basis, Decision, Waiver
 from warden.policy.consent_key import ConsentKey
 from warden.policy.wording import allow_hint, short
-from warden.secrets.vault import MAX_PROTECTED
+from warden.redact.model import MAX_PARSED
 
 _ELSEWHERE = (Basis.OTHER_WRITES, Basis.HOME_FOLDER, Basis.UNLISTED_PATHS)  # An answer may lift these.
 _NAME_ONLY = Decision("allow", "it is in a worktree, of which only the names are shown", Basis.WORKTREES)
@@ -121,7 +121,7 @@ class Worktrees:
         if self._gate.decide(twin).basis is not Basis.PROTECTED_PATHS:
             return question
         try:
-            original = files.read_beneath(self._repository.top, name, MAX_PROTECTED)
+            original = files.read_beneath(self._repository.top, name, MAX_PARSED)
         except OSError:
             return question
         if action.after is None:

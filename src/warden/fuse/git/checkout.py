@@ -20,7 +20,7 @@ from warden.history.admission import NotCommittable
 from warden.history.masked_files import MaskedFiles, Standing
 from warden.history.unmasking import Unmasker, uncommitted
 from warden.history.visibility import Sight
-from warden.secrets.vault import MAX_PROTECTED
+from warden.redact.model import MAX_PARSED
 
 if TYPE_CHECKING:
     from warden.fuse.view import View
@@ -372,7 +372,7 @@ class Checkout:
         for path, copy in saved:
             name = os.path.relpath(path, self.repository.top)
             if id := blobs.get(name):
-                data = read_or_empty(copy, MAX_PROTECTED)
+                data = read_or_empty(copy, MAX_PARSED)
                 if objects.id_of("blob", data, id) == id and self._unmasker.has_only_committed(name, data):
                     saved.unlist(path, copy)
 

@@ -24,7 +24,7 @@ from warden.history.admission import HoldsPlaceholder, ObjectCheck
 from warden.history.search import History
 from warden.history.substitutes import Substitutes
 from warden.history.visibility import Sight
-from warden.secrets.vault import MAX_PROTECTED
+from warden.redact.model import MAX_PARSED
 
 if TYPE_CHECKING:
     from warden.fuse.view import View
@@ -173,7 +173,7 @@ class ObjectStore:
             self.own.add(name)
 
     def _keep_inside(self, source: str, id: str, vouch: Vouch, refusal: HoldsPlaceholder) -> None:
-        kind, data = objects.read_loose(source, id, MAX_PROTECTED) or ("", b"")
+        kind, data = objects.read_loose(source, id, MAX_PARSED) or ("", b"")
         if kind != "tree" and not (kind and vouch(kind, id, data)):
             raise refusal
         self.masks[id] = data
