@@ -127,7 +127,8 @@ def test_two_names_cannot_be_exchanged(user):
 
 def test_the_names_of_wardens_temporary_files_cannot_be_taken(user):
     script = "echo x > .warden-tmp-a; touch b; mv b .warden-tmp-b; ln -s c .warden-tmp-c"
-    user.inside(script)
+    said = user.inside(script).stderr
+    assert "use a name that does not start with .warden-tmp-" in said and "reveal" not in said
     assert not list(user.project.glob(".warden-tmp*"))
     user.outside(script)
     assert len(list(user.project.glob(".warden-tmp*"))) == 3

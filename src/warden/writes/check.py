@@ -131,6 +131,12 @@ def _require_names(change: FileChange, judges: Judges, landed: Look) -> None:
         links.require_no_lender(source.path, source.entry.target, redactor, links.on_disk)
     if after is None or (source is None and before is not None and before.kind == after.kind != "link"):
         return
+    carried = source is not None and source.how == "carried"
+    if path.rpartition("/")[2].startswith(TEMPORARY_PREFIX) and not carried:
+        raise Refused(
+            f"{tilde(path)} cannot be written, since Warden's own temporary files have such names",
+            f"use a name that does not start with {TEMPORARY_PREFIX}",
+        )
     if _becomes_hidden(change, after, judges.vault):
         raise Refused(
             f"{tilde(path)} is a kind of file that is hidden whole, so it cannot be written",
@@ -150,8 +156,6 @@ def _becomes_hidden(change: FileChange, after: Entry, vault: Vault) -> bool:
     """Whether the name is one that no session shows. A folder may carry along what was hidden already."""
     source = change.source
     carried = source is not None and source.how == "carried"
-    if change.path.rpartition("/")[2].startswith(TEMPORARY_PREFIX):
-        return not carried
     if after.kind == "folder" or change.place == "package" or not vault.is_absent(change.path):
         return False
     return not (source is not None and carried and vault.is_absent(source.path))
