@@ -47,9 +47,11 @@ SMALL = {
         API,
         "cp -a api web && sed -i s/T=1/T=2/ web/.env && echo '# x' >> web/db.py && rm -r api",
     ),
-    "backed_up": (SOURCE, "cp db.py db.bak && rm db.py && cp db.bak db.py"),
+    "log_rotated": (LOG, "mv test.log test.log.1 && echo NEW RUN > test.log"),
     "copy_renamed": (API, "cp -r api tmp && mv tmp web && rm -r api"),
 }
+# Staged, the original ends as it began, so the backup is a mere copy.
+LIVE = {**SMALL, "backed_up": (SOURCE, "cp db.py db.bak && rm db.py && cp db.bak db.py")}
 LARGE = {
     "sed": (DUMP, "sed -i '1s/old/newer/' dump.sql && echo end >> dump.sql && mv dump.sql new.sql"),
     "saved": (DUMP, rewrite("dump.sql", "wb")),
@@ -76,7 +78,8 @@ def run(user, way, scripts):
 @pytest.mark.parametrize(
     ("way", "rows"),
     [
-        *(pytest.param(way, SMALL, id=f"small-{way}") for way in ("live", "overlay", "copy")),
+        pytest.param("live", LIVE, id="small-live"),
+        *(pytest.param(way, SMALL, id=f"small-{way}") for way in ("overlay", "copy")),
         pytest.param("live", LARGE, id="large-live"),
         pytest.param("overlay", {name: LARGE[name] for name in ("sed", "deleted")}, id="large-overlay"),
         pytest.param("copy", {"in_place": LARGE["in_place"]}, id="large-copy"),

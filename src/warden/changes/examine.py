@@ -61,7 +61,9 @@ class Examiner:
                         continue
                     change = replace(change, before=None)  # To the program, the name was free.
                 elif change.path in moved:
-                    continue
+                    if change.after is None:
+                        continue
+                    change = replace(change, before=None)  # The old file had left the name.
                 try:
                     self._judge(self._file_change(tree, change, origins.get(change.path)), landed, findings)
                 except WardenError as error:
@@ -80,12 +82,14 @@ class Examiner:
         return list({path: copy for path, copy in self._vault.saved if path in lost}.items())
 
     def _origins(self, changes: list[Change]) -> dict[str, Change]:
-        """By new path: the deletion that is the other half of a rename.
+        """By new path: the change at the old path of a rename.
 
-        A file that was edited as well as renamed is known by its placeholders.
+        A file that was edited as well as renamed is known by its placeholders. So is one whose old name has
+        been taken again, as after `mv .env .env.local; echo PORT=1 >.env`.
         """
         deleted = {change.path: change for change in changes if change.after is None}
         origins = {c.path: deleted.pop(c.moved_from) for c in changes if c.moved_from in deleted}
+        deleted |= {change.path: change for change in changes if self._is_replaced(change)}
         masked = [change for change in deleted.values() if change.shown and not vendored(change.path)]
         if not masked:
             return origins
@@ -106,16 +110,23 @@ class Examiner:
         ]
         written = {change.path: change.after for change in changes}
         for *_, new, old in sorted(pairs, reverse=True):
-            if new not in origins and old in deleted and self._is_copy(deleted[old], written[new]):
+            if new not in origins and old in deleted and self._is_copy(deleted[old], new, written[new]):
                 origins[new] = deleted.pop(old)
         return origins
 
-    def _is_copy(self, origin: Change, copy: Node | None) -> bool:
+    def _is_replaced(self, change: Change) -> bool:
+        """Whether a masked file's name now holds something with none of its placeholders."""
+        if not change.shown or change.after is None or vendored(change.path):
+            return False
+        return self._placeholders(change.shown).isdisjoint(self._placeholders(change.after.source))
+
+    def _is_copy(self, origin: Change, path: str, copy: Node | None) -> bool:
         assert origin.before is not None and copy is not None
         if max(origin.before.size, copy.size) > MAX_PARSED:
             return origin.before.size <= 2 * copy.size
         if self._vault.is_special(f"{self._root}/{origin.path}"):
-            return True
+            # No rename to an ordinary name is allowed, so there the old file was copied and overwritten.
+            return origin.after is None or self._vault.is_special(f"{self._root}/{path}")
         return is_alike(self._staged(origin.shown), self._staged(copy.source))
 
     def _placeholders(self, source: str) -> set[bytes]:
