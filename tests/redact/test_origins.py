@@ -9,7 +9,7 @@ import pytest
 
 from tests.changes.work import stage
 from tests.launches import WARDEN
-from tests.redact.samples import github, pem, token
+from tests.redact.samples import HOME, PROJECT, github, pem, redactor, token
 from tests.user import User
 from warden.redact.origins import committed_at, is_installed
 
@@ -262,3 +262,10 @@ def test_names_of_fixtures_and_packages():
     assert {committed_at(name) for name in others.split()} == {"committed"}
     assert all(map(is_installed, ("/node_modules/a/", "/h/.cargo/registry/src/", "/vendor/github.com/a/")))
     assert not any(map(is_installed, ("/my_node_modules/", "/h/.cargo/", "/config/vendor/", "/.venv/")))
+
+
+def test_an_agents_own_program_counts_as_installed_only_in_the_home_folder():
+    using, program = redactor(), ".local/share/claude/versions/2.1.0"
+    assert using.is_installed(f"{HOME}/{program}")
+    assert not using.is_installed(f"{HOME}/.local/share/claude/notes")
+    assert not using.is_installed(f"{PROJECT}/{program}")

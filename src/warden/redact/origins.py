@@ -20,7 +20,7 @@ _INSTALLED = (
     r"|(?:nvm|pyenv|rbenv)/versions|(?:asdf|local/share/mise)/installs|sdkman/candidates|nuget/packages"
     r"|npm/_(?:cacache|npx)|pnpm-store|bun/install|yarn/(?:berry/cache|cache|unplugged|releases)|gem/ruby"
     r"|pub-cache/hosted|terraform/providers|cache/(?:uv|pip|pnpm|yarn|go-build|pypoetry|ms-playwright)"
-    r"|local/share/(?:pnpm/store|uv/python|fnm/node-versions|claude/versions)))/"
+    r"|local/share/(?:pnpm/store|uv/python|fnm/node-versions)))/"
 )
 _TOOL = r"/(?:\.?venv|\.[nt]ox/[^/]+|\.cargo|\.local|go)/bin/[^/]+$"
 _SAMPLES = r"tests?|testing|specs?|e2e|fixtures?|mocks?|examples?|samples?|demos?|docs?|documentation"

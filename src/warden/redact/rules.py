@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from warden import profiles
 from warden.base import patterns
 from warden.base.errors import WardenError
 from warden.base.folders import within
@@ -111,6 +112,8 @@ class Rules:
         self._revealed = [(glob(path), field) for path, _, field in parts if field]
         self._exempt = [glob(path, below=True) for path, _, field in parts if not field]
         self._own = [glob(path.rstrip("*") + "*") for path in own]
+        programs = (path for agent in profiles.agents() for path in agent.programs)
+        self._agent_programs = tuple(f"{home}/{path.removeprefix('~/')}/" for path in programs)
         self._aliases: dict[str, tuple[Rule, ...]] = {}
 
     def label(self, path: str) -> str:
@@ -154,9 +157,9 @@ class Rules:
     def is_installed(self, path: str) -> bool:
         """Whether the path lies among installed packages. The project is none, wherever it lies."""
         folder = path[: path.rfind("/") + 1]
-        return origins.is_installed(
-            folder.removeprefix(self._project) if within(path, self._project) else folder
-        )
+        if within(path, self._project):
+            return origins.is_installed(folder.removeprefix(self._project))
+        return origins.is_installed(folder) or folder.startswith(self._agent_programs)
 
     def _released(self, path: str) -> bool:
         return any(glob.matches(path) for glob in (*self._exempt, *self._own))
