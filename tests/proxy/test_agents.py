@@ -1,5 +1,7 @@
 """Real agents at their providers' real names, where the proxy has to end TLS."""
 
+import re
+
 import pytest
 
 from tests.agents import API_KEY, Model
@@ -28,5 +30,7 @@ def test_a_turn_with_a_pasted_secret(user, internet, agent, host):
         env = {name: value for name, value in env.items() if model.url not in value}
         result = user.warden(*command, env={**env, **internet.env})
     assert "42th" in model.tool_output() and model.keys() == {API_KEY}, result.stderr
-    assert SECRET not in str(model.requests()) and "Why is REDACTED" in str(model.requests())
+    sent = str(model.requests())
+    assert SECRET.removeprefix("whsec_") not in sent
+    assert re.search(r"Why is whsec_REDACTED\w{24} refused", sent)
     assert f"kept .env#HOOK_SECRET out of a request to {host}" in result.stderr
