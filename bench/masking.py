@@ -7,8 +7,8 @@ import sys
 from bench import measure, trees
 from tests.user import User
 
-# The clock is read inside, so that start-up is left out.
-READ = "s=$EPOCHREALTIME; rg -uuu -c --no-messages 7edac7ed . | wc -l; echo $s $EPOCHREALTIME"
+# The clock is read inside, so that start-up is left out. Warden's notice spells out the word that is sought.
+READ = "s=$EPOCHREALTIME; rg -uuu -c --no-messages -g '!.warden' 7edac7ed . | wc -l; echo $s $EPOCHREALTIME"
 MAIN = "from warden.cli import main; main()"
 # No name protects a file, no file is told from text, and no byte is searched.
 BLIND = """from unittest.mock import patch
@@ -18,6 +18,7 @@ for target, result in {
     "warden.redact.redactor.Redactor.is_plain": True,
     "warden.redact.finder.Finder.find": [],
     "warden.secrets.vault.Vault.scan": [],
+    "warden.secrets.headings.OpenHeadings.above": None,
     "warden.fuse.binaries.OpenBinaries.classify": None,
 }.items():
     patch(target, lambda *arguments, result=result, **options: result).start()
@@ -27,7 +28,9 @@ KNOWN_VALUES = 40
 
 def cold_read(user: User, masking: bool) -> float:
     program = MAIN if masking else BLIND + MAIN
-    done = user.run(trees.PYTHON, "-c", program, "--", "bash", "-c", READ, timeout=900)
+    # With one state for both, each run would know other values than the last, and search git's history anew.
+    env = {} if masking else {"XDG_STATE_HOME": str(user.path("~/.local/blind"))}
+    done = user.run(trees.PYTHON, "-c", program, "--", "bash", "-c", READ, env=env, timeout=900)
     assert done.returncode == 0, done.stderr
     masked, start, end = done.stdout.split()
     assert (masked != "0") == masking, done.stdout
