@@ -5,7 +5,9 @@ import gzip
 import io
 import lzma
 import marshal
+import os
 import random
+import signal
 import sys
 import tarfile
 import zipfile
@@ -97,6 +99,16 @@ def test_what_cannot_be_searched_counts(holding):
         broken = bytearray(whole)
         broken[chance.randrange(40, 70)] ^= 0xFF
         assert holding(bytes(broken))
+
+
+def test_one_process_unpacks_archives_in_turn_and_is_replaced_if_it_dies(holding):
+    clean, backup = (gzip.compress(text.encode()) for text in ("plain words", token(7)))
+    assert holding(clean) == ""
+    child = archives._idle[-1]
+    assert holding(clean) == "" and archives._idle[-1] is child
+    os.kill(child._pid, signal.SIGKILL)
+    os.waitid(os.P_PID, child._pid, os.WEXITED | os.WNOWAIT)
+    assert [bool(holding(each)) for each in (clean, backup, clean)] == [False, True, False]
 
 
 def test_a_bundle_or_a_packed_repository_holds_its_whole_history(user, holding):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import signal
+import socket
 import struct
 import sys
 from collections.abc import Iterator
@@ -13,19 +14,41 @@ from warden.redact import forms
 from warden.redact.model import Secret, Unreadable
 from warden.redact.origins import committed_at
 from warden.redact.redactor import Redactor
-from warden.secrets.unpacking_limits import PIECE, RECORD, SECONDS, allowance
+from warden.secrets.unpacking_limits import PIECE, RECORD, SECONDS
 
-_RUN = "import sys; sys.path += sys.argv[3:]; from warden.secrets.unpacking import main; main(*sys.argv[1:3])"
+_RUN = "import sys; sys.path += sys.argv[1:]; from warden.secrets.unpacking import main; main()"
 # What npm, Python's tools, Cargo, Maven, NuGet, RubyGems and Go put into a package that is to be published.
 _PACKAGE = (
     r"^(?:package/package\.json|[^/]+/(?:PKG-INFO|Cargo\.toml\.orig)|[^/]+\.(?:dist-info/WHEEL|nuspec)"
     r"|META-INF/MANIFEST\.MF|checksums\.yaml(?:\.gz)?|[^@]+@v\d[^/]*/go\.mod)$"
 )
+_MOST_IDLE = 2
 _INSTALLED = r"(?:^|/)(?:node_modules|site-packages|dist-packages)/"
 
 
 class _Incomplete(Exception):
     """The archive could not be read to its end, for the reason given."""
+
+
+class _Child:
+    """An unpacking process. Starting one costs far more than most archives do, so an idle one is kept."""
+
+    def __init__(self) -> None:
+        # Isolated, so that no folder or variable of the project's has a say in what the child imports.
+        libraries = [folder for folder in sys.path if folder.endswith("-packages") and os.path.isabs(folder)]
+        source = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-ISc", _RUN, source, *libraries]
+            self._pid = spawn(command, {}, {0: theirs.fileno(), 1: theirs.fileno()})
+
+    def end(self) -> None:
+        self.socket.close()
+        os.kill(self._pid, signal.SIGKILL)
+        os.waitpid(self._pid, 0)
+
+
+_idle: list[_Child] = []
 
 
 def holding(descriptor: int, path: str, redactor: Redactor, *, only_copies: bool) -> str:
@@ -70,21 +93,29 @@ def _is_live(name: str, secret: Secret) -> bool:
     return is_sure and committed_at(name) != "fixture" and not re.search(_INSTALLED, name)
 
 
+def _given(descriptor: int, path: str) -> _Child:
+    """A child that has been sent the archive."""
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    while True:
+        try:
+            child, is_new = _idle.pop(), False
+        except IndexError:
+            child, is_new = _Child(), True
+        try:
+            socket.send_fds(child.socket, [os.fsencode(os.path.basename(path))], [descriptor])
+        except OSError:
+            child.end()
+            if is_new:
+                raise
+        else:
+            return child
+
+
 def _pieces(descriptor: int, path: str) -> Iterator[tuple[str, bytes]]:
     """Each member's name with its bytes, which for a large one come in several pieces."""
-    size = os.fstat(descriptor).st_size
-    # Isolated, so that no folder or variable of the project's has a say in what the child imports.
-    libraries = [folder for folder in sys.path if folder.endswith("-packages") and os.path.isabs(folder)]
-    source = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    arguments = [os.path.basename(path), str(allowance(size)), source, *libraries]
-    ours, theirs = os.pipe()
-    with open(ours, "rb") as records:
-        try:
-            os.lseek(descriptor, 0, os.SEEK_SET)
-            child = spawn([sys.executable, "-ISc", _RUN, *arguments], {}, {0: descriptor, 1: theirs})
-        finally:
-            os.close(theirs)
-        try:
+    child, is_done = _given(descriptor, path), False
+    try:
+        with child.socket.makefile("rb") as records, contextlib.suppress(ConnectionError):
             while len(header := records.read(struct.calcsize(RECORD))) == struct.calcsize(RECORD):
                 name, data = (records.read(min(length, PIECE)) for length in struct.unpack(RECORD, header))
                 if name:
@@ -92,8 +123,11 @@ def _pieces(descriptor: int, path: str) -> Iterator[tuple[str, bytes]]:
                 elif data:
                     raise _Incomplete(data.decode(errors="replace"))
                 else:
+                    is_done = True
                     return
-            raise _Incomplete(f"that takes more than {SECONDS} seconds")
-        finally:
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+        raise _Incomplete(f"that takes more than {SECONDS} seconds")
+    finally:
+        if is_done and len(_idle) < _MOST_IDLE:
+            _idle.append(child)
+        else:
+            child.end()

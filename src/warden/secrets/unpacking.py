@@ -1,7 +1,7 @@
-"""The child process that unpacks an archive. It reads its standard input, and writes records to its output.
+"""The child process that unpacks archives. Its standard input is a socket, on which it is sent one at a time.
 
-A record is a member's name and a piece of its bytes. One with no name ends the output: its bytes say why the
-archive could not be read to its end, if it could not. Nothing is written to disk.
+It answers with records, each a member's name and a piece of its bytes. One with no name ends the answer: its
+bytes say why the archive could not be read to its end, if it could not. Nothing is written to disk.
 """
 
 import bz2
@@ -12,6 +12,8 @@ import lzma
 import os
 import re
 import resource
+import signal
+import socket
 import struct
 import sys
 import tarfile
@@ -22,7 +24,16 @@ from typing import IO, Any
 
 from warden.redact.forms import HEAD, Packing, packing_of
 from warden.secrets import git_packs
-from warden.secrets.unpacking_limits import MAX_DEPTH, MAX_MEMBERS, MEMORY, OVERLAP, PIECE, RECORD, SECONDS
+from warden.secrets.unpacking_limits import (
+    MAX_DEPTH,
+    MAX_MEMBERS,
+    MEMORY,
+    OVERLAP,
+    PIECE,
+    RECORD,
+    SECONDS,
+    allowance,
+)
 
 _LOOSE_OBJECT = r"(?:^|/)objects/[0-9a-f]{2}/[0-9a-f]{38,62}$"
 _ZIPPED_PACKAGE = r"^META-INF/MANIFEST\.MF$|^[^/]+\.(?:dist-info/WHEEL|nuspec)$"
@@ -72,7 +83,7 @@ class Unpacker:
             raise Stopped(f"it has more than {MAX_MEMBERS:,} members")
         head = stream.read(HEAD)
         packing = packing_of(head)
-        if stream is sys.stdin.buffer:
+        if not depth and not layers:
             stream.seek(0)
         else:
             stream = io.BufferedReader(_Rejoined(head, stream))
@@ -151,23 +162,29 @@ def _send(name: str, data: bytes) -> None:
     sys.stdout.buffer.writelines((struct.pack(RECORD, len(spelled), len(data)), spelled, data))
 
 
-def main(name: str, allowance: str) -> None:
-    import signal
+def _unpack(name: str, archive: IO[bytes]) -> str:
+    """Sends the members. Gives the reason why there are no more, unless the archive has ended."""
+    try:
+        for member, data in Unpacker(allowance(os.fstat(archive.fileno()).st_size)).pieces(name, archive, 0):
+            _send(member or "?", data)
+    except Stopped as stopped:
+        return str(stopped)
+    except MemoryError:
+        return "it unpacks to too much"
+    except Exception:  # Each library has errors of its own, and their text could quote the content.
+        return "it is damaged"
+    return ""
 
-    signal.alarm(SECONDS)
+
+def main() -> None:
     with contextlib.suppress(ValueError, OSError):  # macOS does not enforce it.
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    cause = ""
-    try:
-        for member, data in Unpacker(int(allowance)).pieces(name, sys.stdin.buffer, 0):
-            _send(member or "?", data)
-    except Stopped as stopped:
-        cause = str(stopped)
-    except MemoryError:
-        cause = "it unpacks to too much"
-    except Exception:  # Each library has errors of its own, and their text could quote the content.
-        cause = "it is damaged"
-    _send("", cause.encode())
-    sys.stdout.buffer.flush()
+    requests = socket.socket(fileno=0)
+    while (request := socket.recv_fds(requests, 4096, 1))[1]:
+        signal.alarm(SECONDS)
+        with open(request[1][0], "rb") as archive:
+            _send("", _unpack(os.fsdecode(request[0]), archive).encode())
+        sys.stdout.buffer.flush()
+        signal.alarm(0)
     os._exit(0)
