@@ -64,7 +64,11 @@ def test_a_deeper_link_protects_its_target_from_the_first_read(user):
     user.write("conf/prod.txt", ENV)
     user.write("app/main.py", "")
     user.path("app/.env").symlink_to("../conf/prod.txt")
-    assert "DB_PASSWORD=REDACTED_DB_PASSWORD" in user.inside("cat conf/prod.txt").stdout
+    # The kernel learns the size before the search for such links has ended.
+    shown = user.inside("[ -f conf/prod.txt ]; cat conf/prod.txt; stat -c %s conf/prod.txt").stdout
+    *lines, size = shown.splitlines(keepends=True)
+    assert "DB_PASSWORD=REDACTED_DB_PASSWORD" in shown
+    assert int(size) == len("".join(lines))
 
 
 def test_locking_a_declared_files_folder_does_not_show_its_copies(user):

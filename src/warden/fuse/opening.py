@@ -157,10 +157,13 @@ class Opening:
 
     def _open_for_reading(self, node: Node, caller: int) -> tuple[Handle, bytes | None]:
         """With the file's bytes, if they are at hand and hide nothing."""
+        self._redactor.finish_learning()
         descriptor, status = self._descriptor(node, os.O_RDONLY, caller)
         if node.generation != self._redactor.generation:  # A link may since have lent it a protected name.
             node.generation = self._redactor.generation
-            node.special = self._guards.vault.is_special(node.path)
+            was_special, node.special = node.special, self._guards.vault.is_special(node.path)
+            if node.special != was_special:  # Its size has changed with that.
+                self._server.forget_attributes(node.id)
         try:
             if node.special and node.draft is None:
                 self._lookups.shown(node, descriptor)
