@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from tests.launches import WARDEN
 from warden.sandbox import diagnosis
 
 NO_NAMESPACES = "echo 0 > /proc/sys/user/max_user_namespaces"
@@ -105,6 +106,12 @@ def test_ubuntus_rule_gets_its_one_time_step(monkeypatch, complaint):
     command = error.hint.partition("once: ")[2]
     written = subprocess.run(["sh", "-c", command.partition("|")[0]], capture_output=True, text=True).stdout
     assert written == "abi <abi/4.0>, profile warden-bwrap /usr/bin/bwrap flags=(unconfined) { userns, }\n"
+
+
+def test_a_mount_without_set_uid_privilege_is_not_blamed_on_the_container(user):
+    result = user.run("setpriv", "--no-new-privs", WARDEN, "--", "true")
+    assert result.returncode == 125
+    assert "fusermount3 loses its set-uid privilege under no_new_privs" in result.stderr
 
 
 def test_a_container_gets_its_flags(monkeypatch):

@@ -1,6 +1,7 @@
 """Why a sandbox cannot start on this machine, and the command that mends it."""
 
 import os
+import stat
 
 from warden.base.errors import WardenError
 from warden.sandbox.system import install_command, system_program
@@ -73,14 +74,45 @@ def fuse_fault() -> WardenError | None:
     return None
 
 
+def _own_status() -> dict[str, str]:
+    with open("/proc/self/status", errors="replace") as file:
+        return {name: value.strip() for name, _, value in (line.partition(":") for line in file)}
+
+
+def _set_uid_fault() -> WardenError | None:
+    """Why fusermount3 does not get the rights of root, which it needs in order to mount."""
+    if os.geteuid() == 0:
+        return None
+    program, status = system_program("fusermount3"), _own_status()
+    if not os.stat(program).st_mode & stat.S_ISUID:
+        return WardenError("fusermount3 is not set-uid", f"run: sudo chmod u+s {program}")
+    lost = "fusermount3 loses its set-uid privilege"
+    if os.statvfs(program).f_flag & os.ST_NOSUID:
+        return WardenError(f"{lost} on a nosuid mount", f"mount the file system of {program} without nosuid")
+    if status.get("NoNewPrivs") == "1":
+        hint = "start Warden without it: see NoNewPrivileges in systemd, or no-new-privileges in a container"
+        return WardenError(f"{lost} under no_new_privs", hint)
+    if status.get("TracerPid", "0") != "0":
+        return WardenError(f"{lost} when traced", "run Warden without the tracer, or: sudo strace -u $USER")
+    return None
+
+
+def _mount_fault(said: str) -> WardenError | None:
+    fault = fuse_fault()
+    if fault or not any(sign in said for sign in ("Operation not permitted", "Permission denied")):
+        return fault
+    fault = _set_uid_fault()
+    if not fault and in_container():
+        return WardenError("this container forbids FUSE mounts", f"start it with: {CONTAINER_FLAGS}")
+    return fault
+
+
 def explain(complaint: str) -> WardenError:
     """Turn what bubblewrap or fusermount3 printed into a cause and a fix."""
     said = complaint.strip().splitlines()[-1] if complaint.strip() else "it ended without a word"
     fault = None
     if "fusermount" in said or "/dev/fuse" in said:
-        fault = fuse_fault()
-        if not fault and in_container():
-            fault = WardenError("this container forbids FUSE mounts", f"start it with: {CONTAINER_FLAGS}")
+        fault = _mount_fault(said)
     elif "Unknown option" in said:
         fault = WardenError("bubblewrap is too old", f"to update it: {install_command('bwrap')}")
     elif "cannot listen on port" in said:
