@@ -6,12 +6,12 @@ lock. It names the newest entry and the oldest one kept, so that a log cut short
 
 import os
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import Any
 
 import msgspec
 
 from warden.base import folders
+from warden.base.digests import sha256
 from warden.base.errors import WardenError
 
 VERSION = 1

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from warden.base.digests import blake2s
 from warden.base.stored_names import real_path
 
 SYSTEM_CONFIG = "/etc/warden"
@@ -40,8 +41,6 @@ def data() -> str:
 
 def project_state(project: str) -> str:
     """The folder for all that Warden keeps about one project."""
-    from hashlib import blake2s
-
     digest = blake2s(os.fsencode(project), digest_size=8).hexdigest()
     return os.path.join(state(), "projects", f"{os.path.basename(project)[:40]}-{digest}")
 

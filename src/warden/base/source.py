@@ -8,7 +8,8 @@ import os
 import time
 from collections.abc import Iterator
 from functools import cache
-from hashlib import blake2b
+
+from warden.base.digests import blake2b
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 

@@ -5,13 +5,13 @@ import functools
 import json
 import os
 from collections.abc import Iterator, Mapping
-from hashlib import blake2s
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from warden.base import folders
+from warden.base.digests import blake2s
 from warden.base.errors import WardenError
 from warden.brokers import mcp_settings
 from warden.brokers.mcp_server import Server

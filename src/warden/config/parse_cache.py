@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-from hashlib import blake2s
 
 import msgspec
 
 from warden.base import files, folders, source
+from warden.base.digests import blake2s
 from warden.policy.schema import Document
 
 _PLACES = 64  # A document that finds its place taken is parsed again.

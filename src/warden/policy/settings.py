@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
-from hashlib import sha256
 from typing import Any, Literal
 
 import msgspec
 
+from warden.base.digests import sha256
 from warden.policy import formats, projectfiles
 from warden.policy.policies import DEFAULT_LIMITS
 from warden.policy.projectfiles import Kind

@@ -7,11 +7,11 @@ import re
 import threading
 import time
 from collections.abc import Mapping
-from hashlib import blake2s, sha1
 from typing import TYPE_CHECKING
 
 from warden import profiles
 from warden.base import files, folders, state
+from warden.base.digests import blake2s
 from warden.base.errors import WardenError
 
 if TYPE_CHECKING:
@@ -74,6 +74,8 @@ def _as_pem(certificates: list[bytes]) -> bytes:
 
 def _as_java_store(certificates: list[bytes]) -> bytes:
     """The JKS format, version 2: Java reads no PEM file."""
+    from hashlib import sha1
+
     store = b"\xfe\xed\xfe\xed" + (2).to_bytes(4) + len(certificates).to_bytes(4)
     for number, der in enumerate(certificates):
         store += (2).to_bytes(4) + b"\0\x06%06d" % number + bytes(8) + b"\0\x05X.509"

@@ -4,9 +4,9 @@ import binascii
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from hashlib import shake_128
 from itertools import pairwise
 
+from warden.base.digests import shake_128
 from warden.redact import marks
 from warden.redact.model import REACH, Span
 

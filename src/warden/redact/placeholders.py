@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from hashlib import blake2b, shake_128
 from itertools import count
 
 from msgspec.structs import replace
 
+from warden.base.digests import blake2b, shake_128
 from warden.redact import likeness, marks, pem, utf16
 from warden.redact.marks import FORM as FORM
 from warden.redact.model import Secret, Span

@@ -6,11 +6,11 @@ There is a small record for each such path, shared by all projects, since a fold
 import contextlib
 import os
 from collections.abc import Iterator
-from hashlib import blake2s
 
 from msgspec import Struct
 
 from warden.base import atomic, files, folders, locks, state
+from warden.base.digests import blake2s
 
 EVERYTHING = b"*"  # Among `held`, for a file that could not be read when its origin had to be fixed.
 IF_DAMAGED = "delete it; a secret that a program has moved or committed may then show"
