@@ -38,8 +38,11 @@ def _leave(ending: list[int]) -> None:
 
 
 def _run() -> None:
-    loading.restrict_imports()
     gc.set_threshold(50_000)  # Imports make no garbage, and searching them for it slows every start.
+    loading.restrict_imports()
+    from warden.base import module_finder
+
+    module_finder.install()
     # With a standard stream closed, the next file that Warden opened would take its place.
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(spare, True)

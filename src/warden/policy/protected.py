@@ -4,7 +4,7 @@ import os
 import re
 
 from warden.base.folders import under, within
-from warden.policy import gitfiles, projectfiles
+from warden.policy import projectfiles
 from warden.policy.action import Action, Basis, Context, Decision
 from warden.policy.consent_key import ConsentKey
 from warden.policy.projectfiles import Kind
@@ -62,6 +62,8 @@ def identify(path: str, project: str, links: Links) -> tuple[str, Kind | None]:
 
 def concern(action: Action, path: str, context: Context) -> Decision | None:
     """The question that this write or delete raises, if any."""
+    from warden.policy import gitfiles
+
     deleting = action.effect == "delete"
     git = gitfiles.concern(
         path,
