@@ -26,6 +26,7 @@ ON_DEMAND = {
     "warden.changes.store",
     "warden.changes.undo_recorder",
     "warden.fuse.operations",
+    "warden.policy.gitfiles",
     "warden.redact.throwaway",
     "warden.writes.check",
 }
@@ -65,6 +66,14 @@ def test_the_first_read_waits_for_the_search_that_a_start_puts_off(user):
     assert "hello" in shown
     assert value not in shown
     assert int(size) == len(shown)
+
+
+def test_a_file_that_is_bound_by_itself_has_the_size_of_its_masked_text(user):
+    file = user.root / "apart.env"
+    file.write_text("DB_PASSWORD=Zr4Vb8Nc\n")
+    size, shown = user.inside(f"stat -c %s {file}; cat {file}", "--read", str(file)).stdout.split("\n", 1)
+    assert shown.startswith("DB_PASSWORD=REDACTED")
+    assert int(size) == len(shown) != file.stat().st_size
 
 
 def test_the_interpreter_is_not_taken_apart_at_the_end(user):

@@ -33,6 +33,7 @@ class Lookups:
         self._vault = vault
         self._decide = gate.decide
         self._listings: dict[int, list[tuple[int, str]]] = {}
+        self._early_sizes: dict[str, tuple[tuple[Signature, int], int]] = {}
         self.served: dict[str, Signature] | None = None
         Spellings(server, tree)
         server.handlers |= {
@@ -148,13 +149,33 @@ class Lookups:
             folder, name = self._tree.locate_node(node)
             descriptor = os.open(name, os.O_RDONLY | NO_SURPRISES, dir_fd=folder)
             try:
-                # Bubblewrap looks up the files that it binds, and is not to wait for a search of the project.
-                if self._vault.redactor.has_yet_to_learn and status.st_size <= MAX_PARSED:
-                    return self._vault.size(node.path, os.pread(descriptor, status.st_size, 0))
-                return len(self.shown(node, descriptor))
+                size = self._early_size(node.path, descriptor)
+                return len(self.shown(node, descriptor)) if size is None else size
             finally:
                 os.close(descriptor)
         return status.st_size
+
+    def _early_size(self, path: str, descriptor: int) -> int | None:
+        """Bubblewrap looks up the files that it binds, and is not to wait for a search of the project."""
+        redactor = self._vault.redactor
+        if not redactor.has_yet_to_learn or (status := os.fstat(descriptor)).st_size > MAX_PARSED:
+            return None
+        version, size = self._early_sizes.get(path, (None, 0))
+        if version != (signature(status), redactor.generation):
+            size = self._vault.size(path, os.pread(descriptor, status.st_size, 0))
+            self._early_sizes[path] = (signature(status), redactor.generation), size
+        return size
+
+    def expect(self, path: str) -> None:
+        """Work out now the size that a look-up of this path will need."""
+        real = self._tree.routed(path) or path
+        if os.path.isfile(real) and self._vault.is_special(path):
+            with contextlib.suppress(OSError, WardenError):
+                descriptor = os.open(real, os.O_RDONLY | NO_SURPRISES)
+                try:
+                    self._early_size(path, descriptor)
+                finally:
+                    os.close(descriptor)
 
     def shown(self, node: Node, descriptor: int) -> bytes:
         """The whole of a file as the program sees it."""

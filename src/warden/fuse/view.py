@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from warden.base.errors import WardenError
@@ -93,7 +93,7 @@ class View:
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
         others = guards(self)
         self._watcher = Watcher(server, tree, self._events, self.mountpoint)
-        lookups = Lookups(server, tree, gate, vault)
+        lookups = self._lookups = Lookups(server, tree, gate, vault)
         if records_served:
             lookups.served = self.served
         for path in (context.project, context.home):
@@ -141,6 +141,13 @@ class View:
     def start(self) -> None:
         self._server.start()
         self._watcher.start()
+
+    def expect(self, sources: Iterable[str]) -> None:
+        """These are about to be bound. Prepare the slow answers about those that are in the view."""
+        for source in sources:
+            if source.startswith(f"{self.mountpoint}/"):
+                with self._server.lock:
+                    self._lookups.expect(source.removeprefix(self.mountpoint))
 
     def keep_open(self, folders: int) -> None:
         """Say how many descriptors of folders the view may hold."""

@@ -5,7 +5,6 @@ import contextlib
 import os
 import select
 import stat
-import time
 
 from warden.base.errors import WardenError
 from warden.base.files import signature
@@ -56,9 +55,11 @@ class Watcher:
         poller.register(self._wake, select.POLLIN)
         if self._events.descriptor >= 0:
             poller.register(self._events.descriptor, select.POLLIN)
+        pause = select.poll()  # Unlike a sleep, it does not hold up the session's end.
+        pause.register(self._wake, select.POLLIN)
         try:
             while all(ready != self._wake for ready, _ in poller.poll(20 if self._names else None)):
-                time.sleep(_GATHER_SECONDS)
+                pause.poll(_GATHER_SECONDS * 1000)
                 self.catch_up()
         except OSError:
             self._server.fail(WardenError("the view can no longer follow changes made outside"))

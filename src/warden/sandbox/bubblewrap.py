@@ -29,9 +29,9 @@ def supports_overlay() -> bool:
 def memory_file(data: bytes) -> int:
     if (descriptor := stub.libc("memfd_create", b"warden", MFD_CLOEXEC)) < 0:
         raise WardenError("cannot make a file in memory", "too many files may be open: see `ulimit -n`")
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(data)
-        file.seek(0)
+    written = 0
+    while written < len(data):
+        written += os.pwrite(descriptor, data[written:], written)
     return descriptor
 
 

@@ -58,6 +58,7 @@ class Running:
         self._early: list[int] = []  # Signals that came before the program.
         self._failure: Exception | None = None
         self._code = WardenError.exit_code
+        self._launched = threading.Event()
         self._ready = threading.Event()
         self._ended = threading.Event()
         threading.Thread(target=self._parent, args=(theirs,), name="sandbox", daemon=True).start()
@@ -71,6 +72,7 @@ class Running:
                     child = bubblewrap.launch(
                         self.sandbox, theirs.fileno(), written, self._resident, self._has_terminal
                     )
+                self._launched.set()
                 if not self._take_delivery():
                     from warden.sandbox.diagnosis import explain
 
@@ -86,6 +88,7 @@ class Running:
         except Exception as error:
             self._failure = error
         finally:
+            self._launched.set()
             self._ready.set()
             self._ended.set()
 
@@ -101,6 +104,10 @@ class Running:
         for port, descriptor in zip(self.sandbox.ports, descriptors, strict=True):
             self._listeners[port] = sockets.socket(fileno=descriptor)
         return True
+
+    def await_launch(self) -> None:
+        """Return once bubblewrap is at work, or has failed. Work of Warden's own would delay it before."""
+        self._launched.wait()
 
     def _await_stub(self) -> None:
         self._ready.wait()

@@ -7,7 +7,6 @@ A request is one message: a letter, a number and descriptors. Running a command 
 description, a socket for the outcome of exec, a pipe for stops and the exit, and the standard streams.
 """
 
-import _ctypes
 import _signal as signal  # type: ignore[import-not-found]  # `signal` and `socket` would import `enum`.
 import _socket as socket
 import marshal
@@ -28,12 +27,18 @@ TIOCSCTTY = 0x540E
 
 def libc(name: str, *arguments: int | bytes | None) -> int:
     """Pythons built for an old C library, as conda's are, lack pidfds and memfds. `ctypes` loads slowly."""
+    import _ctypes
+
     function = _ctypes.dlsym(_ctypes.dlopen(None), name)  # type: ignore[arg-type]
     return int(_ctypes.call_function(function, arguments))
 
 
 def _handle(process: int) -> int:
-    if (descriptor := libc("syscall", PIDFD_OPEN, process, 0)) < 0:
+    try:
+        descriptor = os.pidfd_open(process)
+    except (AttributeError, OSError):
+        descriptor = libc("syscall", PIDFD_OPEN, process, 0)
+    if descriptor < 0:
         sys.exit("the kernel has no pidfd_open: Warden needs Linux 5.3 or later")
     return descriptor
 

@@ -54,6 +54,7 @@ class Session:
     ) -> None:
         self.plan, self.id = plan, new_session_id()
         self.exit_code: int | None = None
+        self._cleanup = cleanup
         descriptors.reserve()  # Before the first thread starts.
         prompts = Prompts(self.id, project=plan.project)
         guards = build_guards(plan, self.id, asker or prompts)
@@ -144,15 +145,18 @@ class Session:
         else:
             started = running.prepare(sandbox, stdin, stdout, stderr)
         try:
+            if view := self.workspace.view:
+                started.await_launch()
+                view.expect(mount.source for mount in sandbox.mounts)
             self._network.serve(started, self._services)
             started.release()
         except BaseException:
             started.close()
             raise
-        self.project.vault.redactor.start_learning()
+        self._cleanup.callback(warmup.learn_soon(self.project.vault.redactor).cancel)
         limit = descriptors.raise_limit()
-        if self.workspace.view:
-            self.workspace.view.keep_open(limit // 4)
+        if view:
+            view.keep_open(limit // 4)
             if plan.profile.hosts:
                 warmup.begin(self.project.vault.redactor, self._network)
         return started

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from collections.abc import Callable
 from importlib import import_module
 
 from warden.base.errors import WardenError
@@ -18,6 +19,12 @@ _MODULES = (
     "warden.changes.undo_recorder",
 )
 _DELAY = 0.05  # Seconds. A program that only prints its version has ended by then, and no agent has booted.
+_LEARNING_DELAY = 0.01  # A program that has ended by then, with no file opened, never needed the search.
+
+
+def learn_soon(redactor: Redactor) -> threading.Timer:
+    """Start the search of the project for secrets, unless a read or a change has to wait for it first."""
+    return _after(_LEARNING_DELAY, redactor.start_learning)
 
 
 def begin(redactor: Redactor, network: Network) -> None:
@@ -28,6 +35,11 @@ def begin(redactor: Redactor, network: Network) -> None:
                 import_module(name)
             network.warm_up()
 
-    timer = threading.Timer(_DELAY, load)
+    _after(_DELAY, load)
+
+
+def _after(seconds: float, job: Callable[[], None]) -> threading.Timer:
+    timer = threading.Timer(seconds, job)
     timer.name, timer.daemon = "warm-up", True
     timer.start()
+    return timer
