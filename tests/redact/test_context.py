@@ -106,6 +106,8 @@ def test_a_password_with_spaces_is_hidden_and_a_sentence_is_not(name, form):
         ("[warn] retry, password: Maple-Harbor-71 (attempt 2)", ["Maple-Harbor-71"]),
         ("10:00:01 INFO login failed password=maple7harbor from 10.0.0.1", ["maple7harbor"]),
         ("def connect(\n    host, password=default2\n):", []),
+        ("password=qTXwbKzrNf\npassword=aB3xY9kLm2", ["qTXwbKzrNf", "aB3xY9kLm2"]),
+        ("id,password\n1,qTXwbKzrNf\n2,notSetYet", ["qTXwbKzrNf"]),
         ("db.internal:5432:shop:app:sunflowermeadow", ["sunflowermeadow"]),
         ("db.internal:7001:shop:app:Harbor1987!", ["Harbor1987!"]),
         ("src/a.c:1234:warning:unused:something", []),

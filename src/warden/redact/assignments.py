@@ -215,7 +215,8 @@ def _is_expression(value: bytes) -> bool:
     is_identifier = re.fullmatch(rb"[A-Za-z_]\w*", value) is not None
     is_name = is_identifier and (b"_" in value or re.search(rb"\d\d", value) is None) and not value.isalpha()
     is_name = is_name or (value.isalpha() and not value.islower())
-    return is_name and not literals.is_scrambled(value) and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
+    is_random = literals.is_scrambled(value) or literals.is_jumbled(value)
+    return is_name and not is_random and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
 
 
 def _may_be_hinted(data: bytes, name: str, end: int) -> bool:

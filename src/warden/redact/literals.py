@@ -117,6 +117,16 @@ def is_scrambled(value: bytes) -> bool:
     )
 
 
+def is_jumbled(value: bytes) -> bool:
+    """Whether it is a short random password, whose capitals and digits stand where no name has them."""
+    if not (8 <= len(value) < 16 and value.isalnum()) or value.islower() or value.isupper():
+        return False
+    is_name = re.fullmatch(rb"[a-z]*(?:[A-Z][a-z]+)*[A-Z]*\d*|[A-Z]+(?:[A-Z][a-z]{3,})+\d*", value)
+    if is_name or re.search(VOCABULARY, value) or re.search(ALGORITHM, value):
+        return False
+    return _spoken(value) < 0.5 * len(value)
+
+
 def _decoded(value: bytes) -> bytes:
     """The text that `value` is the base64 of, less a user's name, or nothing."""
     if len(value) % 4 or not re.fullmatch(rb"[A-Za-z0-9+/]{4,200}={0,2}", value):
@@ -212,6 +222,8 @@ def is_secret(value: bytes, strength: Strength) -> bool:
         return False
     if strength is Strength.TOKEN:
         return len(value) >= 8 and _is_mixed(value) and re.search(rb"\d\d|\d[a-zA-Z]+\d", value) is not None
+    if is_jumbled(value):
+        return True
     return _is_mixed(value) or _is_worded(value, SHORTEST if strength is Strength.PASSWORD else 10)
 
 
