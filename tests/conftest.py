@@ -37,8 +37,12 @@ def pytest_runtest_protocol():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
+def pytest_runtest_call(item):
     yield
+    if launches.pending and dead_warden.is_marked_to_start_none(item):
+        pytest.fail(
+            "This test starts Warden, but its mark keeps it out of the dead-Warden run.", pytrace=False
+        )
     if faults := [fault for launch in launches.pending if (fault := launch.fault())]:
         pytest.fail("\n".join(faults), pytrace=False)
 

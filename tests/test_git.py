@@ -109,6 +109,7 @@ def test_steering_paths_follow_includes_and_linked_hooks(user, repository):
 PIECES = '[a]|[B "c\\"D"]|[x.Y]|key|K-2|=| = |v|"|\\|\\n|#|;| |\n|\r\n|é'.split("|")  # noqa: SIM905
 
 
+@pytest.mark.in_process
 def test_settings_are_read_as_git_reads_them(user):
     @settings(max_examples=200)
     @given(

@@ -176,6 +176,7 @@ def test_a_link_that_spells_its_target_in_another_case(user):
     assert user.inside("cat src/values").stdout.startswith("PASSWORD=REDACTED")
 
 
+@pytest.mark.in_process
 def test_the_hooks_door(user):
     call = {"tool_name": "Edit", "tool_input": {"file_path": "SRC/README.md"}, "cwd": str(user.project)}
     assert action_of(profiles.load("claude").hook, call).paths == (f"{user.project}/src/readme.md",)

@@ -113,6 +113,7 @@ def cost(job, size, folder):
 
 
 @pytest.mark.parametrize("job", [dotenv, json_file, policy, command])
+@pytest.mark.in_process
 def test_ten_times_the_input_costs_about_ten_times_as_much(job, tmp_path):
     job(39, tmp_path)  # For the imports. The same size would be read from a cache.
     (calls, peak), (more_calls, higher_peak) = cost(job, 40, tmp_path), cost(job, 400, tmp_path)

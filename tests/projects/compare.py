@@ -146,7 +146,10 @@ class Comparison:
 def compare(project, folder):
     """Both sides run at the same path, since some tests have it in their names."""
     root = folder / project.name
-    return Comparison(project, _run(project, root), _run(project, root, WARDEN, "--"))
+    inside = _run(
+        project, root, WARDEN, "--"
+    )  # First, so that a Warden that cannot start is noticed at once.
+    return Comparison(project, _run(project, root), inside)
 
 
 def _row(*cells):

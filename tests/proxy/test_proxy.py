@@ -260,6 +260,7 @@ def test_connection_cannot_drop_the_header_that_frames_a_body(door, internet):
     assert [(request.path, request.body) for request in server.seen] == [("/", body.encode())]
 
 
+@pytest.mark.in_process
 def test_no_mangled_request_crashes_the_proxy_or_gets_past_it(door, internet):
     server = internet.serve()
     inside = door(env={"ANTHROPIC_BASE_URL": server.url})

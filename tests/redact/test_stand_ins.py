@@ -184,6 +184,7 @@ def load(text):
 
 
 @pytest.mark.parametrize("command", KEYS)
+@pytest.mark.in_process
 def test_a_private_key_becomes_a_throwaway_key_of_its_type(command, tmp_path):
     real = run(command, tmp_path)
     made = shown("signing.pem", real)

@@ -106,6 +106,7 @@ def invent(chance, depth):
     return first + "".join(invent(chance, chance.randrange(depth)) + each for each in rest)
 
 
+@pytest.mark.in_process
 def test_bash_never_runs_a_command_that_the_parser_missed(tmp_path):
     """`trash` counts as deleting. Here it only leaves a mark."""
     mark = tmp_path / "ran"
