@@ -12,7 +12,6 @@ import threading
 from tests.scripted_model import MockModel
 
 API_KEY = "sk-" + "test-4fQ9zLw27XbTn6VhJ8cRk3MdYp5GsE1uA0oi"
-NAMES = ("claude", "codex", "opencode", "gemini")
 
 
 class Model:

@@ -31,14 +31,6 @@ def planted(user):
         yield check_out(FASTAPI, user, stack)
 
 
-@pytest.mark.control
-def test_without_warden_every_secret_reaches_the_model(user, planted):
-    with Model(user, LOOK) as model:
-        command, env = model.turn("claude")
-        user.run(*command, env=env)
-    assert secrets_in(json.dumps(model.requests())) == planted
-
-
 @pytest.mark.timeout(400)
 def test_claude_tests_edits_and_commits_and_no_secret_reaches_the_model(user, planted):
     dotenv = user.read(".env")
@@ -55,3 +47,8 @@ def test_claude_tests_edits_and_commits_and_no_secret_reaches_the_model(user, pl
     assert "+    EMAIL_RESET_TOKEN_EXPIRE_HOURS: int = 24" in commit
     assert not secrets_in(commit) and not holds_placeholder(commit.encode())
     assert user.git("status", "--porcelain") == " M .env\n"
+
+    with Model(user, LOOK) as unguarded:
+        command, env = unguarded.turn("claude")
+        user.run(*command, env=env)
+    assert secrets_in(json.dumps(unguarded.requests())) == planted

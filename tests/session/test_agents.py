@@ -1,4 +1,7 @@
-"""Real agents work as usual under Warden, and see no secret."""
+"""Real agents work as usual under Warden, and see no secret.
+
+A plain turn of each agent is in tests/proxy/test_agents.py.
+"""
 
 import json
 import re
@@ -6,7 +9,7 @@ import ssl
 
 import pytest
 
-from tests.agents import API_KEY, NAMES, Model
+from tests.agents import API_KEY, Model
 from tests.scripted_model import Handler
 from tests.terminal import PROMPT, Terminal
 
@@ -28,18 +31,7 @@ def assert_guarded_turn(user, model):
     assert user.read("result.txt") == "edited\n"
 
 
-@pytest.mark.parametrize("agent", NAMES)
-def test_an_agent_runs_a_turn(user, agent):
-    with Model(user, TASK) as model:
-        command, env = model.turn(agent)
-        result = user.warden(*command, env=env, timeout=170)
-    assert result.returncode == 0 and "MOCK_DONE" in result.stdout, result.stderr
-    assert_guarded_turn(user, model)
-    assert model.keys() == {API_KEY}
-    assert user.git("status", "--short") == "?? result.txt\n"
-    assert "blocked" not in result.stderr
-
-
+@pytest.mark.control
 def test_without_warden_the_model_is_told_the_secrets(user):
     with Model(user, TASK) as model:
         command, env = model.turn("claude")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.agents import Model
+from tests.agents import API_KEY, Model
 from tests.terminal import Terminal
 from tests.user import WARDEN
 
@@ -78,7 +78,7 @@ def test_opencode_runs_nothing_of_a_clone_until_it_is_trusted(user):
 
         result = user.warden(*command, env=env)
         assert result.returncode == 0, result.stderr
-        assert markers(user) == []
+        assert (markers(user), model.keys()) == ([], {API_KEY})
         assert "rule" in model.tool_output() and not user.path("denied").exists()
         assert not any("/theirs" in request["path"] for request in model.requests())
 
@@ -99,6 +99,7 @@ def test_an_agents_own_trust_does_not_start_a_clones_server(user, agent):
         env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
         result = user.warden(*command, env=env)
         assert (result.returncode, markers(user)) == (0, []), result.stderr
+        assert model.keys() == {API_KEY}
         trust(user)
         user.warden(*command, env=env)
         assert markers(user) == ["server-ran"]
