@@ -11,6 +11,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 SHARED = CHECKOUT.parent / "shared" / "data"  # Outside test data: skip where it is absent.
 TOOLS = CHECKOUT / ".tools"
 AGENTS = TOOLS / "agents" / "node_modules" / ".bin"
+SOAK = "WARDEN_SOAK" in os.environ  # Trials run at their full size: see docs/limits.md.
 
 
 class User:

@@ -1,19 +1,19 @@
 """Runs `warden VERB --yes` from the same start each time, stopping it at each change to the disk in turn.
 
-Prints one JSON line for each run. It forks, so that Warden is imported only once.
+Prints one JSON line for each run. It forks, so that Warden is imported and its patterns compiled only once.
 """
 
 import errno
+import importlib
 import json
 import os
+import pickle
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 
-import warden.changes.undo_command
-import warden.cli._root
-import warden.workspace.review
 from tests.changes.work import snapshot
 from warden.cli import main
 
@@ -22,7 +22,7 @@ CHANGES = {"os.rename", "os.link", "os.symlink", "os.mkdir", "os.rmdir", "os.rem
 
 def run(arguments, how="", step=0):
     """The exit code and the messages. At its `step`th change it is killed, or finds the disk full."""
-    with tempfile.TemporaryFile("w+") as messages:
+    with tempfile.TemporaryFile("w+") as messages, tempfile.TemporaryFile(buffering=0) as loaded:
         if not (child := os.fork()):
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             os.dup2(messages.fileno(), 2)
@@ -33,11 +33,24 @@ def run(arguments, how="", step=0):
                 main()
             except SystemExit as stop:
                 code = stop.code or 0
+                loaded.write(pickle.dumps(([*sys.modules], [*re._cache])))
             finally:
                 os._exit(code)
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         messages.seek(0)
+        loaded.seek(0)
+        if data := loaded.read():
+            preload(*pickle.loads(data))
         return code, messages.read()
+
+
+def preload(modules, patterns):
+    """Spares the later runs what one run had to import and compile. They share nothing else."""
+    for name in modules:
+        if name.startswith("warden."):
+            importlib.import_module(name)
+    for _, pattern, flags in patterns:
+        re.compile(pattern, flags)
 
 
 def stopper(how, step):
@@ -74,5 +87,4 @@ def every_step(verb, how, folders):
 
 
 if __name__ == "__main__":
-    assert warden.cli._root
     every_step(sys.argv[1], sys.argv[2], sys.argv[3:])

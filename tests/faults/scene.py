@@ -9,8 +9,8 @@ import pytest
 
 from tests.changes.work import POLICY, SECRET
 from tests.terminal import until
+from tests.user import SOAK
 
-SOAK = "WARDEN_SOAK" in os.environ
 patient = pytest.mark.timeout(1800 if SOAK else 180)
 FILES = {
     ".env": f"round_0_first=\nAPI_TOKEN={SECRET}\nround_0_last=\n",

@@ -3,9 +3,11 @@
 import re
 import shutil
 import sys
+from pathlib import Path
 
-from tests.user import TOOLS
+from tests.user import SOAK, TOOLS
 
+SUITES = "basic files file_storage template_loader"
 WORK = f"""set -e
 export GIT_AUTHOR_DATE='2020-01-01T00:00Z' GIT_COMMITTER_DATE='2020-01-01T00:00Z' PYTHONDONTWRITEBYTECODE=1
 git status --short
@@ -17,13 +19,23 @@ git switch -q topic; git rebase -q main
 git log --format=%H; git status --short
 rg -c 'return self' django | sort | cksum
 export PYTHONPATH=.
-{sys.executable} tests/runtests.py --parallel 1 basic files file_storage template_loader 2>&1 |
+{sys.executable} tests/runtests.py --parallel 1 {SUITES} 2>&1 |
   grep -E '^(Ran|OK|FAIL|ERROR)'
 """
 
 
+def unused(folder, names):
+    """What only the soak copies: the docs, tests and translations that the work does not name."""
+    place = Path(folder).relative_to(TOOLS / "django")
+    if place == Path("docs"):
+        return set(names) - {"faq"}
+    if place == Path("tests"):
+        return {name for name in names if Path(folder, name).is_dir()} - set(SUITES.split())
+    return {"locale"} if place.parent == Path("django/contrib") and place.name != "gis" else ()
+
+
 def test_git_and_the_projects_own_tests_give_the_same_results(user):
-    shutil.copytree(TOOLS / "django", user.project, dirs_exist_ok=True)
+    shutil.copytree(TOOLS / "django", user.project, dirs_exist_ok=True, ignore=None if SOAK else unused)
     user.git("config", "gc.auto", "0")
     user.git("add", "-A")
     user.git(

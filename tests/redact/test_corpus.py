@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.redact.samples import at, redactor, shown
-from tests.user import SHARED, TOOLS
+from tests.user import SHARED, SOAK, TOOLS
 from warden.redact import formats
 from warden.redact.model import Declared
 from warden.redact.origins import committed_at
@@ -91,10 +91,11 @@ def test_a_real_tree_has_no_false_hit(tree):
     if not (TOOLS / tree).is_dir():
         pytest.skip("the tree is not installed")
     using, hits, count = redactor(), [], 0
+    largest = 64 << 20 if SOAK else 1 << 20  # A few bundles take most of the time.
     for folder, _, names in os.walk(TOOLS / tree):
         for name in names:
             path = os.path.join(folder, name)
-            if not os.path.islink(path) and os.path.getsize(path) < 64 << 20 and "/.git/" not in path:
+            if not os.path.islink(path) and os.path.getsize(path) < largest and "/.git/" not in path:
                 name = os.path.relpath(path, TOOLS / tree)
                 with open(path, "rb") as file:
                     secrets = using.mask(
