@@ -9,6 +9,7 @@ HEAVY = {
         "asyncio",
         "click",
         "cryptography",
+        "ctypes",
         "dataclasses",
         "h11",
         "logging",

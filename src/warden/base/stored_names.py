@@ -53,10 +53,10 @@ def _exists(name: str, folder: int | None) -> bool:
 def _kind_of_file_system(folder: int) -> int:
     if sys.platform != "linux":
         return 0
-    import ctypes
+    from warden.base import libc
 
-    answer = (ctypes.c_ulong * 32)()  # A struct statfs, which starts with the type.
-    return 0 if ctypes.CDLL(None).fstatfs(folder, answer) else int(answer[0]) & 0xFFFFFFFF
+    answer = (libc.Word * 32)()  # A struct statfs, which starts with the type.
+    return 0 if libc.call("fstatfs", folder, answer) else int(answer[0]) & 0xFFFFFFFF
 
 
 def _has_casefold_flag(folder: int) -> bool:

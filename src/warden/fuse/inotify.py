@@ -1,10 +1,10 @@
 """The kernel's reports of changes in folders."""
 
-import ctypes
 import os
 from collections.abc import Iterator
 from struct import Struct
 
+from warden.base import libc
 from warden.base.programs import close_elsewhere
 
 NAMES = 0x40 | 0x80 | 0x100 | 0x200  # Moved from, moved to, created, deleted.
@@ -17,17 +17,15 @@ _EVENT = Struct("=iI4xI")
 
 class Inotify:
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None)
-        self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)  # -1 if none is left.
+        self.descriptor = libc.call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC)  # -1 if none is left.
 
     def watch(self, folder: int) -> int:
         """The watch's number, or -1 for a folder that cannot be watched."""
         mask = _CHANGES | _ONLY_FOLDERS | _NOT_UNLINKED
-        watch: int = self._libc.inotify_add_watch(self.descriptor, b"/proc/self/fd/%d" % folder, mask)
-        return watch
+        return libc.call("inotify_add_watch", self.descriptor, b"/proc/self/fd/%d" % folder, mask)
 
     def unwatch(self, watch: int) -> None:
-        self._libc.inotify_rm_watch(self.descriptor, watch)
+        libc.call("inotify_rm_watch", self.descriptor, watch)
 
     def events(self) -> Iterator[tuple[int, int, bytes]]:
         """Watch, kind and name of each event that is waiting."""
