@@ -67,15 +67,15 @@ def stopper(how, step):
     return hook
 
 
-def every_step(verb, how, folders):
+def every_step(verb, how, stride, folders):
     project = os.getcwd()
     copy = 'for f; do cp -a "$f" "$f.start"; done'
     reset = 'for f; do chmod -R u+rwX "$f"; rm -rf "$f"; cp -a "$f.start" "$f"; done'
     subprocess.run(["sh", "-c", copy, "sh", *folders], check=True)
-    for step in range(1, 1000):
+    for step in range(1, 1000, stride):
         os.chdir(project)
         code, said = run([verb, "--yes"], how, step)
-        said += run(["sessions"], "kill", step % 9 + 1)[1]  # Recovery may be cut short too.
+        said += run(["sessions"], "kill", step // stride % 9 + 1)[1]  # Recovery may be cut short too.
         said += run(["sessions"])[1]
         outcome = {"said": said, "tree": repr(sorted(snapshot(project).items()))}
         run([verb, "--yes"])
@@ -87,4 +87,4 @@ def every_step(verb, how, folders):
 
 
 if __name__ == "__main__":
-    every_step(sys.argv[1], sys.argv[2], sys.argv[3:])
+    every_step(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4:])

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 
 from tests.changes.work import SECRET, on_linux, snapshot, stage, state, succeed
-from tests.user import CHECKOUT, WARDEN
+from tests.user import CHECKOUT, SOAK, WARDEN
 
 WORK = """echo PORT=1 >> .env; rm -r gone; echo file > gone; rm file; mkdir file; ln -s x file/link
 chmod 755 closed; echo new > closed/new; chmod 555 closed; mkdir -p whole/a; echo 1 > whole/a/1"""
@@ -38,11 +38,12 @@ def test_a_stop_at_every_step_leaves_all_or_nothing(user, verb, how, mounts):
     if verb == "undo":
         succeed(user, "apply", "--yes")
         nothing, everything = everything, nothing
-    driver = [sys.executable, "-m", "tests.changes.crashes", verb, how, str(user.project), kept]
+    stride = 1 if SOAK or how == "kill" else 3
+    driver = [sys.executable, "-m", "tests.changes.crashes", verb, how, str(stride), str(user.project), kept]
     result = user.run(*driver, env={"PYTHONPATH": str(CHECKOUT)}, timeout=170)
     assert result.returncode == 0, result.stderr
     runs = [json.loads(line) for line in result.stdout.splitlines()]
-    assert len(runs) > 25
+    assert len(runs) * stride > 25
     for run in runs:
         assert run["tree"] in (nothing, everything), run["said"]
         assert run["retried"] == everything, run["said"]
