@@ -1,6 +1,7 @@
 """A start loads nothing heavy. Times are compared in bench/, never here."""
 
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -31,6 +32,8 @@ ON_DEMAND = {
     "warden.redact.throwaway",
     "warden.writes.check",
 }
+if find_spec("_sha3"):  # Without Python's own hash functions, a start needs OpenSSL's.
+    HEAVY.add("hashlib")
 POLICY = "filesystem: {deny: [plan.txt]}\n"
 
 

@@ -2,6 +2,7 @@
 
 import _thread
 import errno
+import mmap
 import os
 import select
 from collections.abc import Callable
@@ -100,7 +101,8 @@ class Server:
         return {wire.IN_HEADER.unpack_from(request)[2] for request, _ in self.waiting.values()}
 
     def _loop(self) -> None:
-        buffer = memoryview(bytearray(wire.MAX_TRANSFER + 4096))
+        # Unlike a bytearray's, these pages cost nothing until a request fills them.
+        buffer = memoryview(mmap.mmap(-1, wire.MAX_TRANSFER + 4096, mmap.MAP_PRIVATE))
         poller = select.poll()
         poller.register(self.device, select.POLLIN)
         poller.register(self._wake, select.POLLIN)

@@ -10,11 +10,11 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from warden import git
 from warden.base import files, folders
+from warden.base.digests import blake2b
 from warden.git import GitError, Repository
 from warden.history import head_moves
 from warden.history.head_moves import Move
