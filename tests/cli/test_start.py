@@ -19,7 +19,7 @@ HEAVY = {
         "rich",
         "shutil",
     ),
-    *("ssl", "subprocess", "tempfile", "tree_sitter", "yaml"),
+    *("socket", "ssl", "subprocess", "tempfile", "tree_sitter", "yaml"),
 }
 # What only an open file, a change, a private key, an address or an option calls for.
 ON_DEMAND = {

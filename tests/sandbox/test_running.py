@@ -31,7 +31,8 @@ def test_ports_and_sockets_belong_to_the_network_inside():
             assert outside.connect_ex(("127.0.0.1", 3128)) != 0
         with running.socket() as client:
             client.connect(("127.0.0.1", 3128))
-            with running.listeners[3128].accept()[0] as server:
+            listener = socket.socket(fileno=os.dup(running.listeners[3128].fileno()))
+            with listener, listener.accept()[0] as server:
                 client.sendall(b"hello")
                 assert server.recv(5) == b"hello"
     with pytest.raises(OSError):

@@ -1,9 +1,9 @@
 """A session's way out: the proxy, and the ports inside the sandbox that lead to it."""
 
+import _socket
 import contextlib
 import errno
 import functools
-import socket
 import threading
 from collections.abc import Mapping
 from importlib import import_module
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from warden.sandbox.running import Running
 
 WATCH_SECONDS = 1.0
-_ADDRESSES = ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"))
+_ADDRESSES = ((_socket.AF_INET, "127.0.0.1"), (_socket.AF_INET6, "::1"))
 
 
 class Network:
@@ -45,7 +45,7 @@ class Network:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(self.listeners.close)
             for port in endpoints.published:
-                listener = cleanup.enter_context(_listen(port))
+                listener = cleanup.enter_context(contextlib.closing(_listen(port)))
                 self.listeners.listen({listener: functools.partial(self._join_inside, port)})
             self._cleanup = cleanup.pop_all()
 
@@ -130,12 +130,12 @@ class Network:
         with contextlib.suppress(OSError, ValueError), contextlib.ExitStack() as undo:
             listener = undo.enter_context(running.socket())
             listener.bind(("127.0.0.1", destination.port))
-            listener.listen(socket.SOMAXCONN)
+            listener.listen(_socket.SOMAXCONN)
             running.listeners[destination.port] = listener
             self._accept_on(listener, destination)
             undo.pop_all()
 
-    def _accept_on(self, listener: socket.socket, bridge: Destination | None) -> None:
+    def _accept_on(self, listener: _socket.socket, bridge: Destination | None) -> None:
         assert self._served, "the program's sandbox is served first"
         services = self._served[1]
 
@@ -145,7 +145,7 @@ class Network:
             Connection(self.proxy, services, client).serve(bridge)
 
         # Or else its last connections would keep the program from the port after `unbridge`.
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
         self.listeners.listen({listener: converse})
 
     def _join_inside(self, port: int, client: Stream) -> None:
@@ -176,8 +176,8 @@ def _is_taken(port: int) -> bool:
     """Whether something listens there. Trying to bind tells that, and sends it nothing."""
     for family, address in _ADDRESSES:
         try:
-            with socket.socket(family) as probe:
-                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            with contextlib.closing(_socket.socket(family)) as probe:
+                probe.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
                 probe.bind((address, port))
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
@@ -185,7 +185,9 @@ def _is_taken(port: int) -> bool:
     return False
 
 
-def _listen(port: int) -> socket.socket:
+def _listen(port: int) -> _socket.socket:
+    import socket
+
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:

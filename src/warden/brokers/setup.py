@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
@@ -197,6 +196,8 @@ class Brokers:
 
     def _listen(self, name: str, converse: Converse) -> Mount:
         """Serve a Unix socket of this name. Returns the mount that shows its folder inside."""
+        import socket
+
         listener = self._cleanup.enter_context(socket.socket(socket.AF_UNIX))
         sockets = folders.private(f"{self._folder}/sockets")
         descriptor = os.open(sockets, os.O_RDONLY)

@@ -2,9 +2,12 @@
 
 import binascii
 import os
-import socket
 
 from warden.base.errors import WardenError
+
+TYPE_CHECKING = False  # This also runs inside, where `typing` would slow each call.
+if TYPE_CHECKING:
+    import socket
 
 HOST = "warden.internal"
 VARIABLE = "WARDEN_PROXY"  # `[login@]127.0.0.1:port`. Programs change HTTP_PROXY for their own reasons.
@@ -14,8 +17,10 @@ def basic(login: bytes) -> bytes:
     return b"Basic " + binascii.b2a_base64(login, newline=False)
 
 
-def _request(line: str, body: bytes = b"") -> socket.socket:
+def _request(line: str, body: bytes = b"") -> "socket.socket":
     """A connection on which the answer's head has been read. Any answer but 200 is raised."""
+    import socket
+
     login, _, address = os.environ.get(VARIABLE, "").rpartition("@")
     port = address.rpartition(":")[2]
     if not (port.isdecimal() and int(port) < 65536):
@@ -39,7 +44,7 @@ def _request(line: str, body: bytes = b"") -> socket.socket:
     raise WardenError(message or "the Warden session gave no answer", hint.strip().replace("\n  ", "\n"))
 
 
-def _rest(connection: socket.socket) -> bytes:
+def _rest(connection: "socket.socket") -> bytes:
     try:
         with connection, connection.makefile("rb") as answer:
             return answer.read()
@@ -51,5 +56,5 @@ def call(path: str, body: bytes = b"") -> bytes:
     return _rest(_request(f"POST http://{HOST}{path}", body))
 
 
-def tunnel(host: str, port: str) -> socket.socket:
+def tunnel(host: str, port: str) -> "socket.socket":
     return _request(f"CONNECT [{host}]:{port}" if ":" in host else f"CONNECT {host}:{port}")

@@ -1,9 +1,10 @@
-"""Accepts connections, and gives each a thread."""
+"""Accepts connections, and gives each a thread. `socket` is slow to import, so it waits for the first."""
 
+import _socket
 import contextlib
 import functools
+import os
 import select
-import socket
 import threading
 from collections.abc import Callable, Mapping
 
@@ -19,11 +20,11 @@ Converse = Callable[[Stream], None]
 class _Acceptor:
     """A thread that sleeps until one of its listeners has a connection."""
 
-    def __init__(self, services: Mapping[socket.socket, Callable[[Stream], None]]) -> None:
+    def __init__(self, services: Mapping[_socket.socket, Converse]) -> None:
         self._originals = list(services)
         # Copies, since the number of a descriptor that its owner closes is soon another file's.
-        self._services = {listener.dup(): service for listener, service in services.items()}
-        self._stopper, self._stopped = socket.socketpair()
+        self._services = {os.dup(listener.fileno()): service for listener, service in services.items()}
+        self._stopper, self._stopped = _socket.socketpair()
         self._thread = threading.Thread(target=self._run, name="proxy", daemon=True)
         self._thread.start()
 
@@ -31,24 +32,35 @@ class _Acceptor:
         return all(listener.fileno() < 0 for listener in self._originals)
 
     def stop(self) -> None:
-        self._stopper.shutdown(socket.SHUT_RDWR)
+        self._stopper.shutdown(_socket.SHUT_RDWR)
         self._thread.join()
-        for each in (*self._services, self._stopper, self._stopped):
-            each.close()
+        for listener in self._services:
+            os.close(listener)
+        self._stopper.close()
+        self._stopped.close()
 
     def _run(self) -> None:
-        listeners = {listener.fileno(): listener for listener in self._services}
         poll, pause = select.poll(), select.poll()
         pause.register(self._stopped, select.POLLIN)
-        for listener in (*self._services, self._stopped):
-            listener.setblocking(False)
+        for listener in (*self._services, self._stopped.fileno()):
+            os.set_blocking(listener, False)
             poll.register(listener, select.POLLIN)
         while self._stopped.fileno() not in (ready := dict(poll.poll())):
-            for listener in map(listeners.__getitem__, ready):
+            for listener in ready:
                 try:
-                    self._services[listener](Stream(listener.accept()[0]))
-                except OSError:  # Out of descriptors, most likely. The listener stays ready: do not spin.
-                    pause.poll(50)
+                    self._services[listener](_accept(listener))
+                except (OSError, ImportError):  # Out of descriptors, most likely.
+                    pause.poll(50)  # The listener stays ready: do not spin.
+
+
+def _accept(descriptor: int) -> Stream:
+    import socket
+
+    listener = socket.socket(fileno=descriptor)
+    try:
+        return Stream(listener.accept()[0])
+    finally:
+        listener.detach()
 
 
 class Listeners:
@@ -65,7 +77,7 @@ class Listeners:
             for client in self._open:
                 client.abort()
 
-    def listen(self, services: Mapping[socket.socket, Converse]) -> None:
+    def listen(self, services: Mapping[_socket.socket, Converse]) -> None:
         """Each connection gets a thread. The caller closes the listeners, and may then call `retire`."""
         self.retire()
         starters = {listener: functools.partial(self._start, each) for listener, each in services.items()}

@@ -1,12 +1,16 @@
 """A connection as a stream of bytes, and two of them joined."""
 
+import _socket
 import contextlib
 import os
 import select
-import socket
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import socket
 
 CHUNK = 1 << 16
 # How long the other end may stay silent once the program has stopped sending. It has most likely gone,
@@ -18,11 +22,11 @@ _HUNG_UP = getattr(select, "POLLRDHUP", 0) | getattr(select, "POLLHUP", 0)
 class Stream:
     """One thread may receive while another sends."""
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: "socket.socket") -> None:
         connection.setblocking(True)
         with contextlib.suppress(OSError):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+            connection.setsockopt(_socket.SOL_SOCKET, _socket.SO_KEEPALIVE, 1)
         self.socket = connection
         self.unread = b""  # Taken from the stream and put back.
         self.deadline: float | None = None
@@ -44,19 +48,19 @@ class Stream:
         rest = memoryview(data)
         while rest:
             try:
-                rest = rest[self.socket.send(rest, socket.MSG_DONTWAIT) :]
+                rest = rest[self.socket.send(rest, _socket.MSG_DONTWAIT) :]
             except BlockingIOError:
                 self._wait(select.POLLOUT)
 
     def finish(self) -> None:
         """Say that nothing more will be sent."""
         with contextlib.suppress(OSError):
-            self.socket.shutdown(socket.SHUT_WR)
+            self.socket.shutdown(_socket.SHUT_WR)
 
     def abort(self) -> None:
         """Wake every thread that waits on the stream."""
         with contextlib.suppress(OSError):
-            self.socket.shutdown(socket.SHUT_RDWR)
+            self.socket.shutdown(_socket.SHUT_RDWR)
 
     def has_hung_up(self) -> bool:
         poll = select.poll()

@@ -1,12 +1,12 @@
 """One command inside, seen from outside."""
 
+import _socket
 import contextlib
 import errno
 import marshal
 import os
 import select
 import signal
-import socket
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -54,11 +54,15 @@ class Process:
         self._lock = threading.Lock()
         self._kept = contextlib.ExitStack()
         description = _describe(command, cwd, env)
-        outcome, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        outcome, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
         self.events, written = os.pipe()
         self._kept.callback(os.close, self.events)
-        with outcome:
-            with theirs, open(written, "wb"), open(memory_file(description), "rb") as file:
+        with contextlib.closing(outcome):
+            with (
+                contextlib.closing(theirs),
+                open(written, "wb"),
+                open(memory_file(description), "rb") as file,
+            ):
                 request([file.fileno(), theirs.fileno(), written, *streams])
             kind, number, descriptors = stub.receive(outcome)
             if kind != stub.STARTED:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import _socket  # `socket` is slow to import.
 import contextlib
 import os
 import signal
-import socket as sockets
 import stat
 import threading
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,8 @@ from warden.sandbox.process import Process, readable, send_signal
 from warden.sandbox.streams import controlling_terminal, fed
 
 if TYPE_CHECKING:
+    import socket as sockets
+
     from warden.sandbox.relay import Relay
 
 # A terminal sends these to a whole job; the others are meant for one process.
@@ -48,8 +50,8 @@ class Running:
         # A caller that passes streams of its own keeps the terminal for itself.
         self._has_terminal = any(map(os.isatty, streams)) or (streams == (0, 1, 2) and controlling_terminal())
         self._resident = sandbox.resident or self._has_terminal  # Only a parent learns that a child stopped.
-        self._channel, theirs = sockets.socketpair(type=sockets.SOCK_SEQPACKET)
-        self._listeners: dict[int, sockets.socket] = {}
+        self._channel, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+        self._listeners: dict[int, _socket.socket] = {}
         self._first: int | None = None  # A handle on process 1, whose end is the end of all inside.
         self._pty: list[int] = []
         self._relay: Relay | None = None
@@ -63,12 +65,12 @@ class Running:
         self._ended = threading.Event()
         threading.Thread(target=self._parent, args=(theirs,), name="sandbox", daemon=True).start()
 
-    def _parent(self, theirs: sockets.socket) -> None:
+    def _parent(self, theirs: _socket.socket) -> None:
         """Bubblewrap dies with the thread that started it, so this one lives as long as it does."""
         try:
             errors, written = os.pipe()
             with open(errors, "rb") as complaints:
-                with theirs, open(written, "wb"):
+                with contextlib.closing(theirs), open(written, "wb"):
                     child = bubblewrap.launch(
                         self.sandbox, theirs.fileno(), written, self._resident, self._has_terminal
                     )
@@ -102,7 +104,7 @@ class Running:
         if self._has_terminal:
             self._pty = [descriptors.pop(0), descriptors.pop(0)]
         for port, descriptor in zip(self.sandbox.ports, descriptors, strict=True):
-            self._listeners[port] = sockets.socket(fileno=descriptor)
+            self._listeners[port] = _socket.socket(fileno=descriptor)
         return True
 
     def await_launch(self) -> None:
@@ -115,7 +117,7 @@ class Running:
             raise self._failure
 
     @property
-    def listeners(self) -> dict[int, sockets.socket]:
+    def listeners(self) -> dict[int, _socket.socket]:
         self._await_stub()
         return self._listeners
 
@@ -171,8 +173,10 @@ class Running:
             env = self.sandbox.env if env is None else env
             return self._run(stub.RUN_MORE, command, cwd or self.sandbox.cwd, env, streams)
 
-    def socket(self, family: int = sockets.AF_INET) -> sockets.socket:
+    def socket(self, family: int = _socket.AF_INET) -> sockets.socket:
         """A fresh TCP socket in a resident sandbox's network. OSError once it has ended."""
+        import socket as sockets
+
         self._require_resident()
         with self._lock:
             stub.send(self._channel, stub.SOCKET, family)
