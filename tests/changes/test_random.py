@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.changes.work import on_linux, snapshot, stage, succeed
+from tests.user import SOAK
 
 pytestmark = on_linux  # The operations use GNU options.
 
@@ -44,7 +45,7 @@ def in_areas(rng, length):
 
 
 @pytest.mark.parametrize("mode", ["overlay", "copy", "live"])
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, 2, 3] if SOAK else [1])
 def test_staged_work_equals_direct_work_and_undo_gives_back_the_start(user, mode, seed):
     rng = random.Random(f"{mode}{seed}")
     user.outside(in_areas(rng, 40))
