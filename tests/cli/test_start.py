@@ -1,6 +1,7 @@
 """A start loads nothing heavy. Times are compared in bench/, never here."""
 
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -9,6 +10,7 @@ HEAVY = {
         "asyncio",
         "click",
         "cryptography",
+        "ctypes",
         "dataclasses",
         "h11",
         "logging",
@@ -17,7 +19,7 @@ HEAVY = {
         "rich",
         "shutil",
     ),
-    *("ssl", "subprocess", "tempfile", "tree_sitter", "yaml"),
+    *("socket", "ssl", "subprocess", "tempfile", "tree_sitter", "yaml"),
 }
 # What only an open file, a change, a private key, an address or an option calls for.
 ON_DEMAND = {
@@ -26,9 +28,12 @@ ON_DEMAND = {
     "warden.changes.store",
     "warden.changes.undo_recorder",
     "warden.fuse.operations",
+    "warden.policy.gitfiles",
     "warden.redact.throwaway",
     "warden.writes.check",
 }
+if find_spec("_sha3"):  # Without Python's own hash functions, a start needs OpenSSL's.
+    HEAVY.add("hashlib")
 POLICY = "filesystem: {deny: [plan.txt]}\n"
 
 
@@ -65,6 +70,14 @@ def test_the_first_read_waits_for_the_search_that_a_start_puts_off(user):
     assert "hello" in shown
     assert value not in shown
     assert int(size) == len(shown)
+
+
+def test_a_file_that_is_bound_by_itself_has_the_size_of_its_masked_text(user):
+    file = user.root / "apart.env"
+    file.write_text("DB_PASSWORD=Zr4Vb8Nc\n")
+    size, shown = user.inside(f"stat -c %s {file}; cat {file}", "--read", str(file)).stdout.split("\n", 1)
+    assert shown.startswith("DB_PASSWORD=REDACTED")
+    assert int(size) == len(shown) != file.stat().st_size
 
 
 def test_the_interpreter_is_not_taken_apart_at_the_end(user):

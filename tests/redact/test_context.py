@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.redact.samples import at, hidden, redactor, token
-from warden.redact import columns, context
-from warden.redact.model import REACH, Refused
+from warden.redact import context
+from warden.redact.model import Refused
 from warden.redact.placeholders import Mint
 from warden.redact.sieve import Sieve
 
@@ -72,6 +72,51 @@ def test_ordinary_files_lose_their_secrets_and_their_look_alikes_stay():
     assert wrong == KNOWN_MISSES
 
 
+SPACED = [
+    ("a.json", '{"user": "pat", "password": "§"}\n'),
+    ("a.yaml", 'db:\n  password: "§"\n'),
+    ("a.yaml", "db:\n  password: §\n  port: 1\n"),
+    ("a.yaml", "- name: DB_PASSWORD\r\n  value: § # live\r\n"),
+    ("a.ini", '[db]\npassword = "§"\n'),
+    ("a.ini", "[db]\npassphrase = §"),
+    ("a.py", 'import os\nconnect(user="pat", password="§")\n'),
+]
+
+
+@pytest.mark.parametrize(("name", "form"), SPACED)
+def test_a_password_with_spaces_is_hidden_and_a_sentence_is_not(name, form):
+    prepared = redactor()
+    prepared.prepare()
+    for using in (None, prepared):
+        for value in ("Maple Harbor 71", "ox ferry 2031!", "plum river tiger oak", "Plum River Tiger Oak"):
+            assert hidden(name, form.replace("§", value), using) == [value]
+        for label in (
+            "Enter your password",
+            "Minimum length 8",
+            "Minimum length 12",
+            "must have eight letters",
+        ):
+            assert hidden(name, form.replace("§", label), using) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        ("2026-03-01 10:00:01 INFO connecting with password=Maple-Harbor-71", ["Maple-Harbor-71"]),
+        ("[warn] retry, password: Maple-Harbor-71 (attempt 2)", ["Maple-Harbor-71"]),
+        ("10:00:01 INFO login failed password=maple7harbor from 10.0.0.1", ["maple7harbor"]),
+        ("def connect(\n    host, password=default2\n):", []),
+        ("password=qTXwbKzrNf\npassword=aB3xY9kLm2", ["qTXwbKzrNf", "aB3xY9kLm2"]),
+        ("id,password\n1,qTXwbKzrNf\n2,notSetYet", ["qTXwbKzrNf"]),
+        ("db.internal:5432:shop:app:sunflowermeadow", ["sunflowermeadow"]),
+        ("db.internal:7001:shop:app:Harbor1987!", ["Harbor1987!"]),
+        ("src/a.c:1234:warning:unused:something", []),
+    ],
+)
+def test_a_password_in_a_log_is_told_from_a_word(line, values):
+    assert hidden("a.log", f"{line}\n") == values
+
+
 def test_the_one_pass_loses_nothing_that_a_search_without_it_finds():
     sieve, chance, mint = Sieve(context.hints), random.Random(1), Mint(b"key")
     sieve.compile()
@@ -91,6 +136,7 @@ def test_the_one_pass_loses_nothing_that_a_search_without_it_finds():
     [
         *("password", "password=", 'token="', "key:a1b", "a,password\n", "kind: Secret\ndata:\n", "://a:"),
         *("eyJ.eyJ", "mysql -pa", "INSERT INTO a (token) VALUES ('", "password:\n - ", "secret{", "hooks/"),
+        *("pw:1", "pw=a1@", "INSERT INTO a (token) VALUES (\\'"),
     ],
 )
 def test_hostile_text_takes_linear_time(unit):
@@ -101,15 +147,6 @@ def test_hostile_text_takes_linear_time(unit):
         using.scan(unit.encode() * (size // len(unit)))
         costs.append(time.process_time() - start)
     assert costs[1] < 12 * costs[0] + 0.05
-
-
-def test_a_window_sees_each_row_that_the_whole_file_hides():
-    rows = "".join(f"user{index},{token(index)}\n" for index in range(2000))
-    data, using = ("\n" * REACH + "name,password\n" + rows).encode(), redactor()
-    whole = using.scan(data)
-    assert len(whole) > columns.EXTENT // 50
-    start = whole[-1].end - REACH
-    assert using.scan(data[start:])[-1].value == whole[-1].value
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,9 @@ class Steps:
             return True
         present = with_attributes(was, f"{self._tree.root}/{real}").attributes
         is_same_file = status and status.st_ino == version.inode and set(node.attributes) <= set(present)
-        return bool(is_same_file) and self._contents.are_equal(version, Entry("", False, real, was).now or version)
+        return bool(is_same_file) and self._contents.are_equal(
+            version, Entry("", False, real, was).now or version
+        )
 
     def _keep(self, real: str, path: str, was: Node, node: Node, stays: bool) -> None:
         if not stays:

@@ -3,6 +3,7 @@
 import _thread
 import contextlib
 import errno
+import mmap
 import os
 import select
 from collections.abc import Callable, Iterator
@@ -154,7 +155,8 @@ class Server:
         return busy
 
     def _loop(self) -> None:
-        buffer = memoryview(bytearray(wire.MAX_TRANSFER + 4096))
+        # Unlike a bytearray's, these pages cost nothing until a request fills them.
+        buffer = memoryview(mmap.mmap(-1, wire.MAX_TRANSFER + 4096, mmap.MAP_PRIVATE))
         poller = select.poll()
         poller.register(self.device, select.POLLIN)
         poller.register(self._wake, select.POLLIN)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from warden.base.errors import WardenError
@@ -93,7 +93,7 @@ class View:
         server = self._server = Server(mounting.device(), self._report, add_handlers=load_operations)
         tree = self._tree = Tree(os.path.dirname(self.mountpoint), self._events, self._is_fixed)
         others = guards(self)
-        lookups = Lookups(server, tree, gate, vault)
+        lookups = self._lookups = Lookups(server, tree, gate, vault)
         self._lower = None
         if records_served:
             from warden.fuse.lower_layer import LowerLayer
@@ -157,6 +157,13 @@ class View:
         """Have a sandbox's overlays follow the changes that are made outside."""
         if self._lower:
             self._lower.overlays.append(forget_names)
+
+    def expect(self, sources: Iterable[str]) -> None:
+        """These are about to be bound. Prepare the slow answers about those that are in the view."""
+        for source in sources:
+            if source.startswith(f"{self.mountpoint}/"):
+                with self._server.lock:
+                    self._lookups.expect(source.removeprefix(self.mountpoint))
 
     def keep_open(self, folders: int) -> None:
         """Say how many descriptors of folders the view may hold."""

@@ -22,6 +22,9 @@ FOLLOWERS = b"""
 """
 PAIRS = frozenset(bytes((row[0], follower)) for row in FOLLOWERS.split() for follower in row[1:])
 NUMBERED_WORDS = rb"[A-Za-z][\w!@#&*]{1,20}(?:[ ][\w!@#&*]{1,20}){0,3}[ ][A-Za-z]{0,20}[0-9]{2,8}"
+SENTENCE = (
+    rb"(?i)\b(?:the|an?|is|to|of|for|not|or|and|be|in|de|la|your|must|should|please|enter)\b|pass|secret|key"
+)
 ALGORITHM = (
     rb"(?:SHA|[sS]ha|AES|aes|RSA|PBKDF|PKCS|KEM|DSA|[bB]ase|[uU]?[iI]nt)[_-]?\d\d|PBKDF2|Hmac|25519|secp\d"
 )
@@ -114,6 +117,16 @@ def is_scrambled(value: bytes) -> bool:
     )
 
 
+def is_jumbled(value: bytes) -> bool:
+    """Whether it is a short random password, whose capitals and digits stand where no name has them."""
+    if not (8 <= len(value) < 16 and value.isalnum()) or value.islower() or value.isupper():
+        return False
+    is_name = re.fullmatch(rb"[a-z]*(?:[A-Z][a-z]+)*[A-Z]*\d*|[A-Z]+(?:[A-Z][a-z]{3,})+\d*", value)
+    if is_name or re.search(VOCABULARY, value) or re.search(ALGORITHM, value):
+        return False
+    return _spoken(value) < 0.5 * len(value)
+
+
 def _decoded(value: bytes) -> bytes:
     """The text that `value` is the base64 of, less a user's name, or nothing."""
     if len(value) % 4 or not re.fullmatch(rb"[A-Za-z0-9+/]{4,200}={0,2}", value):
@@ -170,13 +183,15 @@ def _is_worded(value: bytes, shortest: int) -> bool:
 
 
 def is_phrase(value: bytes) -> bool:
-    """Whether it is a passphrase and no sentence: a row of unrelated words, or a few words and a number."""
-    if re.search(rb"\b(?:the|an?|is|to|of|for|not|or|and|be|in|de|la)\b|pass|secret|key", value):
+    """Whether it is a passphrase and no sentence: four unrelated words, or a few and a number."""
+    if re.search(SENTENCE, value):
         return False
     if re.fullmatch(rb"[a-z]{3,}(?: [a-z]{3,}){3,}", value):
         return True
-    is_numbered = re.fullmatch(NUMBERED_WORDS + rb"[!@#$%&*?]{0,3}", value) is not None
-    return is_numbered and not re.search(VOCABULARY + rb"|\b(?:min|max|least|length|type|rfc)", value)
+    is_words = re.fullmatch(NUMBERED_WORDS + rb"[!@#$%&*?]{0,3}|[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,}){3,}", value)
+    return is_words is not None and not re.search(
+        VOCABULARY + rb"|\b(?:min|max|least|length|type|rfc)", value
+    )
 
 
 @lru_cache(maxsize=512)
@@ -207,6 +222,8 @@ def is_secret(value: bytes, strength: Strength) -> bool:
         return False
     if strength is Strength.TOKEN:
         return len(value) >= 8 and _is_mixed(value) and re.search(rb"\d\d|\d[a-zA-Z]+\d", value) is not None
+    if is_jumbled(value):
+        return True
     return _is_mixed(value) or _is_worded(value, SHORTEST if strength is Strength.PASSWORD else 10)
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import _socket  # `socket` is slow to import.
 import contextlib
 import os
 import signal
-import socket as sockets
 import stat
 import threading
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,8 @@ from warden.sandbox.process import Process, readable, send_signal
 from warden.sandbox.streams import controlling_terminal, fed
 
 if TYPE_CHECKING:
+    import socket as sockets
+
     from warden.sandbox.overlays import Overlays
     from warden.sandbox.relay import Relay
 
@@ -50,8 +52,8 @@ class Running:
         # A caller that passes streams of its own keeps the terminal for itself.
         self._has_terminal = any(map(os.isatty, streams)) or (streams == (0, 1, 2) and controlling_terminal())
         self._resident = sandbox.resident or self._has_terminal  # Only a parent learns that a child stopped.
-        self._channel, theirs = sockets.socketpair(type=sockets.SOCK_SEQPACKET)
-        self._listeners: dict[int, sockets.socket] = {}
+        self._channel, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+        self._listeners: dict[int, _socket.socket] = {}
         self._first: int | None = None  # A handle on process 1, whose end is the end of all inside.
         self._pty: list[int] = []
         self._relay: Relay | None = None
@@ -61,19 +63,21 @@ class Running:
         self._early: list[int] = []  # Signals that came before the program.
         self._failure: Exception | None = None
         self._code = WardenError.exit_code
+        self._launched = threading.Event()
         self._ready = threading.Event()
         self._ended = threading.Event()
         threading.Thread(target=self._parent, args=(theirs,), name="sandbox", daemon=True).start()
 
-    def _parent(self, theirs: sockets.socket) -> None:
+    def _parent(self, theirs: _socket.socket) -> None:
         """Bubblewrap dies with the thread that started it, so this one lives as long as it does."""
         try:
             errors, written = os.pipe()
             with open(errors, "rb") as complaints:
-                with theirs, open(written, "wb"):
+                with contextlib.closing(theirs), open(written, "wb"):
                     child = bubblewrap.launch(
                         self.sandbox, theirs.fileno(), written, self._resident, self._has_terminal
                     )
+                self._launched.set()
                 if not self._take_delivery():
                     from warden.sandbox.diagnosis import explain
 
@@ -89,6 +93,7 @@ class Running:
         except Exception as error:
             self._failure = error
         finally:
+            self._launched.set()
             self._ready.set()
             self._ended.set()
 
@@ -105,7 +110,7 @@ class Running:
         for folder in reversed(stub.TEMPORARY):
             self._cleanup.callback(self._look_through, folder, descriptors.pop())
         for port, descriptor in zip(self.sandbox.ports, descriptors, strict=True):
-            self._listeners[port] = sockets.socket(fileno=descriptor)
+            self._listeners[port] = _socket.socket(fileno=descriptor)
         return True
 
     def _take_namespace(self, namespace: int) -> None:
@@ -132,13 +137,17 @@ class Running:
                 self.lost_work += lost_work.find(real, folder, mounted)
         os.close(descriptor)
 
+    def await_launch(self) -> None:
+        """Return once bubblewrap is at work, or has failed. Work of Warden's own would delay it before."""
+        self._launched.wait()
+
     def _await_stub(self) -> None:
         self._ready.wait()
         if self._failure:
             raise self._failure
 
     @property
-    def listeners(self) -> dict[int, sockets.socket]:
+    def listeners(self) -> dict[int, _socket.socket]:
         self._await_stub()
         return self._listeners
 
@@ -194,8 +203,10 @@ class Running:
             env = self.sandbox.env if env is None else env
             return self._run(stub.RUN_MORE, command, cwd or self.sandbox.cwd, env, streams)
 
-    def socket(self, family: int = sockets.AF_INET) -> sockets.socket:
+    def socket(self, family: int = _socket.AF_INET) -> sockets.socket:
         """A fresh TCP socket in a resident sandbox's network. OSError once it has ended."""
+        import socket as sockets
+
         self._require_resident()
         with self._lock:
             stub.send(self._channel, stub.SOCKET, family)

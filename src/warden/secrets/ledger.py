@@ -7,11 +7,11 @@ import contextlib
 import os
 from collections.abc import Iterator
 from functools import lru_cache
-from hashlib import blake2s
 
 from msgspec import Struct
 
 from warden.base import atomic, files, folders, locks, state
+from warden.base.digests import blake2s
 
 EVERYTHING = b"*"  # Among `held`, for a file that could not be read when its origin had to be fixed.
 IF_DAMAGED = "delete it; a secret that a program has moved or committed may then show"

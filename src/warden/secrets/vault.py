@@ -7,16 +7,17 @@ from typing import BinaryIO, Protocol
 
 from warden.base import files, folders
 from warden.redact import keys, utf16
+from warden.redact.columns import Above
 from warden.redact.model import MAX_PARSED, Masked, Refused, Restored, Secret, Unreadable
 from warden.redact.origins import Origin
 from warden.redact.placeholders import holds_placeholder, splice
 from warden.redact.redactor import Redactor
 from warden.redact.table import KEY_STORE
 from warden.secrets import windows
+from warden.secrets.headings import OpenHeadings
 from warden.secrets.saved import SavedCopies
 from warden.secrets.windows import Hidden
 
-MAX_PROTECTED = 16 << 20  # The largest file that is masked as a whole, and not by windows.
 _EARLIER_VERSIONS = 8
 
 
@@ -70,6 +71,7 @@ class Vault:
         self.hidden: dict[str, list[str]] = {}
         self.key_files: set[str] = set()  # Those of `hidden` in which a private key was replaced.
         self.saved = SavedCopies(redactor.project)
+        self.headings = OpenHeadings(redactor)
         self._project = redactor.project
         # A place outlives its file, since editors delete and recreate. Newest version first.
         self._earlier: dict[str, list[bytes]] = {}
@@ -130,17 +132,19 @@ class Vault:
         filtered = self.filtered(path, real)
         return len(self.redactor.mask(path, real if filtered is None else filtered).text)
 
-    def scan(self, path: str, window: bytes) -> list[Secret]:
+    def scan(self, path: str, window: bytes, above: Above = None) -> list[Secret]:
         """What a part of a file hides by its content alone."""
         self.redactor.finish_learning()
-        secrets = self.redactor.scan_file(path, window)
+        secrets = self.redactor.scan_file(path, window, above)
         return [] if secrets and self.redactor.exempt(path) else secrets
 
-    def disturbs(self, before: bytes, after: bytes, end: int) -> bool:
+    def disturbs(self, before: bytes, after: bytes, end: int, above: Above) -> bool:
         """Whether a secret that starts before `end` is no longer found, now or in the next session."""
         for memory in (True, False):
-            found = {(secret.start, secret.end) for secret in self.redactor.scan(after, memory=memory)}
-            had = self.redactor.scan(before, memory=memory)
+            found = {
+                (secret.start, secret.end) for secret in self.redactor.scan(after, memory=memory, above=above)
+            }
+            had = self.redactor.scan(before, memory=memory, above=above)
             if any(secret.start < end and (secret.start, secret.end) not in found for secret in had):
                 return True
         return False
@@ -254,9 +258,9 @@ class Vault:
 
     def _is_back(self, path: str, copy: str, new: bytes | None = None) -> bool:
         try:
-            old = files.read_beneath(*os.path.split(copy), MAX_PROTECTED)
+            old = files.read_beneath(*os.path.split(copy), MAX_PARSED)
             if new is None:
-                new = files.read_beneath(*os.path.split(path), MAX_PROTECTED)
+                new = files.read_beneath(*os.path.split(path), MAX_PARSED)
             had = self.redactor.mask(path, old, origin="local", learn=False).secrets
             has = self.redactor.mask(path, new, origin="local", learn=False).secrets
         except (OSError, Unreadable):
@@ -286,6 +290,6 @@ class Vault:
 
 def too_large(path: str) -> Refused:
     return Refused(
-        f"{folders.tilde(path)} is protected and larger than {MAX_PROTECTED >> 20} MiB",
+        f"{folders.tilde(path)} is protected and larger than {MAX_PARSED >> 20} MiB",
         "make this change outside Warden",
     )
