@@ -24,7 +24,7 @@ def command(session: str | None, everywhere: bool, as_json: bool) -> None:
     \b
     Examples:
       warden sessions
-      warden sessions 4f2a
+      warden sessions 20270102-093000-4f2a
       warden sessions --all --json
     """
     if session:
