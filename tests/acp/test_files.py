@@ -1,6 +1,8 @@
 import json
 import os
 
+from tests.brokers.test_prompt_hook import checkpoints
+
 SECRET = "hunter2-" + "Zq81xKw0pLm4"
 BUFFERS = {"fs": {"readTextFile": True, "writeTextFile": True}}
 
@@ -76,6 +78,16 @@ def test_a_write_creates_the_file_and_can_be_undone(user, turn):
     talk.close()
     assert user.warden("undo", "--yes").returncode == 0
     assert user.read("old.txt") == "before" and not user.path("new/deep/ü.txt").exists()
+
+
+def test_each_prompt_makes_a_checkpoint(user, turn):
+    talk = turn()
+    assert write(talk, "first.txt", "1") is None
+    assert talk.end_turn() == "end_turn"
+    talk.prompt()
+    assert write(talk, "second.txt", "2") is None
+    talk.close()
+    assert checkpoints(user) == [("start", []), ("prompt", ["first.txt"]), ("end", ["second.txt"])]
 
 
 def test_paths_outside_are_refused_however_they_are_reached(user, turn):
