@@ -38,6 +38,21 @@ def work(name, mode, value="plain"):
     return change + f'sqlite3 {name} "select v from t not indexed";'
 
 
+def test_a_large_sqlite_database_is_searched_as_it_is_read(user):
+    rows = "select 'plain' || i, printf('%.1000c', 'x') from n"
+    numbers = "with recursive n(i) as (values(1) union all select i + 1 from n where i < 36000)"
+    query(user, "big.db", f"create table t(k, v); {numbers} insert into t {rows}")
+    query(user, "big.db", f"update t set v = '{TOKEN}' where rowid = 30000")
+    script = """sqlite3 big.db "update t set k = 'new' where rowid = 1; select k from t where rowid = 1"
+        sqlite3 big.db "pragma cache_size = 5; update t set k = v where rowid > 29800" || echo failed
+        sqlite3 big.db "select k from t where rowid = 1" || echo refused"""
+    result = user.inside(script)
+    assert result.stdout == "new\nfailed\nrefused\n", result.stderr
+    assert "warden trust --allow 'open big.db unmasked'" in result.stderr
+    checks = "pragma integrity_check; select k from t where rowid < 3"
+    assert query(user, "big.db", checks) == [("ok",), ("new",), ("plain2",)]
+
+
 def test_sqlite_with_a_secret_is_unreadable_until_it_is_allowed(user):
     for mode in MODES:
         database(user, f"{mode}.db", mode)

@@ -12,7 +12,7 @@ from warden.base.folders import tilde
 from warden.fuse.nodes import Binary, Handle, Node, Tree
 from warden.fuse.server import Server, Wait
 from warden.redact import utf16
-from warden.redact.forms import HEAD
+from warden.redact.forms import HEAD, SQLITE
 from warden.redact.splicing import refusal
 from warden.secrets.binaries import NEAR, Binaries, Record, holding_of, stamp
 from warden.secrets.databases import Unit
@@ -38,7 +38,7 @@ class OpenBinaries:
             return
         unit, record = binary.unit, binary.record
         outcome = self._server.results.get(unit)
-        if outcome is None and self._needs_verdict(binary, status, writing=writing):
+        if outcome is None and self._needs_verdict(binary, descriptor, status, writing=writing):
             is_alone = not unit.is_folder and unit.path == node.path and not _has_journal(unit)
             is_known = self._binaries.is_current(record, status)
             if is_alone and (is_known or (status.st_size <= _QUICK and not binary.is_archive)):
@@ -52,7 +52,9 @@ class OpenBinaries:
         if outcome:
             raise self._binaries.refusal(unit, outcome)
 
-    def _needs_verdict(self, binary: Binary, status: os.stat_result, *, writing: bool) -> bool:
+    def _needs_verdict(
+        self, binary: Binary, descriptor: int, status: os.stat_result, *, writing: bool
+    ) -> bool:
         unit, record = binary.unit, binary.record
         if binary.is_archive:
             return True
@@ -64,7 +66,9 @@ class OpenBinaries:
         if any(other.node.binary and other.node.binary.unit == unit for other in self._handles.values()):
             return False
         if status.st_size > _LARGE and not record.holding:
-            return record.stamp is None and (writing or _has_journal(unit))
+            # SQLite opens for writing even to read one row, and rolls back if it meets a refusal.
+            may_be_torn = writing and not self._head(descriptor).startswith(SQLITE)
+            return record.stamp is None and (may_be_torn or _has_journal(unit))
         return True
 
     def _decide(self, unit: Unit) -> str:
@@ -115,8 +119,8 @@ class OpenBinaries:
         else:
             data, secrets = self._binaries.read(node.path, handle.descriptor, record, offset, size)
             holding = holding_of(secrets[0]) if secrets else ""
-            if holding:  # The next open will ask.
-                record.holding, record.generation, record.own = holding, -1, False
+            if holding:
+                _ask_next_time(record, holding)
         if holding:
             raise self._binaries.refusal(binary.unit, holding)
         return data
@@ -133,19 +137,19 @@ class OpenBinaries:
             self.classify(node, handle.descriptor, status)
         binary = node.binary
         if binary is None and status.st_size and start < HEAD:
-            head = self._head(handle)
+            head = self._head(handle.descriptor)
             self._require_same_form(
                 handle, head[:start].ljust(start, b"\0") + data[:HEAD] + head[start + len(data) :]
             )
         elif binary is None and 0 < status.st_size < min(start, HEAD):
-            self._require_same_form(handle, self._head(handle).ljust(HEAD, b"\0"))
+            self._require_same_form(handle, self._head(handle.descriptor).ljust(HEAD, b"\0"))
         if binary is not None and not binary.is_archive and not self._binaries.is_allowed(binary.unit):
             self._watch(handle, binary, status, start, data)
         return binary is not None
 
-    def _head(self, handle: Handle) -> bytes:
+    def _head(self, descriptor: int) -> bytes:
         try:
-            return os.pread(handle.descriptor, HEAD, 0)
+            return os.pread(descriptor, HEAD, 0)
         except OSError:  # It can only be written.
             return b""
 
@@ -172,6 +176,7 @@ class OpenBinaries:
                 is_replaced = start <= first + secret.start and first + secret.end <= end
                 # No database changes a part of a row that it could not read. The rest would then show.
                 if not is_replaced and (secret.start, secret.end) not in spans:
+                    _ask_next_time(binary.record, holding_of(secret))
                     raise self._binaries.refusal(binary.unit, holding_of(secret))
             found = [
                 secret for secret in found if start <= first + secret.start and first + secret.end <= end
@@ -183,7 +188,9 @@ class OpenBinaries:
         node, binary = handle.node, handle.node.binary
         if binary is None:
             if size and 0 < min(size, status.st_size) < HEAD:
-                self._require_same_form(handle, self._head(handle)[:size].ljust(min(size, HEAD), b"\0"))
+                self._require_same_form(
+                    handle, self._head(handle.descriptor)[:size].ljust(min(size, HEAD), b"\0")
+                )
             return False
         if not size:
             self._emptied(node)
@@ -204,6 +211,10 @@ class OpenBinaries:
             record.stamp = stamp(after) if record.stamp == stamp(before) else (-1, -1)
         is_settled = before.st_size >= HEAD and node.classified == (stamp(before), node.path)
         node.classified = (stamp(after), node.path) if is_settled else None
+
+
+def _ask_next_time(record: Record, holding: str) -> None:
+    record.holding, record.generation, record.own = holding, -1, False
 
 
 def _begin_own(record: Record, status: os.stat_result) -> None:

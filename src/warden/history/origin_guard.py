@@ -210,9 +210,12 @@ class OriginGuard:
         if self._keeps_origin(old, new) or self._provenance.is_own(old):
             return False
         try:
-            return bool(self._redactor.findings(old, self._provenance.read(old)))
+            data = self._provenance.read(old)
         except OSError as error:
             return error.errno in _UNREADABLE
+        if self._redactor.rule(old) is None and self._redactor.is_plain(old, data):
+            return False
+        return bool(self._redactor.findings(old, data))
 
     def _carry(self, old: str, new: str) -> None:
         """The file's bytes are about to have another name."""

@@ -16,6 +16,7 @@ Packing = Literal["", "gzip", "bzip2", "xz", "zstd", "zip", "tar", "bundle", "pa
 
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 GIT_CRYPT_KEY = b"\0GITCRYPTKEY"
+SQLITE = b"SQLite format 3\0"  # How such a database starts.
 JOURNALS = ("-wal", "-shm", "-journal", ".wal")
 
 # ELF, Mach-O, Java classes, Windows programs, WebAssembly, static libraries and Rust's metadata.
@@ -39,7 +40,7 @@ _PACKINGS: dict[bytes, Packing] = {
 }
 _PACKED = tuple(_PACKINGS)
 # Data that could pass for text. The first is Redis's append-only file.
-_DATA = (b"*2\r\n$6\r\nSELECT\r\n", b"SQLite format 3\0")
+_DATA = (b"*2\r\n$6\r\nSELECT\r\n", SQLITE)
 _CONTROLS = bytes((*range(1, 7), *range(14, 27), *range(28, 32)))
 _HEADER = 64
 _GIT_OBJECT = r"/objects/(?:tmp_objdir-[^/]+/)?(?:[0-9a-f]{2}/(?:[0-9a-f]{38,62}|tmp_obj_\w+)|pack/[^/]+)$"
