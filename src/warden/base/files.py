@@ -6,7 +6,10 @@ import os
 import stat
 import time
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import BinaryIO
+
+from warden.base import folders
 
 # O_NONBLOCK, because a FIFO put in a file's place would otherwise hold the open for ever.
 NO_SURPRISES = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
@@ -65,7 +68,7 @@ def replacing_at(
 ) -> Iterator[BinaryIO]:
     """A new file to fill, which then takes the name, durably and all at once. `times` are in nanoseconds."""
     temporary = TEMPORARY_PREFIX + os.urandom(8).hex()
-    with _removed_after_a_kill(folder, temporary):
+    with _removed_after_a_crash(folder, temporary) as is_noted:
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
         try:
             with open(descriptor, "wb") as file:
@@ -76,24 +79,72 @@ def replacing_at(
                     os.utime(descriptor, ns=times)
                 os.fsync(descriptor)
             os.replace(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
+            if is_noted:  # Or the note could be gone from the disk while the temporary name is not.
+                with contextlib.suppress(OSError):
+                    _flush_folder(f"/proc/self/fd/{folder}")
         except BaseException:
             os.unlink(temporary, dir_fd=folder)
             raise
 
 
 @contextlib.contextmanager
-def _removed_after_a_kill(folder: int, temporary: str) -> Iterator[None]:
-    """It may hold real secrets under a name that no ignore rule covers, so a link shows it to the janitor."""
-    notes = [f"{session}/{temporary}" for session in janitors[-1:]]
-    for note in notes:
-        with contextlib.suppress(OSError):
-            os.symlink(f"{os.readlink(f'/proc/self/fd/{folder}')}/{temporary}", note)
+def _removed_after_a_crash(folder: int, temporary: str) -> Iterator[bool]:
+    """It may hold real secrets under a name that no ignore rule covers, so symlinks tell where it is.
+
+    One is for the janitor, after a kill. The other is for `remove_leftovers`, after a power cut. Gives
+    whether there is such a one.
+    """
+    notes, is_noted = [], False
+    with contextlib.suppress(OSError):
+        path = f"{os.readlink(f'/proc/self/fd/{folder}')}/{temporary}"
+        for session in janitors[-1:]:
+            with contextlib.suppress(OSError):
+                notes.append(f"{session}/{temporary}")
+                os.symlink(path, notes[-1])
+        if not folders.under(path, (folders.state(), *janitors)):
+            is_first = not os.path.isdir(_notes_folder())
+            notes.append(f"{folders.private(_notes_folder())}/{boot_id()}{temporary}")
+            os.symlink(path, notes[-1])
+            for changed in (_notes_folder(), folders.state()) if is_first else (_notes_folder(),):
+                _flush_folder(changed)
+            is_noted = True
     try:
-        yield
+        yield is_noted
     finally:
         for note in notes:
             with contextlib.suppress(OSError):
                 os.unlink(note)
+
+
+def _notes_folder() -> str:
+    return f"{folders.state()}/temporary"
+
+
+def _flush_folder(path: str) -> None:
+    with folder_beneath(path, "") as folder:
+        os.fsync(folder)
+
+
+@cache
+def boot_id() -> str:
+    try:
+        with open("/proc/sys/kernel/random/boot_id", "rb") as file:
+            return file.read().strip().decode()
+    except OSError:
+        return "unknown"
+
+
+def remove_leftovers() -> None:
+    """The temporary files that were being written when the machine stopped."""
+    for name in os.listdir(_notes_folder()) if os.path.isdir(_notes_folder()) else ():
+        if not name.startswith(boot_id()):
+            with contextlib.suppress(OSError):  # Its disk may not be mounted yet, and then the note stays.
+                parent, temporary = os.path.split(os.readlink(f"{_notes_folder()}/{name}"))
+                with folder_beneath(parent, "") as folder:
+                    with contextlib.suppress(FileNotFoundError):
+                        os.unlink(temporary, dir_fd=folder)
+                    os.fsync(folder)
+                os.unlink(f"{_notes_folder()}/{name}")
 
 
 def patch(descriptor: int, patches: Iterable[tuple[int, bytes]]) -> None:

@@ -8,12 +8,15 @@ from collections.abc import Callable
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.changes import branches, earlier_log, live_log, store
-from warden.changes.change import Change, is_index_write, packages_folder_of
+from warden.changes.change import Change, is_a, is_index_write, packages_folder_of
 from warden.changes.layout import unconcluded_folder
 from warden.changes.live_log import LiveChanges
 from warden.changes.net import net
+from warden.changes.rebuildable import rebuildable_folder_of
 from warden.changes.spans import Checkpoint
 from warden.changes.store import ChangeSet, Record
+from warden.changes.tree import flush, remove_tree
+from warden.changes.write_ahead import MARKERS, boot_file
 from warden.git.paths import git_folder_of
 
 
@@ -43,7 +46,12 @@ def current(record: Record) -> ChangeSet:
 def _replay(record: Record, *, killed: bool) -> LiveChanges:
     folder = store.folder_of(record)
     reader = earlier_log if os.path.exists(f"{folder}/{earlier_log.LOG}") else live_log
-    logged: LiveChanges = reader.replay(folder, record.root, killed=killed)
+    has_rebooted = killed and os.path.isdir(f"{folder}/{MARKERS}") and not os.path.exists(boot_file(folder))
+    logged: LiveChanges = reader.replay(folder, record.root, killed=killed and not has_rebooted)
+    if has_rebooted:
+        from warden.changes.power_cut import reconcile
+
+        reconcile(folder, record.root, logged)
     return logged
 
 
@@ -72,14 +80,29 @@ def _conclude(record: Record, logged: LiveChanges, note: Callable[..., None]) ->
         store.remove(record)
         return
     record.state = "undone" if changes.undone and not store.count(changes.landed) else "live"
-    store.save(record, changes)
     folder = store.folder_of(record)
+    _flush_work(record, changes)
+    store.save(record, changes)
+    flush([folder])  # Only then may the log go.
+    remove_tree(f"{folder}/{MARKERS}")
     needed = {node.source for span in changes.spans for node in (span.before, span.after) if node}
     for name in (live_log.LOG, earlier_log.LOG, *(f"kept/{name}" for name in os.listdir(f"{folder}/kept"))):
         if name not in needed:  # Of a change that failed.
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{folder}/{name}")
     os.rmdir(f"{unconcluded_folder(record.project)}/{record.id}")
+
+
+def _flush_work(record: Record, changes: ChangeSet) -> None:
+    """Undo knows a file by what the program left in it. One that lost bytes would pass for someone else's."""
+    root, folder = record.root, store.folder_of(record)
+    work = [change for change in changes.landed if not rebuildable_folder_of(root, change.path)]
+    results = {change.path for change in work if is_a(change.after, "file")}
+    results |= {change.path.rpartition("/")[0] for change in work}
+    originals = (span.before for span in changes.spans if span.before and span.before.source)
+    with contextlib.suppress(OSError):  # The user may have put anything at these paths.
+        flush([f"{root}/.", *(f"{root}/{path}" for path in results)])
+    flush([f"{folder}/kept", *(f"{folder}/{node.source}" for node in originals)])
 
 
 def conclude_own(record: Record, logged: LiveChanges, note: Callable[..., None], running: int) -> None:

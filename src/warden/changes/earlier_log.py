@@ -5,14 +5,13 @@ import os
 
 from warden.base import state
 from warden.changes.change import Change, Node, is_a, look, same
-from warden.changes.live_log import Kept, LiveChanges, Outside, Ref, Result
+from warden.changes.live_log import SOMEONE_ELSES, Kept, LiveChanges, Outside, Ref, Result
 from warden.changes.net import with_renames
 from warden.changes.spans import spans_of
 
 LOG = "kept.log"
 ORIGINAL, RESULT, CHANGING, OUTSIDE, REMOVED_OUTSIDE, REF_BEFORE, REF_AFTER = range(7)
 _GRACE = 2 * 10**9  # How long after its last log entry a killed session may still have changed a file.
-_SOMEONE_ELSES = Node("special", mode=-1)  # Matches no real file.
 
 
 def replay(folder: str, root: str, *, killed: bool) -> LiveChanges:
@@ -47,5 +46,5 @@ def _result(path: str, latest: int) -> Node | None:
         now = look(path)
         is_late = latest and is_a(now, "file") and os.lstat(path).st_ctime_ns > latest
     except OSError:
-        return _SOMEONE_ELSES
-    return _SOMEONE_ELSES if is_late else now
+        return SOMEONE_ELSES
+    return SOMEONE_ELSES if is_late else now

@@ -58,6 +58,8 @@ def carry_out(
     try:
         os.mkdir(journal, 0o700)
         state.write(f"{journal}/plan", plan)
+        if not scratch.startswith(session):  # After a power cut, only the plan leads to it.
+            flush([journal, os.path.dirname(journal)])
         for folder in {scratch, f"{session}/{kept}"}:
             os.mkdir(folder, 0o700)
         with Tree(record.root) as tree:
@@ -155,6 +157,7 @@ def _roll_back(journal: str) -> None:
             flush([journal])
         for folder in (plan.scratch, f"{session}/{plan.kept}"):
             remove_tree(folder)
+        flush([os.path.dirname(plan.scratch)])
         os.unlink(f"{journal}/plan")
     remove_tree(journal)
 
@@ -195,4 +198,5 @@ def _complete(journal: str, plan: Plan) -> None:
                 os.unlink(f"{session}/{step.lent}")
     if not plan.scratch.startswith(session):
         remove_tree(plan.scratch)
+        flush([plan.record.root])
     remove_tree(journal)

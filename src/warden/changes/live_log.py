@@ -10,12 +10,13 @@ from msgspec import Struct
 from warden.base import files, state
 from warden.changes.change import Node, node_of
 from warden.changes.spans import Checkpoint, Span
-from warden.changes.tree import Tree
+from warden.changes.tree import Tree, flush
 
 LOG = "timeline.log"
 _SPARE_LINES = 50_000
-_CLOCK_TICK = 20_000_000  # Files are stamped from a clock that may lag by this many nanoseconds.
+CLOCK_TICK = 20_000_000  # Files are stamped from a clock that may lag by this many nanoseconds.
 _LONGEST_CHANGE = 10**9
+SOMEONE_ELSES = Node("special", mode=-1)  # As a result, it matches no real file.
 
 
 class _Event(Struct, array_like=True, gc=False, tag_field="event"):
@@ -57,7 +58,16 @@ class Ref(_Event, tag=5):
     is_after: bool
 
 
-Event = Kept | Begun | Result | Ended | Outside | Ref
+class Announced(_Event, tag=6):
+    """The span may change during the next moments, whatever the log says. See `write_ahead.py`."""
+
+    id: int
+    time: int
+    number: int
+    is_idle: bool = False  # It only tells that the log is complete up to this time.
+
+
+Event = Announced | Kept | Begun | Result | Ended | Outside | Ref
 
 
 class LiveChanges:
@@ -69,6 +79,9 @@ class LiveChanges:
         self.outside: dict[str, Literal["write", "delete"]] = {}  # By absolute path.
         self.refs: tuple[dict[str, str], dict[str, str]] = {}, {}  # Before and after.
         self.time = 0.0  # Of the last change.
+        self.times: dict[int, int] = {}  # By span: when its last change began.
+        self.announced = 0  # The number of the last announcement.
+        self.complete_until = 0
 
     def add(self, event: Event) -> None:
         if isinstance(event, Result):
@@ -80,8 +93,14 @@ class LiveChanges:
                 else:  # Made and removed again: programs do that without end.
                     del self.spans[span.id]
                     self.made.discard(span.id)
+                    self.times.pop(span.id, None)
         elif isinstance(event, Begun):
-            self.begun[event.id], self.time = event.time, event.time / 1e9
+            self.begun[event.id] = self.times[event.id] = self.complete_until = event.time
+            self.time = event.time / 1e9
+        elif isinstance(event, Announced):
+            self.announced, self.complete_until = event.number, event.time
+            if not event.is_idle:
+                self.times[event.id], self.time = event.time, event.time / 1e9
         elif isinstance(event, Kept):
             self.spans[event.span.id] = event.span
         elif isinstance(event, Ended):
@@ -96,6 +115,8 @@ class LiveChanges:
         events: list[Event] = [*map(Kept, self.spans.values()), *map(Ended, self.checkpoints)]
         events += (Result(id, self.spans[id].after) for id in self.made)
         events += (Begun(*each) for each in self.begun.items())
+        by_time = sorted(self.times.items(), key=lambda each: each[1])
+        events += (Announced(id, time, self.announced) for id, time in by_time)
         events += (Outside(*each) for each in self.outside.items())
         return events + [Ref(*ref, after) for after in (False, True) for ref in self.refs[after].items()]
 
@@ -106,7 +127,7 @@ class LiveChanges:
         """Whether this is what came of a change whose end nobody reported. Its time tells."""
         if (time := self.begun.get(id)) is None:
             return False
-        return status is None or time - _CLOCK_TICK <= status.st_ctime_ns <= time + _LONGEST_CHANGE
+        return status is None or time - CLOCK_TICK <= status.st_ctime_ns <= time + _LONGEST_CHANGE
 
     def complete(self, root: str) -> None:
         """Find out what came of the change that a kill cut short."""
@@ -167,6 +188,7 @@ class Log(LiveChanges):
         os.close(self._file)  # First, so that a descriptor is free.
         self._file = -1
         self._file = self._open()
+        flush([os.path.dirname(self._path)])
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -179,13 +201,15 @@ def _lines(events: "tuple[Event, ...] | list[Event]") -> bytes:
 
 
 def replay(folder: str, root: str, *, killed: bool) -> LiveChanges:
-    """The changes of a session that is still running, or was killed, as its log tells them."""
+    """The changes of a session as its log tells them. With `killed`, the project tells the last one."""
     logged = LiveChanges()
     try:
         with open(f"{folder}/{LOG}", "rb") as log:
             for line in log:
                 with contextlib.suppress(ValueError):  # Cut short: that change was refused.
                     logged.add(state.decode(line, Event))  # type: ignore[arg-type]
+                if b"\0" in line:  # A power cut has left a gap, and the markers go on from there.
+                    break
     except FileNotFoundError:
         return logged
     if killed:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from warden.changes.change import Node
 from warden.changes.spans import Ranges, Span, joined, outside
-from warden.changes.tree import copy_range, digest_of, open_file
+from warden.changes.tree import copy_range, digest_of, flush, open_file
 from warden.redact.model import MAX_PARSED
 
 MERGEABLE = 4 << 20  # A larger file is never merged, and is known by its size and time alone.
@@ -77,7 +77,7 @@ class Originals:
                 if not span.kept:  # Half a copy would only take up room.
                     os.unlink(self.path(before.source))
                 raise
-            if is_whole and durable and before.size <= MERGEABLE:
+            if is_whole and before.size <= MERGEABLE:
                 before = replace(before, digest=digest_of(os.pread(copy.fileno(), before.size, 0)))
         return before, None if is_whole else kept
 
@@ -96,6 +96,7 @@ class Originals:
             self.drop(f"{source}.new")
             raise
         os.rename(f"{path}.new", path)
+        flush([os.path.dirname(path)])  # Bytes that are overwritten can reach the disk before any name does.
 
     def keep_result(self, span: Span, data: bytes) -> str:
         """It is checked against its digest before use, so it is neither written atomically nor flushed."""

@@ -1,10 +1,11 @@
-"""Recovery from a Warden that was killed, and from a project's move.
+"""Recovery from a Warden that was killed or lost its power, and from a project's move.
 
 Every command starts here, so the rest is imported on need.
 """
 
 import os
 
+from warden.base.files import remove_leftovers
 from warden.changes.layout import identity_of, journal_folder, owner_link, read_link, unconcluded_folder
 
 
@@ -18,6 +19,7 @@ def follow(project: str, *, starting: bool = False) -> None:
 
 def recover(project: str) -> None:
     """Complete or roll back an apply or undo that was cut short, and conclude live sessions that were."""
+    remove_leftovers()
     follow(project)
     if os.path.lexists(journal_folder(project)):
         from warden.changes import journal, store

@@ -19,6 +19,7 @@ from warden.changes.rebuildable import rebuildable_folder_of
 from warden.changes.results import Results
 from warden.changes.spans import Ranges, Span
 from warden.changes.tree import Stamp, Tree, stamp_of, with_attributes
+from warden.changes.write_ahead import WriteAhead
 from warden.git.paths import git_folder_of
 
 Job = Callable[[], None]
@@ -39,8 +40,10 @@ class _File(Struct, gc=False):
 class Tracker:
     """Its methods are called under `lock`. With `may_wait`, those before a change give back any slow work."""
 
-    def __init__(self, root: str, log: Log, kept: Originals, lock: threading.RLock) -> None:
-        self.log, self.results = log, Results(root, log, kept, lock)
+    def __init__(
+        self, root: str, log: Log, ahead: WriteAhead, kept: Originals, lock: threading.RLock
+    ) -> None:
+        self.log, self.ahead, self.results = log, ahead, Results(root, log, kept, lock)
         self._root, self._prefix, self._kept, self._lock = root, root + "/", kept, lock
         self._files: dict[str, _File] = {}
         self._linked: dict[int, list[Span]] = {}  # By inode: originals that the program may still reach.
@@ -130,6 +133,9 @@ class Tracker:
         span = Span(self._next_id(), len(self.log.checkpoints), new[len(self._prefix) :], node, node)
         span.moved_from, span.inode = old[len(self._prefix) :], status.st_ino
         self.log.write(Kept(span), Begun(span.id, time.time_ns()))
+        self.ahead.announce(span)
+        if flush := self.ahead.owed():  # Asked again after a wait, this would begin a second move.
+            flush()
 
         def finish() -> None:
             self.log.note(*([Result(replaced.span.id, None)] if replaced else []), Result(span.id, node))
@@ -204,6 +210,9 @@ class Tracker:
             self.log.write(begun)
         else:
             self.log.write(Kept(file.span), begun)
+        folder = None if file.span.before else self._files.get(file.span.path.rpartition("/")[0])
+        is_in_own_folder = folder is not None and folder.span.before is None
+        self.ahead.announce(file.span if file.is_precious and not is_in_own_folder else None)
 
     def _note_result(self, file: _File, status: os.stat_result | None) -> None:
         span, path = file.span, self._prefix + file.span.path
@@ -251,9 +260,15 @@ class Tracker:
         return self._copy(file, originals.missing(span, 0, EVERYTHING, is_first=True), may_wait)
 
     def _copy(self, file: _File, ranges: Ranges, may_wait: bool) -> Job | None:
-        """The copy and its record reach the disk before the change can. Git does without that, too."""
+        """The copy and its record reach the disk before the change can.
+
+        Git and package managers do without that. A digest tells whether a copy of their files got there.
+        """
         span = file.span
-        durable = file.is_precious and git_folder_of(span.path) is None
+        has_digest = (
+            span.before and span.before.size <= originals.MERGEABLE and ranges == [(0, span.before.size)]
+        )
+        durable = (file.is_precious and git_folder_of(span.path) is None) or bool(ranges and not has_digest)
         with Tree(self._root) as tree:
             source = tree.open(span.path)
 
@@ -263,10 +278,11 @@ class Tracker:
             with self._lock:
                 span.before, span.kept = before, ranges_kept
                 self.log.write(Kept(span))
-                descriptor = self.log.descriptor() if durable else -1
+                if durable:
+                    self.ahead.announce(span)
+                    self.ahead.owed()
             if durable:
-                with open(descriptor, "ab"):
-                    os.fsync(descriptor)
+                self.ahead.flush()
 
         if may_wait and (durable or sum(end - start for start, end in ranges) > originals.MERGEABLE):
             return copy

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Literal
 
+from warden.base import folders
 from warden.base.errors import WardenError
 from warden.changes import store
 from warden.changes.layout import unconcluded_folder
@@ -16,6 +17,7 @@ from warden.changes.pausing import Listener
 from warden.changes.spans import Checkpoint
 from warden.changes.store import Record
 from warden.changes.tracker import EVERYTHING, Job, Tracker
+from warden.changes.write_ahead import WriteAhead
 
 PAUSE = 2.0  # Seconds with no change, which end a checkpoint unless the user's prompts do.
 _LAST_CHANGE = 0.5  # Seconds for a change that is under way to end. One that failed never does.
@@ -67,6 +69,10 @@ class UndoRecorder:
             if self._tracker:
                 self._tracker.closed(path)
 
+    def before_sync(self) -> None:
+        if (tracker := self._tracker) and tracker.ahead.is_behind:
+            tracker.ahead.flush()
+
     def note_prompt(self) -> None:
         self._knows_prompts = True
         self.end_checkpoint("prompt")
@@ -104,6 +110,7 @@ class UndoRecorder:
             tracker, self._tracker = self._tracker, None
         if tracker is not None:
             tracker.results.close()
+            tracker.ahead.close()
             tracker.log.close()
             self._record.exit_code = exit_code
             conclude_own(self._record, tracker.log, self._note, self._running)
@@ -114,10 +121,11 @@ class UndoRecorder:
             if self._running < 0:
                 self._running = store.begin(record)
             kept = Originals(folder)
-            os.makedirs(f"{unconcluded_folder(record.project)}/{record.id}", 0o700, exist_ok=True)
+            unconcluded = folders.private(f"{unconcluded_folder(record.project)}/{record.id}")
             log = Log(folder)
+            ahead = WriteAhead(record.root, folder, unconcluded, log, self._lock)
             self._listener = Listener(folder, self._paused)
-            self._tracker = Tracker(record.root, log, kept, self._lock)
+            self._tracker = Tracker(record.root, log, ahead, kept, self._lock)
         return self._tracker
 
     def _prepare(
@@ -140,6 +148,9 @@ class UndoRecorder:
                     self.end_checkpoint("pause")
                 tracker, self._changed_at = self._open(), now
                 work = keep(tracker)
+                if work is None and (work := tracker.ahead.owed()) and not may_wait:
+                    work()
+                    return None
                 return work and self._job(paths, work)
         except OSError as error:
             self._refuse(paths[0], error)

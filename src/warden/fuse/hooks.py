@@ -54,6 +54,9 @@ class Recorder(Protocol):
 
     def before_rename(self, old: str, new: str, *, may_wait: bool = False) -> Job | None: ...
 
+    def before_sync(self) -> None:
+        """The program flushes a file or folder. On Btrfs, that reaches the disk ahead of earlier changes."""
+
     def after(self, path: str, status: os.stat_result | None = None) -> None:
         """The change has been made. The program must not have its answer yet."""
 

@@ -199,6 +199,8 @@ class Names:
         self._guards.done(parent, name)
 
     def _fsync(self, number: int, request: memoryview) -> bytes:
+        if recorder := self._guards.recorder:
+            recorder.before_sync()
         folder = self._tree.descriptor(self._tree.folder(number))
         descriptor = os.open(".", os.O_RDONLY, dir_fd=folder)
         try:

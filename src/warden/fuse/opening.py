@@ -284,6 +284,8 @@ class Opening:
         handle = self._handles[wire.U64.unpack_from(request, wire.BODY)[0]]
         self._drafts.commit(handle.node)
         self._overwrites.restore(handle.node)
+        if recorder := self._guards.recorder:
+            recorder.before_sync()
         os.fsync(handle.descriptor)
         return b""
 
