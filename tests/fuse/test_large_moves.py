@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from tests.launches import WARDEN
+from tests.terminal import Terminal
 
 TOKEN = "ghp_" + "4fQ9zLw27XbTn6VhJ8cRk3MdYp5GsE1uA0oi"
 POLICY = """
@@ -103,6 +104,18 @@ def test_a_large_folder_is_judged_like_a_small_one(user):
     assert result.stdout.startswith("Errno 1\nErrno 13\nErrno 39\nAPI_TOKEN="), result.stderr
     assert "9fQ2xLw7Zr4Vb8Nc1Md6" not in result.stdout
     assert sorted(os.listdir(user.path("top"))) == ["kept", "plain", "protected"]
+
+
+def test_a_large_folder_moves_after_a_yes(user):
+    user.write("~/.config/warden/warden.yaml", "rules: [{name: look, decision: ask, paths: ['moved/7.txt']}]")
+    for number in range(250):
+        user.write(f"big/{number}.txt", "plain\n")
+    with Terminal(user) as terminal:
+        terminal.run("warden -- mv big moved")
+        assert "moved/7.txt" in terminal.wait_for("means no")
+        terminal.answer("y")
+        assert terminal.exit_code() == 0
+    assert len(os.listdir(user.path("moved"))) == 250
 
 
 def test_a_large_file_with_a_name_outside_gets_a_whole_copy_of_its_own(user):

@@ -16,7 +16,7 @@ from warden.fuse.holds import Holds
 from warden.fuse.hooks import Guard, Job, Recorder, Use, Verb
 from warden.fuse.nodes import Folder, Node, Tree, path_of, stale
 from warden.fuse.permits import permit
-from warden.fuse.server import Server, Wait
+from warden.fuse.server import MAX_WAITING, Server, Wait
 from warden.history.origin_guard import OriginGuard
 from warden.policy.action import Gate
 from warden.redact.model import MAX_PARSED
@@ -86,6 +86,21 @@ class Guards:
         if isinstance(results[key], Exception):
             raise results[key]
         return cast(_T, results[key])
+
+    def sync(self, open_file: Callable[[], int]) -> None:
+        """Wait for the disk in another thread, unless that would crowd out the questions."""
+        results = self._server.results
+        if "sync" not in results:
+            descriptor = open_file()
+            if len(self._server.waiting) < MAX_WAITING // 4:
+                job = partial(_outcome, partial(os.fsync, descriptor))
+                raise Wait("sync", job, then=partial(os.close, descriptor))
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        elif results["sync"]:
+            raise results["sync"]
 
     def settle(self, verdict: Verdict) -> Verdict:
         """Return only if each objection is lifted by the person."""

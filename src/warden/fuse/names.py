@@ -202,9 +202,5 @@ class Names:
         if recorder := self._guards.recorder:
             recorder.before_sync()
         folder = self._tree.descriptor(self._tree.folder(number))
-        descriptor = os.open(".", os.O_RDONLY, dir_fd=folder)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        self._guards.sync(lambda: os.open(".", os.O_RDONLY, dir_fd=folder))
         return b""

@@ -286,7 +286,7 @@ class Opening:
         self._overwrites.restore(handle.node)
         if recorder := self._guards.recorder:
             recorder.before_sync()
-        os.fsync(handle.descriptor)
+        self._guards.sync(lambda: os.dup(handle.descriptor))
         return b""
 
     def _release(self, number: int, request: memoryview) -> bytes:
