@@ -1,8 +1,10 @@
 """Where the work of a project's sessions is noted. Every command looks there, so this imports little."""
 
 import os
+import struct
 import sys
 
+from warden.base import libc
 from warden.base.folders import project_state, state
 
 UNKNOWN = "unknown"  # The identity of a folder that is missing, or whose file system keeps no birth times.
@@ -50,14 +52,14 @@ def identity_of(folder: str) -> str:
     The number alone is given to the next folder that is made, and a device's number can change at a reboot.
     """
     if sys.platform == "linux":
-        import ctypes
-
-        answer = (ctypes.c_uint64 * 32)()  # A struct statx.
-        statx = getattr(ctypes.CDLL(None), "statx", None)
-        if not statx or statx(_AT_FDCWD, os.fsencode(folder), _NO_FOLLOW, _INODE_AND_BIRTH, answer):
+        answer = (libc.Word * (256 // struct.calcsize("L")))()  # A struct statx.
+        try:
+            if libc.call("statx", _AT_FDCWD, os.fsencode(folder), _NO_FOLLOW, _INODE_AND_BIRTH, answer):
+                return UNKNOWN
+        except OSError:  # The C library has no such function.
             return UNKNOWN
-        filled, nanoseconds = (ctypes.c_uint32.from_buffer(answer, at).value for at in (0, 88))
-        inode, born = answer[4], answer[10] * 10**9 + nanoseconds
+        filled, inode, seconds, nanoseconds = struct.unpack_from("=I28xQ40xqI", answer)
+        born = seconds * 10**9 + nanoseconds
         return f"{inode}-{born}" if born and filled & _INODE_AND_BIRTH == _INODE_AND_BIRTH else UNKNOWN
     try:
         status = os.lstat(folder)
