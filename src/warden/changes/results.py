@@ -33,7 +33,7 @@ class Results:
 
     def described(self, span: Span, node: Node, status: os.stat_result, *, is_written: bool) -> Node:
         """The result of a change that is just being made."""
-        if is_a(span.before, "file"):
+        if span.before:
             node = with_attributes(node, f"{self._root}/{span.path}")
         is_due = self._due.pop(span.id, None) is not None or is_written
         if not is_due or node.kind != "file" or node.size > MERGEABLE or _is_object(span.path):

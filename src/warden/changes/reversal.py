@@ -109,8 +109,6 @@ class Reversal:
             if entry.now is None and self._was_only_renamed(span, origin):
                 raise _Conflict(_GONE)
         if carried := self._carried.get(span.id):
-            if entry.now:
-                raise _Conflict(CHANGED)
             result: Version | None = carried
         elif self._carried.get(span.origin):  # What is here has gone back to its old name.
             result = self._original(span, None)
@@ -136,7 +134,11 @@ class Reversal:
         path = self._redirected(arrival.path)
         entry = self.arrangement.at(path)
         now, before, after = entry.now, origin.before, arrival.after
-        if origin.after or entry.stuck or not (now and before and after) or now.node.kind != before.kind:
+        if entry.stuck or not (now and before and after) or now.node.kind != before.kind:
+            return
+        home = self.arrangement.at(self._redirected(origin.path))
+        is_free = self._contents.is_like(home.now, origin.after)
+        if not is_free or (home.now and origin.after and home.now.node.mode != origin.after.mode):
             return
         is_as_left = self._contents.is_like(now, after) and now.node.mode == after.mode
         if self._contents.are_alike(before, after) and (not is_as_left or self._is_original(now, before)):
@@ -250,7 +252,7 @@ class Reversal:
             elif (
                 origin.id in self.undone
                 and arrival.id in self.left
-                and (origin.moved_from or not origin.after)
+                and (origin.moved_from or not origin.after or self.left[arrival.id])
             ):
                 self.also_held[origin.id] = self.left[arrival.id] and f"it is now {self.paths[arrival.id]}"
 

@@ -7,6 +7,7 @@ only the disk to learn how far things got, so it can be cut short and run again.
 import contextlib
 import errno
 import os
+import sys
 from typing import Literal
 
 from msgspec import Struct
@@ -54,7 +55,7 @@ def plan(tree: Tree, changes: list[Change], whole: dict[str, Inside]) -> list[St
         elif change.after and not is_folder:
             adding.append(Step("put", change.path, change.before if in_place else None, change.after))
         elif is_folder and not in_place:
-            adding.append(Step("mkdir", change.path, None, change.after))
+            adding.append(Step("mkdir", change.path))
     earlier = {c.path: c.before for c in changes if is_a(c.before, "folder")} | opened
     made = {step.path: Node("folder", 0o700) for step in adding if step.do == "mkdir"}
     closing = [Step("chmod", p, earlier.get(p) or made[p], modes[p]) for p in sorted(modes, reverse=True)]
@@ -66,6 +67,15 @@ def _chmod(folder: int, name: str, wanted: Node | None) -> None:
     if now and wanted and now.kind == wanted.kind:
         inherited = now.mode & 0o2000 if now.kind == "folder" else 0
         os.chmod(name, wanted.mode | inherited, dir_fd=folder, follow_symlinks=False)
+
+
+def _change_attributes(path: str, old: Node | None, new: Node | None) -> None:
+    if old and new and old.attributes != new.attributes and sys.platform == "linux":
+        for name in dict(old.attributes).keys() - dict(new.attributes).keys():
+            if name.startswith("user."):  # Any other was handed down by a folder.
+                with contextlib.suppress(OSError):
+                    os.removexattr(path, name, follow_symlinks=False)
+        set_attributes(new, path)
 
 
 def _touch(folder: int, name: str, expected: Node | None, wanted: Node | None) -> None:
@@ -89,10 +99,9 @@ def perform(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> N
     original = f"{scratch}/{number}"
     if step.do == "chmod":
         _chmod(folder, name, step.after)
+        _change_attributes(f"{tree.root}/{step.path}", step.before, step.after)
     elif step.do == "mkdir":
         os.mkdir(name, 0o700, dir_fd=folder)
-        if step.after:
-            set_attributes(step.after, f"{tree.root}/{step.path}")
     elif step.do == "touch":
         _touch(folder, name, step.before, step.after)
     elif step.do == "rename":
@@ -138,6 +147,7 @@ def reverse(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> b
     if step.do == "chmod":
         if now and step.after and now.mode & 0o777 == step.after.mode & 0o777:
             _chmod(folder, name, step.before)
+            _change_attributes(f"{tree.root}/{step.path}", step.after, step.before)
     elif step.do == "touch":
         _touch(folder, name, step.after, step.before)
     elif step.do == "mkdir":

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from warden.changes import conclusion, holds, journal, store, timeline
-from warden.changes.change import Change, is_a, look, same
+from warden.changes.change import Change, Node, is_a, look
 from warden.changes.net import net, with_moved_files
 from warden.changes.repositories import Repositories
 from warden.changes.reversal import UNSAID, Reversal
@@ -184,10 +184,14 @@ def _as_spans(kept: str, steps: list[Step]) -> Iterator[Span]:
 
 def _give_back(session: str, undone: Undone, redo: journal.Plan) -> None:
     """The undo moved originals into the project. What the redo has taken out again serves as them."""
-    put = {span.path: span.after for span in undone.spans if span.after and span.path in undone.lent}
+    put: dict[str, list[Node]] = {}
+    for span in undone.spans:
+        if span.after and span.path in undone.lent:
+            put.setdefault(span.path, []).append(span.after)
     for number, step in enumerate(redo.steps):
-        if (node := put.get(step.path)) and step.do in ("take", "put") and step.before:
-            source = f"{redo.kept}/{number}" if same(step.before, node) else node.source
+        if (nodes := put.get(step.path)) and step.do in ("take", "put") and step.before:
+            is_as_put = (step.before.size, step.before.mtime) in {(node.size, node.mtime) for node in nodes}
+            source = f"{redo.kept}/{number}" if is_as_put else nodes[0].source
             with contextlib.suppress(OSError):
                 if source and look(f"{session}/{undone.lent[step.path]}") is None:
                     os.rename(f"{session}/{source}", f"{session}/{undone.lent[step.path]}")

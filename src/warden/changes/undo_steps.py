@@ -103,8 +103,12 @@ class Steps:
             self._arriving.append(Step("rename", temporary, was, to=path, inode=inode))
             self._moved[real] = path
             self.changes += [Change(real, was, None), Change(path, None, node, real)]
-        if was.mode != node.mode:
-            self._closing.append(Step("chmod", path, was, replace(was, mode=node.mode)))
+        wanted = replace(was, mode=node.mode)
+        if was.kind == "folder" and node is not was:  # It may have been removed and made anew.
+            was = with_attributes(was, f"{self._tree.root}/{real}")
+            wanted = replace(wanted, attributes=node.attributes)
+        if was.mode != wanted.mode or set(was.attributes) != set(wanted.attributes):
+            self._closing.append(Step("chmod", path, was, wanted))
             if stays:
                 self.changes.append(Change(path, was, node))
 
