@@ -118,6 +118,7 @@ def apply(
                 + spans_of(_as_landed(kept, made, changes), first, len(reviewed.checkpoints)),
                 checkpoints=[*reviewed.checkpoints, Checkpoint(time.time(), "apply")],
                 commits_landed=reviewed.commits_landed or admit is not None,
+                commits_at=len(reviewed.checkpoints) if admit else reviewed.commits_at,
             )
             after.landed = net(after.standing())
             record.state = "staged" if after.waiting else "applied"

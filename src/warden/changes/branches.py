@@ -1,61 +1,59 @@
-"""A live session's commits in a linked worktree, whose git folder is outside the project and shared.
-
-No file of it is kept. Undo moves the branches back by compare-and-swap, as it does after an apply.
-"""
+"""Work in git that landed all at once, as an apply's does, in the form in which undo takes it back."""
 
 import os
-import re
 
 from warden import git
-from warden.base.small_files import read_or_empty
-from warden.git import Repository
+from warden.changes.ref_moves import Past, RefMove, Staging
+from warden.git import Repository, index, refs, trees
+from warden.history import landing
 from warden.history.pending import Move, Pending, Work
 
-_LARGEST = 64 << 20
+
+def past_of(folder: str, commits: Pending) -> Past:
+    """`folder` is the session's own for git. Its stashes are left out, and so stay."""
+    past = Past()
+    for number, work in enumerate(landing.as_admitted(folder, commits)):
+        if (repository := git.at(os.fsdecode(work.top))) is None:
+            continue
+        own, common = repository.folder, repository.common
+        old_head, new_head = map(os.fsdecode, work.heads)
+        values = {os.fsdecode(move.ref): (move.old, move.new) for move in work.moves}
+        for name, (old, new) in values.items():
+            mark, _ = _applied(common, name)
+            is_checked_out = name == new_head and (bool(old) or name == old_head)
+            past.moves.append(RefMove(common, name, old, new, is_checked_out=is_checked_out, mark=mark))
+        if old_head != new_head:
+            mark, tip = _applied(own, "HEAD")
+            tip = values[new_head][1] if new_head in values else tip or _tip(repository, new_head)
+            past.moves.append(RefMove(own, "HEAD", old_head, new_head, tip=tip, mark=mark))
+        tip = values[old_head][0] if old_head in values else _tip(repository, old_head)
+        past.stagings.append(Staging(own, tip, work.removed, work.added))
+        past.renames += ((f"{own}/{name}", f"{folder}/finished-{number}/{name}") for name in work.finished)
+    return past
 
 
-def refs_at(root: str, path: str) -> dict[str, str]:
-    """The branches or HEAD that a change to this file or lock may move, with their values now."""
-    path = path.removesuffix(".lock")
-    repository = git.at(root) if "/refs/heads/" in path or path.endswith(("/HEAD", "/packed-refs")) else None
-    if repository is None:
-        return {}
-    refs = set()
-    if path == f"{repository.folder}/HEAD":
-        refs = {"HEAD"}
-    elif path.startswith(f"{repository.common}/refs/heads/"):
-        refs = {path[len(repository.common) + 1 :]}
-    elif path == f"{repository.common}/packed-refs" and os.path.exists(f"{path}.new"):
-        # Git takes a branch out of this list before it locks the branch itself.
-        old, new = (
-            re.findall(rb"refs/heads/.+", read_or_empty(each, _LARGEST)) for each in (path, f"{path}.new")
-        )
-        refs = set(map(os.fsdecode, set(old) - set(new)))
-    return {ref: value_of(repository, ref) for ref in refs}
+def _tip(repository: Repository, head: str) -> str:
+    return refs.value_of(repository.common, head) if "/" in head else head
 
 
-def value_of(repository: Repository, ref: str) -> str:
-    """An id, or for HEAD a branch. It runs while git waits, so it starts no process."""
-    loose = read_or_empty(f"{repository.folder if ref == 'HEAD' else repository.common}/{ref}", 4096)
-    if found := re.fullmatch(rb"(?:ref: (?=refs/))?(refs/\S+|[0-9a-f]{40,64})\n", loose):
-        return os.fsdecode(found[1]) if ref == "HEAD" or b"/" not in found[1] else ""
-    packed = read_or_empty(f"{repository.common}/packed-refs", _LARGEST)
-    head, listed, _ = packed.partition(b" %b\n" % os.fsencode(ref))
-    return os.fsdecode(head.rpartition(b"\n")[2]) if listed else ""
+def _applied(folder: str, name: str) -> tuple[str, str]:
+    """The mark and the new value of the last line that an apply left in a reflog."""
+    lines = (each for each in reversed(refs.log_of(folder, name)) if each[1].endswith(b"\twarden: apply\n"))
+    return next(
+        ((mark, os.fsdecode(line).partition(" ")[2].partition(" ")[0]) for mark, line in lines), ("", "")
+    )
 
 
 def moved(root: str, before: dict[str, str], after: dict[str, str]) -> Pending | None:
-    """The moves between two states of the refs, for undo. None if nothing moved."""
+    """The moves in a linked worktree, of which version 1 of the log has only the first and last values."""
     differing = {ref: (before[ref], new) for ref, new in after.items() if before.get(ref, new) != new}
     if not differing or (repository := git.at(root)) is None:
         return None
-    from warden.git import index, trees
-
-    head = value_of(repository, "HEAD")
+    head = refs.value_of(repository.folder, "HEAD")
     heads = before.get("HEAD", head), after.get("HEAD", head)
 
     def rows(head: str, values: dict[str, str]) -> set[bytes]:
-        tip = values.get(head, value_of(repository, head)) if head.startswith("refs/") else head
+        tip = values.get(head, refs.value_of(repository.common, head)) if head.startswith("refs/") else head
         return set(map(index.row_of, trees.entries(repository, tip))) if tip else set()
 
     removed, added = index.difference(rows(heads[0], before), rows(heads[1], after))

@@ -62,7 +62,7 @@ def _change_set(record: Record, logged: LiveChanges) -> ChangeSet:
         changes = ChangeSet()
     changes.spans = sorted(logged.changed(), key=lambda span: span.id)
     changes.checkpoints = [*logged.checkpoints, Checkpoint(logged.time or record.started, "end")]
-    changes.landed = net(changes.standing())
+    changes.landed, changes.moves = net(changes.standing()), logged.moves
     if not any(undone.commits for undone in changes.undone):
         changes.commits = branches.moved(record.root, *logged.refs)
         changes.commits_landed = bool(changes.commits)
@@ -75,7 +75,8 @@ def _conclude(record: Record, logged: LiveChanges, note: Callable[..., None]) ->
     note_changes(note, record.root, net(changes.spans) if changes.undone else changes.landed)
     for path, change in logged.outside.items():
         note("change", path=path, change=change)
-    is_empty = not (changes.commits or changes.undone) and all(map(is_index_write, changes.landed))
+    has_history = changes.commits or any(move.is_of_a_ref for move in changes.moves)
+    is_empty = not (has_history or changes.undone) and all(map(is_index_write, changes.landed))
     if is_empty and all(is_index_write(c) for span in changes.spans for c in net([span])):
         store.remove(record)
         return

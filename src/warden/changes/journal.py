@@ -18,6 +18,7 @@ from warden.base.messages import say
 from warden.changes import steps, store
 from warden.changes.layout import journal_folder
 from warden.changes.new_files import Content, NewFiles
+from warden.changes.ref_moves import Updates
 from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.changes.tree import Tree, flush, remove_tree
@@ -32,8 +33,9 @@ class Plan(Struct, kw_only=True):
     record: Record
     kept: str  # Where the originals end up, below the session's folder.
     scratch: str  # The same folder if it is on the project's mount; otherwise one in the project.
-    commits: Pending | None  # The refs that move too, if any.
+    commits: Pending | None  # The refs that an apply moves too, if any.
     steps: list[Step] = []
+    updates: Updates | None = None  # Those of an undo or a redo.
 
 
 def carry_out(
@@ -43,6 +45,7 @@ def carry_out(
     outcome: Callable[[str, list[Step]], ChangeSet],
     contents: Mapping[str, Content],
     commits: Pending | None,
+    updates: Updates | None = None,
 ) -> Plan:
     """Make the steps, under the project's lock. `contents` overrides a file's source.
 
@@ -53,7 +56,7 @@ def carry_out(
     scratch = f"{session}/{kept}"
     if not can_move_files(record):
         scratch = f"{record.root}/{files.TEMPORARY_PREFIX}{kept}"
-    plan = Plan(verb=verb, record=record, kept=kept, scratch=scratch, commits=commits)
+    plan = Plan(verb=verb, record=record, kept=kept, scratch=scratch, commits=commits, updates=updates)
     path, staged = "", f"{session}/{store.TREE}"
     try:
         os.mkdir(journal, 0o700)
@@ -192,6 +195,10 @@ def _complete(journal: str, plan: Plan) -> None:
         from warden.changes import commits
 
         commits.move(plan.record, plan.commits, forward=plan.verb != "undo")
+    if plan.updates:
+        from warden.changes import ref_updates
+
+        ref_updates.carry_out(plan.record.root, plan.updates, plan.verb, plan.record.id)
     for step in plan.steps:
         if step.lent:  # Or the project's file would have a second name.
             with contextlib.suppress(FileNotFoundError):

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from warden.base import files, state
 from warden.changes.change import Node, node_of
+from warden.changes.ref_moves import RefMove
 from warden.changes.spans import Checkpoint, Span
 from warden.changes.tree import Tree, flush
 
@@ -51,7 +52,7 @@ class Outside(_Event, tag=4):
 
 
 class Ref(_Event, tag=5):
-    """See `branches.py`."""
+    """Only version 1 of the log has these. See `branches.moved`."""
 
     name: str
     value: str
@@ -67,7 +68,11 @@ class Announced(_Event, tag=6):
     is_idle: bool = False  # It only tells that the log is complete up to this time.
 
 
-Event = Announced | Kept | Begun | Result | Ended | Outside | Ref
+class Moved(_Event, tag=7):
+    move: RefMove
+
+
+Event = Announced | Kept | Begun | Result | Ended | Outside | Ref | Moved
 
 
 class LiveChanges:
@@ -78,6 +83,7 @@ class LiveChanges:
         self.checkpoints: list[Checkpoint] = []
         self.outside: dict[str, Literal["write", "delete"]] = {}  # By absolute path.
         self.refs: tuple[dict[str, str], dict[str, str]] = {}, {}  # Before and after.
+        self.moves: list[RefMove] = []
         self.time = 0.0  # Of the last change.
         self.times: dict[int, int] = {}  # By span: when its last change began.
         self.announced = 0  # The number of the last announcement.
@@ -105,6 +111,8 @@ class LiveChanges:
             self.spans[event.span.id] = event.span
         elif isinstance(event, Ended):
             self.checkpoints.append(event.checkpoint)
+        elif isinstance(event, Moved):
+            self.moves.append(event.move)
         elif isinstance(event, Outside):
             self.outside[event.path] = event.change
         else:
@@ -118,7 +126,7 @@ class LiveChanges:
         by_time = sorted(self.times.items(), key=lambda each: each[1])
         events += (Announced(id, time, self.announced) for id, time in by_time)
         events += (Outside(*each) for each in self.outside.items())
-        return events + [Ref(*ref, after) for after in (False, True) for ref in self.refs[after].items()]
+        return [*events, *map(Moved, self.moves)]
 
     def changed(self) -> list[Span]:
         return [span for span in self.spans.values() if span.id in self.made]
@@ -163,7 +171,8 @@ class Log(LiveChanges):
         self._lines += len(events)
         for event in events:
             self.add(event)
-        if self._lines > 8 * (len(self.spans) + len(self.outside) + len(self.checkpoints)) + _SPARE_LINES:
+        needed = len(self.spans) + len(self.outside) + len(self.checkpoints) + len(self.moves)
+        if self._lines > 8 * needed + _SPARE_LINES:
             self._shorten()
 
     def note(self, *events: Event) -> None:

@@ -1,86 +1,203 @@
-"""Undo in a git folder that has been used since. It is tried on a copy of the refs first."""
+"""Works out, ref by ref, how far the moves in one repository can be taken back. It changes nothing."""
 
-import contextlib
 import os
 import re
-from collections.abc import Set
+from collections.abc import Mapping
+
+from msgspec import Struct
 
 from warden import git
-from warden.base import atomic
-from warden.base.small_files import read_or_empty
-from warden.base.stored_names import stored_name
-from warden.changes import spellings
-from warden.changes.change import Change, is_a
-from warden.git import Repository, index, objects
-from warden.history.admission import scratch
+from warden.changes.ref_moves import BRANCH, STASH, Past, RefMove
+from warden.git import GitError, Repository, objects, refs
 
-_REFS = r"HEAD|packed-refs|shallow|sharedindex\.\w+|(?:refs|reftable)/.+"
+MOVED = "it has moved since"
+PRUNED = "git no longer has all that it would go back to"
 
 
-def rehearse(folder: str, session: str, changes: dict[str, Change], reverted: Set[str]) -> bytes | None:
-    """The index to go with `changes`, or None for the original as it is. Raises GitError if history is gone.
+class Course(Struct):
+    """One ref's way back."""
 
-    `changes` are by their names in the git `folder`, and `reverted` are the work tree's files that go back.
+    folder: str
+    name: str
+    moves: list[RefMove]  # Oldest first.
+    now: str
+    staying: int  # How many of the moves stay, from the oldest.
+    why: str = ""
+
+    @property
+    def going(self) -> list[RefMove]:
+        return self.moves[self.staying :]
+
+    @property
+    def target(self) -> str:
+        return self.going[0].old if self.going else self.now
+
+    @property
+    def values(self) -> set[str]:
+        """Those that it passes on its way."""
+        return {self.now, *(move.old for move in self.going)}
+
+    def keep(self, count: int, why: str) -> None:
+        if count > self.staying:
+            self.staying, self.why = count, why
+
+
+class Rewind:
+    """All folders are absolute. `session` is the id of the session whose `past` it is.
+
+    `checkouts` are the git folders whose files go back too, and `elsewhere` those of the other worktrees.
     """
-    top = os.path.dirname(folder)
-    real = git.at(top)
-    if real is None or real.common != f"{top}/.git":
-        return None
-    if objects.signature(folder) != objects.signature(real.common):  # A `.GIT` beside the `.git`.
-        return None
-    with scratch() as copy:
-        _lay_out(real, copy, session, changes)
-        then, env = Repository(top, copy, copy, copy), objects.as_alternate(real)
-        present = git.run(real, "for-each-ref", "--format=^%(objectname)")
-        old, now = index.read(then, f"{copy}/index").rows, index.read(real, f"{real.folder}/index").rows
-        blobs = objects.lines(index.id_of(row) for row in old - now if not row.startswith(b"16"))
-        whole = ("rev-list", "--objects", "--quiet", "--all", "--stdin")
-        git.run(then, *whole, input=present + (blobs if "index" in changes else b""), env=env)
-        if "index" not in changes or not os.path.exists(f"{real.folder}/index"):
-            return None
-        head = _head(real, {})
-        base = head or objects.id_of("tree", b"", next(map(index.id_of, now), objects.NO_ID))
-        staged = set(git.run(real, "diff-index", "--cached", "-z", "--name-only", base).split(b"\0"))
-        paths = staged & set(map(os.fsencode, reverted))
-        if head != _head(then, env):  # What is not staged follows the commit.
-            paths |= set(map(index.path_of, old ^ now)) - staged
-        return _index_with(real, f"{copy}/index", paths, old, now)
+
+    def __init__(
+        self,
+        repository: Repository,
+        session: str,
+        past: Past,
+        checkouts: list[str],
+        elsewhere: list[str],
+        env: Mapping[str, str],
+    ) -> None:
+        self._repository, self._session, self._marks, self._env = repository, session, past.marks, env
+        self._common, self._checkouts = repository.common, checkouts
+        self._stashes = {STASH + line: line.split()[0] for line in refs.stashes(self._common)}
+        grouped: dict[tuple[str, str], list[RefMove]] = {}
+        for move in past.moves:
+            is_shared = move.folder == self._common and move.name.startswith(("refs/", STASH))
+            if is_shared or (move.name == "HEAD" and move.folder in checkouts):
+                grouped.setdefault((move.folder, move.name), []).append(move)
+        self.courses = {key: self._course(*key, own) for key, own in grouped.items()}
+        self._keep_what_has_no_past()
+        for folder in elsewhere:
+            if course := self.branch(refs.value_of(folder, "HEAD")):
+                course.keep(len(course.moves), "it is checked out in another worktree")
+        for folder in checkouts:
+            self._settle_head(folder)
+        self._keep_what_has_no_room()
+
+    def branch(self, name: str) -> Course | None:
+        return self.courses.get((self._common, name))
+
+    def head_after(self, folder: str) -> str:
+        course = self.courses.get((folder, "HEAD"))
+        return course.target if course else refs.value_of(folder, "HEAD")
+
+    def tip_after(self, folder: str) -> str:
+        head = self.head_after(folder)
+        tip = self._after(head) if "/" in head else head
+        return "" if "/" in tip else tip
+
+    def tips_passed(self, folder: str) -> set[str]:
+        """The commits that were checked out in the time that is taken back."""
+        course = self.courses.get((folder, "HEAD"))
+        heads = course.values if course else {refs.value_of(folder, "HEAD")}
+        return {tip for head in heads for tip in (self._values(head) if "/" in head else [head])}
+
+    def keep_all(self, why: str, prefix: str = "") -> None:
+        for course in self.courses.values():
+            if course.name.startswith(prefix):
+                course.keep(len(course.moves), why)
+
+    def _after(self, name: str) -> str:
+        return course.target if (course := self.branch(name)) else refs.value_of(self._common, name)
+
+    def _values(self, name: str) -> set[str]:
+        return course.values if (course := self.branch(name)) else {refs.value_of(self._common, name)}
+
+    def _course(self, folder: str, name: str, moves: list[RefMove]) -> Course:
+        """Back for as long as each move ended where the next began, and nobody else's lies between."""
+        now = self._stashes.get(name, "") if name.startswith(STASH) else refs.value_of(folder, name)
+        course = Course(folder, name, moves, now, len(moves))
+        overtaken = self._overtaken(folder, name) if any(move.mark for move in moves) else set()
+        for move in reversed(moves):
+            if move.new != course.target or move.mark in overtaken:
+                course.why = MOVED
+                break
+            course.staying -= 1
+        return course
+
+    def _overtaken(self, folder: str, name: str) -> set[str]:
+        """The marks that precede someone else's last move, which may have ended on the program's value."""
+        lines = refs.log_of(folder, name)
+        while lines:
+            mark, line = lines.pop()
+            if undo := re.search(rb"\twarden: (?:un|re)do (\S+)\n", line):
+                if os.fsdecode(undo[1]) != self._session:  # The lines before it may be that session's.
+                    break
+            elif mark not in self._marks and _is_a_move(line):
+                return {mark for mark, _ in lines}
+        return set()
+
+    def _keep_what_has_no_past(self) -> None:
+        due = [c for c in self.courses.values() if c.target != c.now and re.fullmatch(refs.ID, c.target)]
+        kinds = {h.id: h.kind for h in objects.headers(self._repository, {c.target for c in due}, self._env)}
+        are_whole = self._are_whole(list(kinds))
+        for course in due:
+            needs_commit = course.name == "HEAD" or course.name.startswith(BRANCH)
+            is_there = kinds.get(course.target) == "commit" if needs_commit else course.target in kinds
+            if not (is_there and (are_whole or self._are_whole([course.target]))):
+                course.keep(len(course.moves), PRUNED)
+
+    def _are_whole(self, ids: list[str]) -> bool:
+        command = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+        try:
+            if ids:
+                git.run(self._repository, *command, input=objects.lines(ids), env=self._env)
+        except GitError:
+            return False
+        return True
+
+    def _settle_head(self, folder: str) -> None:
+        if head := self.courses.get((folder, "HEAD")):
+            for count, move in enumerate(head.moves, 1):
+                if "/" in move.new and move.tip not in self._values(move.new):
+                    head.keep(count, f"{short(move.new)} has moved since")
+            while head.going and (not head.target or self._is_gone(head.target)):
+                head.keep(head.staying + 1, f"{short(head.target) or 'its branch'} is gone")
+            if head.staying and "/" in head.now and "/" not in head.target + head.moves[head.staying - 1].new:
+                # That was in the middle of a rebase, and what someone else did there is on the branch now.
+                for course in filter(None, (head, self.branch(head.now))):
+                    course.keep(len(course.moves), "someone else took part in its rebase")
+        branch = self.branch(self.head_after(folder))
+        while branch and branch.going and not branch.target and not branch.going[0].is_checked_out:
+            branch.keep(branch.staying + 1, "it is checked out")
+
+    def _is_gone(self, head: str) -> bool:
+        """A branch that has yet to get its first commit is not gone. HEAD's reflog tells the two apart."""
+        if "/" not in head or self._after(head):
+            return False
+        if course := self.branch(head):
+            return not course.going
+        left = b"\tcheckout: moving from %b to " % os.fsencode(short(head))
+        logs = (line for folder in self._checkouts for _, line in refs.log_of(folder, "HEAD"))
+        return any(left in line and line[: line.find(b" ")].strip(b"0") for line in logs)
+
+    def _keep_what_has_no_room(self) -> None:
+        """Git cannot have both a branch `a` and a branch `a/b`."""
+        coming = [c for c in self.courses.values() if c.target and not c.now and c.name.startswith("refs/")]
+        if not coming:
+            return
+        listing = git.run(self._repository, "for-each-ref", "--format=%(refname)", env=self._env)
+        names = {name for name in os.fsdecode(listing).split("\n")[:-1] if self._is_to_be(name)}
+        above = {name[: found.start()] for name in names for found in re.finditer("/", name)}
+        for course in coming:
+            own = (course.name[: found.start()] for found in re.finditer("/", course.name))
+            if course.name in above or not names.isdisjoint(own):
+                course.keep(len(course.moves), "another ref's name is in its way")
+
+    def _is_to_be(self, name: str) -> bool:
+        return bool(course.target) if (course := self.branch(name)) else True
 
 
-def _lay_out(real: Repository, copy: str, session: str, changes: dict[str, Change]) -> None:
-    for name in ("refs", "objects"):
-        os.mkdir(f"{copy}/{name}")
-    atomic.write(f"{copy}/config", read_or_empty(f"{real.common}/config"))
-    sources: dict[str, str] = {}
-    for parent, inner, names in os.walk(real.common):
-        if parent == real.common:
-            inner[:] = [name for name in inner if name in ("refs", "reftable")]
-        sources |= {f"{parent}/{name}"[len(real.common) + 1 :]: f"{parent}/{name}" for name in names}
-    for given, change in changes.items():
-        name = spellings.stored(real.common, given)
-        sources.pop(name, None)
-        if change.after and is_a(change.after, "file"):
-            sources[name] = f"{os.path.realpath(session)}/{change.after.source}"
-    # The copy may be on a file system that heeds case, where git finds HEAD under no other spelling.
-    if (head := stored_name(real.common, "HEAD")) in sources:
-        sources["HEAD"] = sources.pop(head)
-    for name, source in sources.items():
-        if name == "index" or re.fullmatch(_REFS, name):
-            with contextlib.suppress(OSError):  # A link, say.
-                objects.copy(source, f"{copy}/{name}")
-        elif re.fullmatch(rf"objects/(?:{objects.LOOSE}|pack/.+\.(?:pack|idx))", name):
-            objects.share(source, f"{copy}/{name}")
+def _is_a_move(line: bytes) -> bool:
+    """Git also logs what moves nothing, such as the reset in a stash."""
+    (old, new, *_), message = [*line.split(b" ", 2), b""], line.partition(b"\t")[2]
+    if switch := re.fullmatch(rb"checkout: moving from (\S+) to (\S+)\n", message):
+        return switch[1] != switch[2]
+    return old != new
 
 
-def _head(repository: Repository, env: dict[str, str]) -> str:
-    return git.run(repository, "rev-parse", "-q", "--verify", "HEAD", ok=(0, 1), env=env).decode().strip()
-
-
-def _index_with(real: Repository, file: str, paths: Set[bytes], old: Set[bytes], now: Set[bytes]) -> bytes:
-    """Today's index, with these paths as they were."""
-    objects.copy(f"{real.folder}/index", file)
-    rows = [index.removal_of(row) for row in now if index.path_of(row) in paths]
-    rows += sorted(row for row in old if index.path_of(row) in paths)
-    command = ("update-index", "--no-split-index", "-z", "--index-info")
-    git.run(real, *command, input=b"".join(row + b"\0" for row in rows), env={"GIT_INDEX_FILE": file})
-    return read_or_empty(file, 1 << 30)
+def short(name: str) -> str:
+    """A ref as people name it, or the start of an id."""
+    if re.fullmatch(refs.ID, name):
+        return name[:7]
+    return re.sub("^refs/(?:heads/|remotes/)?", "", re.sub("^refs/tags/", "tag ", name))

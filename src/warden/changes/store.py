@@ -13,6 +13,7 @@ from warden.changes.change import Change
 from warden.changes.layout import sessions_folder as sessions_folder
 from warden.changes.layout import unconcluded_folder
 from warden.changes.record import Record as Record
+from warden.changes.ref_moves import RefMove, Updates
 from warden.changes.spans import Checkpoint, Span, spans_of
 from warden.changes.tree import remove_tree
 from warden.git.paths import git_folder_of
@@ -34,10 +35,11 @@ class Undone(Struct):
     """One undo, for as long as a redo may take it back."""
 
     time: float
-    ids: list[int]  # The spans that it took back.
+    ids: list[int]  # The spans and the moves that it took back.
     spans: list[Span]  # What it did to the project.
     lent: dict[str, str]  # By path: the kept original that it moved there.
     commits: Pending | None
+    updates: Updates | None = None  # What it did in git.
 
 
 class ChangeSet(Struct, kw_only=True):
@@ -45,10 +47,12 @@ class ChangeSet(Struct, kw_only=True):
     staged: list[Change] = []
     spans: list[Span] = []  # All that has landed, in order.
     checkpoints: list[Checkpoint] = []
+    moves: list[RefMove] = []  # What a live session did to refs and indexes, in order.
     undone: list[Undone] = []  # The latest last.
     landed: list[Change] = []  # What the spans that have not been undone come to.
     commits: Pending | None = None  # What the program did in git.
     commits_landed: bool = False
+    commits_at: int = 0  # The checkpoint of the apply with which they landed.
     unseen: list[str] = []  # Files that were committed with other content than they have in the end.
 
     @property
@@ -59,6 +63,10 @@ class ChangeSet(Struct, kw_only=True):
         """The spans that have not been undone."""
         ids = {id for undone in self.undone for id in undone.ids}
         return [span for span in self.spans if span.id not in ids]
+
+    def standing_moves(self) -> list[RefMove]:
+        ids = {id for undone in self.undone for id in undone.ids}
+        return [move for move in self.moves if move.id not in ids]
 
     @staticmethod
     def upgrade(plain: dict[str, Any]) -> dict[str, Any]:

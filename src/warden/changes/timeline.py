@@ -8,6 +8,7 @@ from warden.base.folders import within
 from warden.changes.change import Change, is_a, parents
 from warden.changes.net import net
 from warden.changes.rebuildable import rebuildable_folder_of
+from warden.changes.ref_moves import RefMove
 from warden.changes.spans import Span
 from warden.changes.store import ChangeSet, Record, Rejected
 from warden.git.paths import git_folder_of, name_in_git_folder
@@ -22,6 +23,7 @@ class Point(Struct):
     cause: str
     spans: list[Span]
     changes: list[Change]
+    moves: list[RefMove] = []
 
 
 def points(record: Record, changes: ChangeSet) -> list[Point]:
@@ -29,15 +31,22 @@ def points(record: Record, changes: ChangeSet) -> list[Point]:
     groups: dict[int, list[Span]] = {}
     for span in changes.spans:
         groups.setdefault(span.checkpoint, []).append(span)
+    moves: dict[int, list[RefMove]] = {}
+    for move in changes.moves:
+        moves.setdefault(move.checkpoint, []).append(move)
     found = [Point(0, record.started, "start", [], [])]
     waiting: list[Span] = []
-    for index in sorted(groups):
-        waiting += groups[index]
-        if any(map(_is_noticed, own := net(groups[index]))):
+    moved: list[RefMove] = []
+    for index in sorted(groups.keys() | moves.keys()):
+        waiting += groups.get(index, [])
+        moved += moves.get(index, [])
+        if any(map(_is_noticed, own := net(groups.get(index, [])))) or any(m.is_of_a_ref for m in moved):
             checkpoint = changes.checkpoints[index]
-            found.append(Point(len(found), checkpoint.time or record.started, checkpoint.cause, waiting, own))
-            waiting = []
+            time = checkpoint.time or record.started
+            found.append(Point(len(found), time, checkpoint.cause, waiting, own, moved))
+            waiting, moved = [], []
     found[-1].spans += waiting
+    found[-1].moves += moved
     return found
 
 
@@ -65,6 +74,14 @@ def after(record: Record, changes: ChangeSet, number: int) -> list[Span]:
         raise Rejected(f"session {record.id} has no checkpoint {number}", f"warden sessions {record.id}")
     later = {span.id for point in found[number + 1 :] for span in point.spans}
     return [span for span in standing if span.id in later]
+
+
+def moves_after(record: Record, changes: ChangeSet, number: int) -> list[RefMove]:
+    """The same for what was done in git."""
+    if not number:
+        return changes.standing_moves()
+    later = {move.id for point in points(record, changes)[number + 1 :] for move in point.moves}
+    return [move for move in changes.standing_moves() if move.id in later]
 
 
 def touching(spans: list[Span], paths: Iterable[str]) -> set[int]:

@@ -11,9 +11,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.changes import branches, originals
+from warden.changes import originals
 from warden.changes.change import Node, is_a, node_of
-from warden.changes.live_log import Begun, Kept, Log, Outside, Ref, Result
+from warden.changes.live_log import Begun, Kept, Log, Outside, Result
 from warden.changes.originals import Originals
 from warden.changes.rebuildable import rebuildable_folder_of
 from warden.changes.results import Results
@@ -113,9 +113,7 @@ class Tracker:
     def after(self, path: str, status: os.stat_result | None) -> None:
         if finish := self._moving.pop(path, None):
             finish()
-        if not path.startswith(self._prefix):
-            self._note_refs(path, is_after=True)
-        elif (file := self._files.get(path[len(self._prefix) :])) and file.span.id in self.log.begun:
+        if (file := self._files.get(path.removeprefix(self._prefix))) and file.span.id in self.log.begun:
             self._note_result(file, status or _status(path))
 
     def closed(self, path: str) -> None:
@@ -162,14 +160,8 @@ class Tracker:
         return
 
     def _outside(self, path: str, change: Literal["write", "delete"]) -> None:
-        self._note_refs(path, is_after=False)
         if self.log.outside.get(path) != change:
             self.log.write(Outside(path, change))
-
-    def _note_refs(self, path: str, *, is_after: bool) -> None:
-        for ref, value in branches.refs_at(self._root, path).items():
-            if (ref in self.log.refs[False]) == is_after:
-                self.log.write(Ref(ref, value, is_after))
 
     def _next_id(self) -> int:
         self._ids += 1

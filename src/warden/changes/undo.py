@@ -9,9 +9,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.changes import conclusion, holds, journal, store, timeline
+from warden.changes import conclusion, history_choice, holds, journal, store, timeline
 from warden.changes.change import Change, Node, is_a, look
+from warden.changes.commit_names import Note
 from warden.changes.net import net, with_moved_files
+from warden.changes.ref_moves import Past, Updates
 from warden.changes.repositories import Repositories
 from warden.changes.reversal import UNSAID, Reversal
 from warden.changes.spans import Span
@@ -35,10 +37,13 @@ class Outcome(Struct):
     """What an undo or a redo will do, or has done."""
 
     steps: Steps
-    done: list[int]  # The spans that it deals with.
+    done: list[int]  # The spans and the moves that it deals with.
     merged: set[str]  # The files that keep someone else's edits.
     left_alone: dict[str, str]  # By path: why.
-    commits: Pending | None = None  # The refs that move besides.
+    updates: Updates  # To refs and indexes.
+    notes: list[Note]  # On what becomes of each commit.
+    is_history_stopped: bool  # Another try may get further.
+    commits: Pending | None = None  # Those of an apply, if they go or come with it.
 
     @property
     def changes(self) -> list[Change]:
@@ -50,26 +55,30 @@ def preview(record: Record, changes: ChangeSet, request: Request) -> Outcome:
         if not changes.undone:
             raise Rejected(f"session {record.id} has no undo to take back")
         last = changes.undone[-1]
-        outcome = _plan(record, last.spans, {span.id for span in last.spans}, [], last.time)
+        made = last.updates or Updates()
+        past = Past(made.moves, set(), made.stagings, made.renames)
+        outcome = _plan(record, last.spans, {span.id for span in last.spans}, past, [], last.time)
         outcome.commits = last.commits
         return outcome
     spans = timeline.after(record, changes, request.to)
     chosen = timeline.touching(spans, request.only) if request.only else {span.id for span in spans}
-    with_commits = not request.to and (not request.only or not {"", ".git"}.isdisjoint(request.only))
-    commits = changes.commits if changes.commits_landed and with_commits else None
-    if not chosen and not commits:
+    past, commits, notes = history_choice.choose(record, changes, request.to, request.only)
+    if not (chosen or commits or any(move.is_of_a_ref for move in past.moves)):
         where = f" in {', '.join(request.only)}" if request.only else ""
         since = f" since checkpoint {request.to}" if request.to else ""
         raise Rejected(f"session {record.id} has nothing to undo{where}{since}")
-    outcome = _plan(record, spans, chosen, [span.path for span in changes.spans], record.started)
-    outcome.commits = commits
+    outcome = _plan(record, spans, chosen, past, [span.path for span in changes.spans], record.started)
+    outcome.commits = None if outcome.is_history_stopped else commits
+    outcome.notes += notes
     return outcome
 
 
-def _plan(record: Record, spans: list[Span], chosen: set[int], known: list[str], since: float) -> Outcome:
+def _plan(
+    record: Record, spans: list[Span], chosen: set[int], past: Past, known: list[str], since: float
+) -> Outcome:
     """Tries again for as long as something turns out to have to stay, since that can keep more with it."""
     root, session = record.root, store.folder_of(record)
-    repositories = Repositories(root, session, [span for span in spans if span.id in chosen])
+    repositories = Repositories(record, [span for span in spans if span.id in chosen], past)
     spared = repositories.never_undone()
     held = {span.id: UNSAID for span in spans if span.id not in chosen or span.id in spared}
     wholes: holds.Holds = {}
@@ -81,7 +90,7 @@ def _plan(record: Record, spans: list[Span], chosen: set[int], known: list[str],
                 held |= more
                 continue
             found = holds.partly_kept(root, reversal) | holds.databases(tree, reversal, known, since)
-            found |= repositories.holds(reversal)
+            found |= repositories.holds(reversal, wholes | found)
             steps = Steps(tree, contents, reversal.arrangement)
             found = holds.in_use(tree, steps) | found
             wholes |= found
@@ -94,9 +103,10 @@ def _plan(record: Record, spans: list[Span], chosen: set[int], known: list[str],
         for id, why in sorted(reversal.left.items())
         if why and id not in covered and git_folder_of(reversal.paths[id]) is None
     }
-    left |= {path: why for path, (why, _) in wholes.items()}
-    done = reversal.undone | spared | repositories.unimportant() - covered
-    return Outcome(steps, sorted(done), reversal.merged - left.keys(), left)
+    left |= {path: why for path, (why, _) in wholes.items() if why}
+    done = reversal.undone | spared | repositories.unimportant() - covered | repositories.done()
+    history = repositories.updates(), repositories.notes(), repositories.is_stopped
+    return Outcome(steps, sorted(done), reversal.merged - left.keys(), left, *history)
 
 
 def carry_out(record: Record, request: Request, approve: Callable[[Outcome], None] | None) -> Outcome:
@@ -120,7 +130,7 @@ def carry_out(record: Record, request: Request, approve: Callable[[Outcome], Non
 
         _forget_guesses(record.root, outcome.changes)
         plan = journal.carry_out(
-            request.verb, record, outcome.steps.all, following, outcome.steps.sources, outcome.commits
+            request.verb, record, outcome.steps.all, following, outcome.steps.sources, None, outcome.updates
         )
         if request.verb == "redo" and last:
             _give_back(store.folder_of(record), last, plan)
@@ -144,8 +154,10 @@ def _note_undo(
     steps: list[Step],
 ) -> None:
     lent = {step.path: step.lent for step in steps if step.lent}
-    if spans or outcome.commits or not changes.undone:
-        changes.undone.append(Undone(time.time(), outcome.done, spans, lent, outcome.commits))
+    if spans or outcome.commits or outcome.updates or not changes.undone:
+        changes.undone.append(
+            Undone(time.time(), outcome.done, spans, lent, outcome.commits, outcome.updates)
+        )
     else:  # There is nothing for a redo to do.
         changes.undone[-1].ids += outcome.done
     if outcome.commits:
@@ -159,7 +171,8 @@ def _note_redo(record: Record, changes: ChangeSet, outcome: Outcome) -> None:
     if outcome.left_alone:  # The program's versions of those files are kept for another try.
         done = set(outcome.done)
         left = [span for span in last.spans if span.id not in done]
-        changes.undone.insert(0, replace(last, ids=[], spans=left, commits=None))
+        updates = last.updates if outcome.is_history_stopped else None
+        changes.undone.insert(0, replace(last, ids=[], spans=left, commits=None, updates=updates))
     if last.commits:
         changes.commits, changes.commits_landed = last.commits, True
     if record.state == "undone":

@@ -6,9 +6,10 @@ from functools import partial
 
 from warden.audit.log import AuditLog
 from warden.base.folders import tilde
-from warden.base.messages import say
-from warden.changes import commits, conclusion, listing, pausing, store, undo
+from warden.base.messages import printable, say
+from warden.changes import conclusion, listing, pausing, store, undo
 from warden.changes.apply import listed
+from warden.changes.commit_names import Hide
 from warden.changes.rebuildable import rebuildable_folder_of
 from warden.changes.review import BOLD, CYAN, PLAIN, YELLOW, Line
 from warden.changes.screen import terminal
@@ -17,14 +18,15 @@ from warden.changes.undo import Outcome, Request
 from warden.git.paths import git_folder_of
 
 
-def take_back(record: Record, request: Request, *, ask: bool) -> None:
+def take_back(record: Record, request: Request, hide: Hide, *, ask: bool) -> None:
+    """`hide` takes the secrets out of a commit's subject."""
     if record.state == "open" and record.mode == "live" and not store.is_running(record):
         raise Rejected(f"the changes of session {record.id} are not stored yet", "make room, and try again")
     with pausing.paused(record):
         record = store.reread(record)
         if request.verb == "undo":
             _require_something(record)
-        outcome = undo.carry_out(record, request, partial(_confirm, record, request) if ask else None)
+        outcome = undo.carry_out(record, request, partial(_confirm, record, request, hide) if ask else None)
     with contextlib.closing(AuditLog(session=record.id)) as audit:
         conclusion.note_changes(audit.record, record.root, outcome.changes)
     if request.verb == "undo":
@@ -34,6 +36,8 @@ def take_back(record: Record, request: Request, *, ask: bool) -> None:
         )
     else:
         say(f"redid session {record.id}: {_tally(outcome)}")
+    if outcome.notes:
+        say("in git:", *(printable(f"{note.done} {note.text(hide)}") for note in outcome.notes))
     if outcome.merged:
         say("merged, so that other edits stay:", *listed(dict.fromkeys(outcome.merged, "merged")))
     if outcome.left_alone:
@@ -52,7 +56,7 @@ def last_undone(latest: Record) -> Record:
 
 def _require_something(record: Record) -> None:
     changes = conclusion.current(record)
-    if not changes.landed and not changes.commits_landed:
+    if not (changes.landed or changes.commits_landed or any(m.is_of_a_ref for m in changes.standing_moves())):
         earlier = [other.id for other in listing.of_project(record.project) if other.landed]
         hint = f"the latest that has: warden undo {earlier[-1]}" if earlier else ""
         raise Rejected(f"session {record.id} has nothing to undo", hint)
@@ -70,7 +74,7 @@ def _tally(outcome: Outcome) -> str:
     return f"{store.count(restored):,} restored, {store.count(removed):,} removed"
 
 
-def _lines(root: str, outcome: Outcome) -> list[Line]:
+def _lines(root: str, outcome: Outcome, hide: Hide) -> list[Line]:
     moved, rows = {change.moved_from for change in outcome.changes}, set()
     for change in outcome.changes:
         if top := git_folder_of(change.path) or rebuildable_folder_of(root, change.path):
@@ -82,18 +86,18 @@ def _lines(root: str, outcome: Outcome) -> list[Line]:
         elif not change.folder and change.path not in moved:
             rows.add((change.path, "remove"))
     lines: list[Line] = [(PLAIN, f"  {verb:8} {path}") for path, verb in sorted(rows)]
-    lines += [(CYAN, f"  reverse  {line}") for line in commits.described(outcome.commits)]
+    lines += [(YELLOW if n.verb == "leave" else CYAN, f"  {n.verb:8} {n.text(hide)}") for n in outcome.notes]
     return lines + [(YELLOW, f"  leave    {path}: {why}") for path, why in sorted(outcome.left_alone.items())]
 
 
-def _confirm(record: Record, request: Request, outcome: Outcome) -> None:
+def _confirm(record: Record, request: Request, hide: Hide, outcome: Outcome) -> None:
     verb = request.verb
     subject = f"{_subject(record, request)} ({record.program}) in {tilde(record.root)}"
     headline = BOLD, f"{verb.capitalize()} {subject}: {_tally(outcome)}"
     with terminal() as screen:
         if screen is None:
             raise Rejected("there is no terminal to ask at, so nothing was changed", "add --yes")
-        if screen.page([headline, *_lines(record.root, outcome)]):
+        if screen.page([headline, *_lines(record.root, outcome, hide)]):
             screen.print([headline])
         if record.state == "open":
             screen.print([(YELLOW, "The program's writes are paused until you answer.")])

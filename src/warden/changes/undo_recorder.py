@@ -14,6 +14,7 @@ from warden.changes.layout import unconcluded_folder
 from warden.changes.live_log import Ended, Log
 from warden.changes.originals import Originals
 from warden.changes.pausing import Listener
+from warden.changes.ref_watch import RefWatch
 from warden.changes.spans import Checkpoint
 from warden.changes.store import Record
 from warden.changes.tracker import EVERYTHING, Job, Tracker
@@ -33,6 +34,7 @@ class UndoRecorder:
         self._lock = threading.RLock()
         self._running = -1
         self._tracker: Tracker | None = None
+        self._refs: RefWatch | None = None
         self._jobs: dict[str, Job] = {}  # By path: what must be finished before it changes.
         self._changed_at = 0.0  # Zero while the open checkpoint is empty.
         self._knows_prompts = False
@@ -63,6 +65,8 @@ class UndoRecorder:
         with self._lock, contextlib.suppress(OSError):
             if self._tracker:
                 self._tracker.after(path, status)
+            if self._tracker and self._refs:
+                self._refs.after(path)
 
     def closed(self, path: str) -> None:
         with self._lock, contextlib.suppress(OSError):
@@ -125,6 +129,7 @@ class UndoRecorder:
             log = Log(folder)
             ahead = WriteAhead(record.root, folder, unconcluded, log, self._lock)
             self._listener = Listener(folder, self._paused)
+            self._refs = RefWatch(record.root, folder, log)
             self._tracker = Tracker(record.root, log, ahead, kept, self._lock)
         return self._tracker
 
@@ -148,6 +153,8 @@ class UndoRecorder:
                     self.end_checkpoint("pause")
                 tracker, self._changed_at = self._open(), now
                 work = keep(tracker)
+                if self._refs:
+                    self._refs.before(*paths)
                 if work is None and (work := tracker.ahead.owed()) and not may_wait:
                     work()
                     return None

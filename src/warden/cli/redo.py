@@ -18,6 +18,8 @@ def command(session: str | None, yes: bool) -> None:
     """
     from warden.changes.undo import Request
     from warden.changes.undo_command import last_undone, take_back
+    from warden.session.reopen import hider
 
     record = chosen(session)
-    take_back(record if session else last_undone(record), Request("redo"), ask=not yes)
+    record = record if session else last_undone(record)
+    take_back(record, Request("redo"), hider(record), ask=not yes)

@@ -68,20 +68,24 @@ def _list_checkpoints(session: str, as_json: bool) -> None:
     record = chosen(session)
     import json
 
-    from warden.changes import conclusion, timeline
+    from warden.changes import conclusion, history_choice, timeline
+    from warden.session.reopen import hider
 
     changes = conclusion.current(record)
-    standing = {span.id for span in changes.standing()}
+    standing = {span.id for span in changes.standing()} | {move.id for move in changes.standing_moves()}
+    points, hide = timeline.points(record, changes), hider(record)
+    commits = history_choice.by_checkpoint(record, changes, points)
     rows: list[dict[str, Any]] = [
         {
             "number": point.number,
             "time": _local(point.time),
             "cause": "now" if (point.cause, record.state) == ("end", "open") else point.cause,
             "files": timeline.files(record, point),
-            "commits": [],
-            "undone": bool(point.number) and standing.isdisjoint(span.id for span in point.spans),
+            "commits": [note.text(hide) for note in commits[point.number]],
+            "undone": bool(point.number)
+            and standing.isdisjoint([s.id for s in point.spans] + [m.id for m in point.moves]),
         }
-        for point in timeline.points(record, changes)
+        for point in points
     ]
     if as_json:
         click.echo(json.dumps({"id": record.id, "checkpoints": rows}, indent=2))

@@ -24,5 +24,6 @@ def command(session: str | None, to: int, only: tuple[str, ...], yes: bool) -> N
     record = chosen(session)
     from warden.changes.undo import Request
     from warden.changes.undo_command import take_back
+    from warden.session.reopen import hider
 
-    take_back(record, Request("undo", to, relative(record, only)), ask=not yes)
+    take_back(record, Request("undo", to, relative(record, only)), hider(record), ask=not yes)

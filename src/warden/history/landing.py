@@ -202,7 +202,7 @@ def admit(folder: str, pending: Pending, sight: Sight) -> None:
         state.write(f"{folder}/{_ADMITTED}", Pending(work=admitted), format="msgpack")
 
 
-def _as_admitted(folder: str, pending: Pending) -> list[Work]:
+def as_admitted(folder: str, pending: Pending) -> list[Work]:
     return state.read(f"{folder}/{_ADMITTED}", Pending, format="msgpack").work or pending.work
 
 
@@ -215,7 +215,7 @@ def checked_out(
     left out, since it may hold values that are in no commit.
     """
     found = {}
-    for work in _as_admitted(folder, pending):
+    for work in as_admitted(folder, pending):
         repository = _repository(work.top)
         old = {index.path_of(row): index.id_of(row) for row in work.removed}
         for row in work.added:
@@ -237,7 +237,7 @@ def checked_out(
 def land(folder: str, pending: Pending) -> list[str]:
     """Gives the refs that were left alone, because they had moved."""
     left = []
-    for number, work in enumerate(_as_admitted(folder, pending)):
+    for number, work in enumerate(as_admitted(folder, pending)):
         repository = _repository(work.top)
         left += _move(repository, work, "warden: apply")
         known = dict(_stashes(repository.common))
@@ -253,7 +253,7 @@ def land(folder: str, pending: Pending) -> list[str]:
 def unland(folder: str, pending: Pending) -> list[str]:
     """The reverse of `land`. Stashes stay, since they may be the only copy of someone's work."""
     left = []
-    for number, work in enumerate(_as_admitted(folder, pending)):
+    for number, work in enumerate(as_admitted(folder, pending)):
         repository = _repository(work.top)
         moves = [Move(move.ref, move.new, move.old) for move in work.moves]
         reverse = Work(work.top, (work.heads[1], work.heads[0]), moves, [], work.added, work.removed, [], "")

@@ -1,11 +1,13 @@
 """Builds an ended session's guards again, so that its changes can be read and applied."""
 
 import contextlib
+import functools
 import os
+from collections.abc import Callable
 
 from warden.base import folders
 from warden.base.errors import WardenError
-from warden.changes import commits, store
+from warden.changes import commit_names, commits, store
 from warden.changes.store import Record, Rejected
 from warden.changes.tree import Tree
 from warden.changes.workspace import Workspace as StagedFiles
@@ -27,6 +29,20 @@ def reopen(record: Record) -> SessionReview:
                 staged = StagedFiles(record, commits.own_names(record.root), project.vault)
                 staged.conclude(None, killed=True)
     return SessionReview(record, project)
+
+
+def hider(record: Record) -> Callable[[str], str]:
+    """Takes the secrets out of a commit's subject. With no guards to ask, it shows none of it."""
+
+    @functools.cache
+    def project() -> GuardedProject | None:
+        with contextlib.suppress(WardenError, OSError):  # No policy may block an undo.
+            return _project_of(record)
+        return None
+
+    return lambda text: (
+        commit_names.hidden(guarded.vault.redactor.scrub, text) if (guarded := project()) else ""
+    )
 
 
 def _project_of(record: Record) -> GuardedProject:

@@ -1,10 +1,11 @@
 """Where an ended session is shown to the person, and applied if they say so."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from warden.base import folders
 from warden.base.messages import say
-from warden.changes import commits, conclusion, store, timeline
+from warden.changes import commit_names, commits, conclusion, store, timeline
 from warden.changes.apply import Applied, apply, listed, pick, without
 from warden.changes.change import Change, is_a, vendored
 from warden.changes.examine import Examiner
@@ -39,6 +40,9 @@ class SessionReview:
         if is_staged:
             return self._review_of(*self._limited(list(only)), unfold)
         lines = [] if to or only else commits.described(self.changes.commits)
+        moves = [] if only else timeline.moves_after(self.record, self.changes, to)
+        hide = partial(commit_names.hidden, self._project.vault.redactor.scrub)
+        lines += (f"commit {note.text(hide)}" for note in commit_names.of_moves(self.record.root, moves))
         return Review(self.record, changes, self.show, None, lines, unfold=unfold)
 
     def _review_of(self, chosen: list[Change], with_commits: bool, unfold: bool = False) -> Review:

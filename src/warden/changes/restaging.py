@@ -1,0 +1,88 @@
+"""The index to go with an undo: without what the program staged, and with what anyone else did."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+from warden import git
+from warden.changes.ref_moves import INDEX, RefMove, Staging
+from warden.changes.rewind import Rewind
+from warden.git import GitError, Repository, index, objects, refs
+
+Rows = frozenset[bytes]
+_NONE: Rows = frozenset()
+
+
+def recorded(repository: Repository, session: str, moves: list[RefMove]) -> Iterator[Staging]:
+    """What differs between the copies of a checkout's index."""
+
+    @cache
+    def rows(name: str) -> set[bytes]:
+        file = os.path.abspath(f"{session}/{name}")
+        return index.read(repository, file).rows if os.path.getsize(file) else set()
+
+    for move in moves:
+        if (move.folder, move.name) == (repository.folder, INDEX):
+            try:
+                removed, added = index.difference(rows(move.old), rows(move.new))
+            except (GitError, OSError):  # There was no room for a copy, or it was no index.
+                continue
+            yield Staging(move.folder, move.tip, sorted(removed), sorted(added))
+
+
+def taken_back(
+    repository: Repository, rewind: Rewind, stagings: list[Staging], env: Mapping[str, str]
+) -> Staging | None:
+    """The change to make to a checkout's index, if any."""
+    folder = repository.folder
+    old_tip, new_tip, passed = refs.tip_of(folder), rewind.tip_after(folder), rewind.tips_passed(folder)
+    if old_tip == new_tip and not any(each.removed or each.added for each in stagings):
+        return None
+
+    @cache
+    def committed(tip: str) -> dict[bytes, Rows]:
+        form = ("ls-tree", "-rz", "--full-tree", tip)
+        listing = git.run(repository, *form, ok=(0, 128), env=env) if tip else b""
+        entries = (entry.split(b" ", 2) for entry in listing.split(b"\0")[:-1])
+        return _by_path(b"%b %b" % (mode, rest.replace(b"\t", b" 0\t", 1)) for mode, _, rest in entries)
+
+    now = _by_path(index.read(repository, f"{folder}/{INDEX}").rows)
+    wanted: dict[bytes, Rows] = {}
+    tips: dict[bytes, str] = {}  # By path: what was checked out when it had the wanted rows.
+    overtaken: set[bytes] = set()
+    for staging in reversed(stagings):
+        removed, added = _by_path(staging.removed), _by_path(staging.added)
+        for path in (removed.keys() | added.keys()) - overtaken:
+            if wanted.get(path, now.get(path, _NONE)) == added.get(path, _NONE):
+                wanted[path], tips[path] = removed.get(path, _NONE), staging.tip
+            else:
+                overtaken.add(path)
+    for path, tip in tips.items():
+        if tip not in passed and committed(tip).get(path) != committed(new_tip).get(path):
+            wanted[path] = committed(new_tip).get(path, _NONE)  # A commit that stays has changed it since.
+    # Otherwise, what the program committed and did not stage was staged by someone else, and stays so.
+    if old_tip != new_tip and _was_moved_unseen(rewind, folder):
+        old, new = committed(old_tip), committed(new_tip)
+        unstaged = (path for path in old.keys() | new.keys() if now.get(path) == old.get(path))
+        wanted |= {path: new.get(path, _NONE) for path in unstaged}
+    changed = {path: rows for path, rows in wanted.items() if rows != now.get(path, _NONE)}
+    blobs = index.blobs(row for rows in changed.values() for row in rows)
+    there = {header.id for header in objects.headers(repository, {blob.id for blob in blobs}, env)}
+    changed |= {blob.path: committed(new_tip).get(blob.path, _NONE) for blob in blobs if blob.id not in there}
+    going = sorted(row for path in changed for row in now.get(path, _NONE))
+    coming = sorted(row for rows in changed.values() for row in rows)
+    return Staging(folder, old_tip, going, coming) if going != coming else None
+
+
+def _was_moved_unseen(rewind: Rewind, folder: str) -> bool:
+    """Whether the branch was checked out only after it had moved, so that the index had no part in that."""
+    head, branch = rewind.courses.get((folder, "HEAD")), rewind.branch(rewind.head_after(folder))
+    return not (head and head.going) and bool(branch and not all(m.is_checked_out for m in branch.going))
+
+
+def _by_path(rows: Iterable[bytes]) -> dict[bytes, Rows]:
+    found: dict[bytes, Rows] = {}
+    for row in rows:
+        path = index.path_of(row)
+        found[path] = found.get(path, _NONE) | {row}
+    return found
