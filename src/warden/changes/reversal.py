@@ -168,7 +168,7 @@ class Reversal:
             if now and after and (now.node.mode != after.mode or not is_as_left) and after.kind != "folder":
                 raise _Conflict(CHANGED)
             return None if is_as_left else now
-        if first is last and first.keeps_content and after and before.attributes == after.attributes:
+        if first is last and first.keeps_content and not (is_as_left and self._was_replaced(now, first)):
             result = now
             if now and base:
                 entry.programs = replace(base, node=before)
@@ -192,6 +192,14 @@ class Reversal:
                 result, node=replace(result.node, mode=mode, attributes=tuple(attributes.items()))
             )
         return result
+
+    def _was_replaced(self, version: Version | None, span: Span) -> bool:
+        """A new file with the same content lacks the old one's other names, and its extended attributes."""
+        if span.kept is not None or not (version and span.before and span.after):
+            return False
+        status = self._tree.status(version.real) if version.real else None
+        inode = status.st_ino if status else version.inode
+        return inode != span.inode or span.before.attributes != span.after.attributes
 
     def _result(self, entry: Entry, after: Node | None) -> Version | None:
         """What the program left in a file that has been changed since, if that can still be had."""

@@ -137,14 +137,19 @@ class Steps:
         is_linkable = version.inode and node.kind == "file"
         first = self._names.setdefault(_identity(version), own) if is_linkable else own
         self.sources[path] = version if first is own else first
-        if is_linkable and first is own and version.kept_file and os.lstat(version.kept_file).st_nlink > 1:
-            self._adjust_shared(path, node, look(version.kept_file) or node)
+        if is_linkable:
+            self._adjust_shared(path, version, first)
 
-    def _adjust_shared(self, path: str, node: Node, kept: Node) -> None:
+    def _adjust_shared(self, path: str, version: Version, first: SameFile) -> None:
         """An original with other names may be in the project too, so it changes only once it is in place."""
-        self._touching.append(Step("touch", path, kept, kept))
-        if kept.mode != node.mode:
-            self._closing.append(Step("chmod", path, kept, replace(kept, mode=node.mode)))
+        source, shared = self.sources.get(first.path), None
+        if first.is_there:
+            shared = self._tree.look(first.path)
+        elif isinstance(source, Version) and source.kept_file and os.lstat(source.kept_file).st_nlink > 1:
+            shared = look(source.kept_file)
+            self._touching.append(Step("touch", path, shared, shared))
+        if shared and shared.mode != version.node.mode:
+            self._closing.append(Step("chmod", path, shared, replace(shared, mode=version.node.mode)))
 
     def _open_folders(self, entries: list[tuple[str, Entry, Entry]]) -> None:
         """A folder is its owner's to write in until all else is done."""
