@@ -58,8 +58,10 @@ def test_what_is_missing_from_the_log_is_undone_and_the_users_edit_stays(user):
     kept = [path for path in session.glob("kept/*") if path.read_bytes() == b"once\n"]
     for path in (user.path("edited"), user.path("replaced"), user.path("made"), *kept):
         os.truncate(path, 0)
-    left = snapshot(user.project)
-    assert "was cut short" in succeed(user, "undo", "--yes").stderr
+    (link,) = [path for path in session.glob("kept/*") if path.read_bytes().startswith(b"old/d")]
+    link.rename(user.path("new/d"))  # Its marker reached the disk, and its delete did not.
+    left, said = snapshot(user.project), succeed(user, "undo", "--yes").stderr
+    assert "was cut short" in said and "left alone" not in said
     assert snapshot(user.project) == expected
     succeed(user, "redo", "--yes")
     assert snapshot(user.project) == left

@@ -1,18 +1,20 @@
 """Turns a live session's log into its stored change set, at its end or after a kill."""
 
 import contextlib
+import glob
 import os
 from collections import Counter
 from collections.abc import Callable
 
 from warden.base.errors import WardenError
 from warden.base.messages import say
-from warden.changes import branches, earlier_log, live_log, store
+from warden.changes import branches, earlier_log, live_log, room, store
 from warden.changes.change import Change, is_a, is_index_write, packages_folder_of
 from warden.changes.layout import unconcluded_folder
 from warden.changes.live_log import LiveChanges
 from warden.changes.net import net
 from warden.changes.rebuildable import rebuildable_folder_of
+from warden.changes.ref_watch import INDEXES
 from warden.changes.spans import Checkpoint
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import flush, remove_tree
@@ -71,19 +73,19 @@ def _change_set(record: Record, logged: LiveChanges) -> ChangeSet:
 
 def _conclude(record: Record, logged: LiveChanges, note: Callable[..., None]) -> None:
     """Log the changes and store them, unless all that happened is `git status` refreshing the index."""
-    changes = _change_set(record, logged)
+    changes, note = _change_set(record, logged), room.with_reserve(note)
     note_changes(note, record.root, net(changes.spans) if changes.undone else changes.landed)
     for path, change in logged.outside.items():
         note("change", path=path, change=change)
     has_history = changes.commits or any(move.is_of_a_ref for move in changes.moves)
     is_empty = not (has_history or changes.undone) and all(map(is_index_write, changes.landed))
     if is_empty and all(is_index_write(c) for span in changes.spans for c in net([span])):
-        store.remove(record)
+        room.with_reserve(store.remove)(record)
         return
     record.state = "undone" if changes.undone and not store.count(changes.landed) else "live"
     folder = store.folder_of(record)
     _flush_work(record, changes)
-    store.save(record, changes)
+    room.with_reserve(store.save)(record, changes)
     flush([folder])  # Only then may the log go.
     remove_tree(f"{folder}/{MARKERS}")
     needed = {node.source for span in changes.spans for node in (span.before, span.after) if node}
@@ -92,6 +94,7 @@ def _conclude(record: Record, logged: LiveChanges, note: Callable[..., None]) ->
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{folder}/{name}")
     os.rmdir(f"{unconcluded_folder(record.project)}/{record.id}")
+    room.reserve(len(changes.spans))
 
 
 def _flush_work(record: Record, changes: ChangeSet) -> None:
@@ -103,7 +106,8 @@ def _flush_work(record: Record, changes: ChangeSet) -> None:
     originals = (span.before for span in changes.spans if span.before and span.before.source)
     with contextlib.suppress(OSError):  # The user may have put anything at these paths.
         flush([f"{root}/.", *(f"{root}/{path}" for path in results)])
-    flush([f"{folder}/kept", *(f"{folder}/{node.source}" for node in originals)])
+    indexes = glob.glob(f"{glob.escape(folder)}/{INDEXES}/*")
+    flush([f"{folder}/kept", *(f"{folder}/{node.source}" for node in originals), *indexes])
 
 
 def conclude_own(record: Record, logged: LiveChanges, note: Callable[..., None], running: int) -> None:

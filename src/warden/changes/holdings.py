@@ -33,6 +33,7 @@ _SHARED: dict[str, tuple[Kind, str]] = {
     "parsed": ("cache", "parsed policies"),
     "logins": ("agent", "agents' logins"),
     "audit": ("kept", "the audit log"),
+    "reserve": ("kept", "room for an undo on a full disk"),
     "trust": ("kept", "trust"),
     "origins": ("kept", "what keeps secrets hidden"),
     "placeholder-key.v1": ("kept", "the placeholder key"),

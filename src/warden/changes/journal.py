@@ -15,16 +15,19 @@ from msgspec import Struct
 from warden.base import files, folders, state
 from warden.base.errors import WardenError
 from warden.base.messages import say
-from warden.changes import steps, store
+from warden.changes import fills, room, steps, store
+from warden.changes.fills import Fill
 from warden.changes.layout import journal_folder
 from warden.changes.new_files import Content, NewFiles
 from warden.changes.ref_moves import Updates
 from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected
+from warden.changes.tight_files import TightFiles
 from warden.changes.tree import Tree, flush, remove_tree
 from warden.history.pending import Pending
 
 Verb = Literal["apply", "undo", "redo"]
+_MOST_NAMED = 5
 
 
 class Plan(Struct, kw_only=True):
@@ -36,6 +39,10 @@ class Plan(Struct, kw_only=True):
     commits: Pending | None  # The refs that an apply moves too, if any.
     steps: list[Step] = []
     updates: Updates | None = None  # Those of an undo or a redo.
+    # Only on a full disk. See `tight_files.py`.
+    borrowed: list[Fill] = []
+    fills: list[Fill] = []
+    unkept: list[int] = []  # The steps whose displaced file is not kept.
 
 
 def carry_out(
@@ -46,10 +53,13 @@ def carry_out(
     contents: Mapping[str, Content],
     commits: Pending | None,
     updates: Updates | None = None,
+    *,
+    is_tight: bool = False,
 ) -> Plan:
     """Make the steps, under the project's lock. `contents` overrides a file's source.
 
     `outcome` is given the folder of the originals and the prepared steps, and returns the next change set.
+    `is_tight` says that a disk is full.
     """
     journal, session = journal_folder(record.project), store.folder_of(record)
     kept = f"{verb}-{os.urandom(4).hex()}"
@@ -58,27 +68,40 @@ def carry_out(
         scratch = f"{record.root}/{files.TEMPORARY_PREFIX}{kept}"
     plan = Plan(verb=verb, record=record, kept=kept, scratch=scratch, commits=commits, updates=updates)
     path, staged = "", f"{session}/{store.TREE}"
+    is_apart = not scratch.startswith(session)
+
+    def write_plan() -> None:
+        state.write(f"{journal}/plan", plan)
+        flush([journal, os.path.dirname(journal), session])
+
     try:
         os.mkdir(journal, 0o700)
-        state.write(f"{journal}/plan", plan)
-        if not scratch.startswith(session):  # After a power cut, only the plan leads to it.
-            flush([journal, os.path.dirname(journal)])
-        for folder in {scratch, f"{session}/{kept}"}:
-            os.mkdir(folder, 0o700)
+        write_plan()
+        os.mkdir(f"{session}/{kept}", 0o700)
         with Tree(record.root) as tree:
+            tight = TightFiles(tree, session, kept, scratch, planned) if is_tight else None
+            if tight and is_apart:
+                plan.borrowed = tight.keep_ends()
+                write_plan()
+                fills.hollow(tree, plan.borrowed, f"{journal}/borrowed")
+            if is_apart:
+                os.mkdir(scratch, 0o700)
             plan.steps = planned
-            new_files = NewFiles(tree, session, kept, scratch, planned)
+            new_files = tight or NewFiles(tree, session, kept, scratch, planned)
             for number, step in enumerate(planned):
                 path = step.path
                 new_files.prepare(number, contents)
             path = ""
             new_files.finish()
+            if tight:
+                plan.fills, plan.unkept = tight.fills, tight.unkept(frees=verb == "undo")
             for folder in {scratch, f"{session}/{kept}"}:
                 flush([*(f"{folder}/{name}" for name in os.listdir(folder)), folder])
             flush([f"{staged}/{each}" for step in planned for each, _ in step.inside])
             store.save(record, outcome(kept, planned), journal)
-            state.write(f"{journal}/plan", plan)
-            flush([journal, os.path.dirname(journal), session])
+            write_plan()
+            if tight:
+                tight.require_room(plan.unkept)
             for number, step in enumerate(plan.steps):
                 path = step.path
                 steps.perform(tree, scratch, staged, number, step)
@@ -91,12 +114,15 @@ def carry_out(
                 _roll_back(journal)
         if isinstance(error, OSError):
             cause = f"{path}: {error.strerror}" if path else error.strerror
-            raise Rejected(
-                f"the {verb} failed and was rolled back: {cause}", "the project is unchanged"
-            ) from None
+            hint = "the project is unchanged" + (
+                "; `warden clean` frees room" if room.is_lacking(error) else ""
+            )
+            raise Rejected(f"the {verb} failed and was rolled back: {cause}", hint) from error
         raise
     with _explained(plan):
-        _complete(journal, plan)
+        room.with_reserve(_complete)(journal, plan)
+    if verb == "apply":
+        room.reserve(len(planned))
     return plan
 
 
@@ -111,11 +137,12 @@ def resume(project: str) -> None:
     what = f"the interrupted {plan.verb} of session {plan.record.id}"
     with _explained(plan):
         if name == "done":
-            _complete(journal, plan)
+            room.with_reserve(_complete)(journal, plan)
             say(f"completed {what}")
         else:
             _roll_back(journal)
             say(f"rolled back {what}", f"to try again: warden {plan.verb} {plan.record.id}")
+    room.reserve(len(plan.steps))
 
 
 @contextlib.contextmanager
@@ -158,9 +185,11 @@ def _roll_back(journal: str) -> None:
             # Once the scratch folder starts to go, the disk no longer tells which steps were made.
             os.rename(f"{journal}/{store.CHANGES}", f"{journal}/reversed")
             flush([journal])
-        for folder in (plan.scratch, f"{session}/{plan.kept}"):
-            remove_tree(folder)
+        remove_tree(plan.scratch)
         flush([os.path.dirname(plan.scratch)])
+        for path in fills.carry_out(plan.record.root, session, plan.borrowed, f"{journal}/borrowed"):
+            say(f"{path} has been changed since, so its end, which was freed for room, is not written again")
+        remove_tree(f"{session}/{plan.kept}")
         os.unlink(f"{journal}/plan")
     remove_tree(journal)
 
@@ -191,6 +220,10 @@ def _complete(journal: str, plan: Plan) -> None:
         with contextlib.suppress(FileNotFoundError):
             os.rename(f"{journal}/{name}", f"{session}/{name}")
     flush([session])
+    if not plan.scratch.startswith(session):
+        remove_tree(plan.scratch)
+        flush([plan.record.root])
+    _free_and_fill(journal, plan)
     if plan.commits is not None:
         from warden.changes import commits
 
@@ -203,7 +236,18 @@ def _complete(journal: str, plan: Plan) -> None:
         if step.lent:  # Or the project's file would have a second name.
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{session}/{step.lent}")
-    if not plan.scratch.startswith(session):
-        remove_tree(plan.scratch)
-        flush([plan.record.root])
     remove_tree(journal)
+
+
+def _free_and_fill(journal: str, plan: Plan) -> None:
+    session = store.folder_of(plan.record)
+    ends = (fill.pieces[0][0] for fill in plan.borrowed)
+    for name in (*ends, *(f"{plan.kept}/{number}" for number in plan.unkept)):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(f"{session}/{name}")
+    for path in fills.carry_out(plan.record.root, session, plan.fills, f"{journal}/fill"):
+        say(f"left {path} alone: it has been changed since")
+    if plan.unkept and plan.verb == "undo":
+        paths = [plan.steps[number].path for number in plan.unkept]
+        more = f" and {len(paths) - _MOST_NAMED:,} more" if paths[_MOST_NAMED:] else ""
+        say(f"the disk was full, so redo cannot bring back {', '.join(paths[:_MOST_NAMED])}{more}")

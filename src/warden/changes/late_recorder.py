@@ -1,28 +1,34 @@
 """The undo recorder, loaded at a session's first change, so that no start waits for it."""
 
+import os
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from warden.changes.layout import reserve_file
 from warden.changes.record import Record
 
 if TYPE_CHECKING:
     from warden.changes.undo_recorder import UndoRecorder
+    from warden.changes.unkept_deletes import Consent
 
 
 class LateRecorder:
-    def __init__(self, record: Record, note: Callable[..., None]) -> None:
+    def __init__(self, record: Record, gate: "Consent") -> None:
         self._record = record
-        self._note = note
+        self._gate = gate
         self._lock = threading.Lock()
         self._recorder: UndoRecorder | None = None
+        if not os.path.exists(reserve_file()):  # By the first change, the disk may be full.
+            from warden.changes import room
+
+            room.reserve(0)
 
     def loaded(self) -> "UndoRecorder":
         with self._lock:
             if self._recorder is None:
                 from warden.changes.undo_recorder import UndoRecorder
 
-                self._recorder = UndoRecorder(self._record, self._note)
+                self._recorder = UndoRecorder(self._record, self._gate)
             return self._recorder
 
     def note_prompt(self) -> None:

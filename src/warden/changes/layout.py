@@ -29,6 +29,11 @@ def running_folder(project: str) -> str:
     return os.path.join(project_state(project), "running")
 
 
+def reserve_file() -> str:
+    """See `room.py`."""
+    return os.path.join(state(), "reserve")
+
+
 def place_file(name: str) -> str:
     """One of the notes on which folder is at which path. See `places.py`."""
     return os.path.join(state(), "places", name)

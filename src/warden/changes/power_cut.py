@@ -5,6 +5,7 @@ just their bytes. A file's ctime tells whether the program or someone else was t
 """
 
 import contextlib
+import glob
 import os
 import stat
 
@@ -15,6 +16,7 @@ from warden.changes.change import Node, is_a, node_of, parents, same
 from warden.changes.live_log import CLOCK_TICK, SOMEONE_ELSES, Kept, LiveChanges, Result
 from warden.changes.originals import MERGEABLE, Originals
 from warden.changes.rebuildable import rebuildable_folder_of
+from warden.changes.ref_watch import INDEXES
 from warden.changes.spans import Span
 from warden.changes.tree import Tree, digest, digest_of, open_file, with_attributes
 from warden.changes.write_ahead import FRESH, markers_in
@@ -26,16 +28,22 @@ _GONE = "\0"  # Begins the path of a folder that another one has replaced.
 def reconcile(session: str, root: str, logged: LiveChanges) -> None:
     with Tree(root) as tree:
         _Reconciliation(session, tree, logged).run()
+    for copy in glob.glob(f"{glob.escape(session)}/{INDEXES}/*"):
+        with open(copy, "rb") as file:
+            if file.read(4) == bytes(4):  # Its bytes were lost. With no copy, undo leaves what is staged.
+                os.unlink(copy)
 
 
 class _Reconciliation:
     def __init__(self, session: str, tree: Tree, logged: LiveChanges) -> None:
         self._tree, self._logged, self._kept = tree, logged, Originals(session)
         self._log_end = logged.complete_until
-        for event, span in markers_in(session):
+        for event, span, moves in markers_in(session):
             if event.number > logged.announced:
                 if span:
                     logged.add(Kept(replace(span, after=logged.spans.get(span.id, span).after)))
+                known = {move.id for move in logged.moves}
+                logged.moves += (move for move in moves if move.id not in known)
                 logged.add(event)
         self._last_change = round(logged.time * 1e9)
         self._moved: dict[str, str] = {}  # Where the folders of an earlier moment are now.
@@ -49,6 +57,9 @@ class _Reconciliation:
                 continue
             if following := self._next.get(path):
                 self._settle_earlier(span, following)
+            elif self._never_happened(span, path):
+                self._logged.made.discard(span.id)
+                continue
             else:
                 try:
                     self._settle_last(span, path)
@@ -88,6 +99,17 @@ class _Reconciliation:
         was_busy = self._last_change >= self._log_end - FRESH
         end = self._last_change + _SLOWEST_CHANGE
         return was_busy and self._log_end - CLOCK_TICK <= status.st_ctime_ns <= end
+
+    def _never_happened(self, span: Span, path: str) -> bool:
+        """The file is as it was, and no copy of it is kept that could differ from it."""
+        if not (span.before and span.before.source and self._is_at(path, span.inode)):
+            return False
+        try:
+            is_copied = os.lstat(self._kept.path(span.before.source)).st_ino != span.inode
+        except FileNotFoundError:
+            is_copied = False
+        is_copied = is_copied and not self._has_lost_original(span, span.before.digest)
+        return not is_copied and same(self._tree.look(path), span.before)
 
     def _settle_move(self, span: Span, path: str) -> None:
         old = self._today(span.moved_from)

@@ -13,12 +13,13 @@ from typing import Literal
 from msgspec import Struct
 
 from warden.changes.change import Change, Node, is_a, look, parents, same
+from warden.changes.spans import Ranges
 from warden.changes.tree import UNREACHABLE, Tree, set_attributes
 from warden.changes.whole import Inside, move_back
 
 
 class Step(Struct, array_like=True, omit_defaults=True, gc=False):
-    do: Literal["take", "put", "rmdir", "mkdir", "chmod", "move", "rename", "touch"]
+    do: Literal["take", "put", "rmdir", "mkdir", "chmod", "move", "rename", "touch", "patch"]
     path: str
     before: Node | None = None
     after: Node | None = None
@@ -26,6 +27,7 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     to: str = ""  # Of a rename.
     inode: int = 0  # Of what is renamed, or of a file that is kept by a copy.
     lent: str = ""  # The kept original that becomes the project's file.
+    kept: Ranges | None = None  # Of a patch, if only these ranges of the file are kept.
 
 
 def plan(tree: Tree, changes: list[Change], whole: dict[str, Inside]) -> list[Step]:
@@ -116,7 +118,7 @@ def perform(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> N
         os.rename(f"{staged}/{step.path}", name, dst_dir_fd=folder)
     elif step.do == "take":
         os.rename(name, original, src_dir_fd=folder)
-    else:
+    elif step.do == "put":  # A patch is made after the point of no return. See `fills.py`.
         if step.before:
             try:  # With a link, the name is never without a file.
                 os.link(name, original, src_dir_fd=folder, follow_symlinks=False)
@@ -127,6 +129,8 @@ def perform(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> N
 
 def reverse(tree: Tree, scratch: str, staged: str, number: int, step: Step) -> bool:
     """Take the step back if it was made. False if the original's place has been taken by someone else."""
+    if step.do == "patch":
+        return True
     if step.do == "move":
         move_back(tree, staged, step.inside)
         return True

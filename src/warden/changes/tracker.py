@@ -1,5 +1,6 @@
 """Sorts a live session's changes into spans, and keeps each original just before the first real change."""
 
+import contextlib
 import os
 import stat
 import threading
@@ -11,7 +12,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.changes import originals
+from warden.changes import originals, room
 from warden.changes.change import Node, is_a, node_of
 from warden.changes.live_log import Begun, Kept, Log, Outside, Result
 from warden.changes.originals import Originals
@@ -24,6 +25,7 @@ from warden.git.paths import git_folder_of
 
 Job = Callable[[], None]
 EVERYTHING = 1 << 63
+_RESERVED_AT_ONCE = 256  # Spans.
 
 
 class _File(Struct, gc=False):
@@ -80,6 +82,36 @@ class Tracker:
         self._begin(file, is_written=True)
         file.holds = -1
         return None
+
+    def would_keep(self, path: str) -> bool:
+        """Whether the file is any but one that the program has made since the last checkpoint."""
+        file = self._files.get(path.removeprefix(self._prefix))
+        return not file or file.span.before is not None or file.span.checkpoint < len(self.log.checkpoints)
+
+    def dropping(self, path: str) -> None:
+        """As `removing`, but none of the file's bytes are kept, and the log need not have room."""
+        if not path.startswith(self._prefix):
+            self.log.note(Outside(path, "delete"))
+            return
+        status, last = _status(path), self._files.get(path[len(self._prefix) :])
+        # The last span goes on if it can, since undo does not get past one that has no original.
+        goes_on = (
+            last
+            and last.span.kept is None
+            and is_a(last.span.after, "file")
+            and last.span.id in self.log.made
+        )
+        is_as_left = last and status and last.stamp == stamp_of(status)
+        file = last if last and goes_on and is_as_left else self._file(path, status, whole=True)
+        if file.span.before and file.span.kept is not None:
+            file.span.before, file.span.kept = replace(file.span.before, source=""), None
+        if status and status.st_nlink == 1 + len(self._linked.get(status.st_ino, ())):
+            for span in self._linked.pop(status.st_ino, ()):  # It was renamed before.
+                self._kept.drop(originals.source_of(span))
+        self.log.note(Kept(file.span), Begun(file.span.id, time.time_ns()))
+        file.is_written, file.holds = True, -1
+        with contextlib.suppress(OSError):
+            self.ahead.announce(file.span)
 
     def renaming(self, old: str, new: str, may_wait: bool) -> Job | None:
         status = _status(old)
@@ -164,6 +196,8 @@ class Tracker:
             self.log.write(Outside(path, change))
 
     def _next_id(self) -> int:
+        if self._ids % _RESERVED_AT_ONCE == 0:
+            room.reserve(len(self.log.spans) + _RESERVED_AT_ONCE)
         self._ids += 1
         return self._ids
 

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.changes import conclusion, history_choice, holds, journal, store, timeline
+from warden.changes import conclusion, history_choice, holds, journal, room, store, timeline
 from warden.changes.change import Change, Node, is_a, look
 from warden.changes.commit_names import Note
 from warden.changes.net import net, with_moved_files
@@ -113,6 +113,16 @@ def carry_out(record: Record, request: Request, approve: Callable[[Outcome], Non
     """`approve` is shown what will happen, and raises to stop it."""
     if approve:
         approve(preview(record, conclusion.current(record), request))
+    is_tight = room.is_full(record.root) or room.is_full(store.folder_of(record))
+    try:
+        return _carry_out(record, request, is_tight=is_tight)
+    except Rejected as error:
+        if is_tight or not room.is_lacking(error):
+            raise
+    return _carry_out(record, request, is_tight=True)
+
+
+def _carry_out(record: Record, request: Request, *, is_tight: bool) -> Outcome:
     with store.locked(record.project):
         journal.resume(record.project)
         record = store.reread(record)
@@ -128,9 +138,16 @@ def carry_out(record: Record, request: Request, approve: Callable[[Outcome], Non
             changes.landed = net(changes.standing())
             return changes
 
-        _forget_guesses(record.root, outcome.changes)
+        room.with_reserve(_forget_guesses)(record.root, outcome.changes)
         plan = journal.carry_out(
-            request.verb, record, outcome.steps.all, following, outcome.steps.sources, None, outcome.updates
+            request.verb,
+            record,
+            outcome.steps.all,
+            following,
+            outcome.steps.sources,
+            None,
+            outcome.updates,
+            is_tight=is_tight,
         )
         if request.verb == "redo" and last:
             _give_back(store.folder_of(record), last, plan)
@@ -192,7 +209,7 @@ def _as_spans(kept: str, steps: list[Step]) -> Iterator[Span]:
         else:
             if before and before.kind != "folder":
                 before = replace(before, source=f"{kept}/{id}")
-            yield Span(id, 0, step.path, before, step.after, inode=step.inode)
+            yield Span(id, 0, step.path, before, step.after, kept=step.kept, inode=step.inode)
 
 
 def _give_back(session: str, undone: Undone, redo: journal.Plan) -> None:

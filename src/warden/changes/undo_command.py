@@ -7,13 +7,15 @@ from functools import partial
 from warden.audit.log import AuditLog
 from warden.base.folders import tilde
 from warden.base.messages import printable, say
-from warden.changes import conclusion, listing, pausing, store, undo
+from warden.changes import conclusion, listing, pausing, room, store, undo
 from warden.changes.apply import listed
 from warden.changes.commit_names import Hide
+from warden.changes.disk_use import in_words
 from warden.changes.rebuildable import rebuildable_folder_of
 from warden.changes.review import BOLD, CYAN, PLAIN, YELLOW, Line
 from warden.changes.screen import terminal
 from warden.changes.store import Record, Rejected
+from warden.changes.tight_files import at_risk
 from warden.changes.undo import Outcome, Request
 from warden.git.paths import git_folder_of
 
@@ -22,13 +24,18 @@ def take_back(record: Record, request: Request, hide: Hide, *, ask: bool) -> Non
     """`hide` takes the secrets out of a commit's subject."""
     if record.state == "open" and record.mode == "live" and not store.is_running(record):
         raise Rejected(f"the changes of session {record.id} are not stored yet", "make room, and try again")
+    with room.drawing_on_reserve():
+        _take_back(record, request, hide, ask=ask)
+
+
+def _take_back(record: Record, request: Request, hide: Hide, *, ask: bool) -> None:
     with pausing.paused(record):
         record = store.reread(record)
         if request.verb == "undo":
             _require_something(record)
         outcome = undo.carry_out(record, request, partial(_confirm, record, request, hide) if ask else None)
     with contextlib.closing(AuditLog(session=record.id)) as audit:
-        conclusion.note_changes(audit.record, record.root, outcome.changes)
+        conclusion.note_changes(room.with_reserve(audit.record), record.root, outcome.changes)
     if request.verb == "undo":
         say(
             f"undid {_subject(record, request)}: {_tally(outcome)}",
@@ -99,6 +106,10 @@ def _confirm(record: Record, request: Request, hide: Hide, outcome: Outcome) -> 
             raise Rejected("there is no terminal to ask at, so nothing was changed", "add --yes")
         if screen.page([headline, *_lines(record.root, outcome, hide)]):
             screen.print([headline])
+        for path, size in at_risk(record, outcome.steps.all).items() if verb == "undo" else ():
+            screen.print(
+                [(YELLOW, f"The disk is full, so redo may not bring back {path} ({in_words(size)}).")]
+            )
         if record.state == "open":
             screen.print([(YELLOW, "The program's writes are paused until you answer.")])
         try:

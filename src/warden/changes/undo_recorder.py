@@ -9,7 +9,7 @@ from typing import Literal
 
 from warden.base import folders
 from warden.base.errors import WardenError
-from warden.changes import store
+from warden.changes import room, store
 from warden.changes.layout import unconcluded_folder
 from warden.changes.live_log import Ended, Log
 from warden.changes.originals import Originals
@@ -18,6 +18,7 @@ from warden.changes.ref_watch import RefWatch
 from warden.changes.spans import Checkpoint
 from warden.changes.store import Record
 from warden.changes.tracker import EVERYTHING, Job, Tracker
+from warden.changes.unkept_deletes import Consent, UnkeptDeletes
 from warden.changes.write_ahead import WriteAhead
 
 PAUSE = 2.0  # Seconds with no change, which end a checkpoint unless the user's prompts do.
@@ -27,9 +28,10 @@ _LAST_CHANGE = 0.5  # Seconds for a change that is under way to end. One that fa
 class UndoRecorder:
     """See `fuse.hooks.Recorder`. Nothing is stored before the first change."""
 
-    def __init__(self, record: Record, note: Callable[..., None]) -> None:
+    def __init__(self, record: Record, gate: Consent) -> None:
         self._record = record
-        self._note = note
+        self._note = gate.note
+        self._deletes = UnkeptDeletes(gate, record.root, prepare=self._deleting, would_keep=self._would_keep)
         self._prefix = record.root + "/"
         self._lock = threading.RLock()
         self._running = -1
@@ -58,6 +60,21 @@ class UndoRecorder:
     def before_remove(self, path: str, *, may_wait: bool = False) -> Job | None:
         return self._prepare((path,), lambda tracker: tracker.removing(path, may_wait), may_wait)
 
+    def before_delete(self, path: str, *, may_wait: bool = False) -> Job | None:
+        return self._deletes.before(path, may_wait)
+
+    def _deleting(self, path: str, keeps: bool, may_wait: bool) -> Job | None:
+        def prepare(tracker: Tracker) -> Job | None:
+            if keeps:
+                return tracker.removing(path, may_wait)
+            tracker.dropping(path)
+            return None
+
+        return self._prepare((path,), prepare, may_wait, is_delete=True)
+
+    def _would_keep(self, path: str) -> bool:
+        return self._tracker is None or self._tracker.would_keep(path)
+
     def before_rename(self, old: str, new: str, *, may_wait: bool = False) -> Job | None:
         return self._prepare((old, new), lambda tracker: tracker.renaming(old, new, may_wait), may_wait)
 
@@ -67,6 +84,7 @@ class UndoRecorder:
                 self._tracker.after(path, status)
             if self._tracker and self._refs:
                 self._refs.after(path)
+                self._tracker.ahead.announce_moves()
 
     def closed(self, path: str) -> None:
         with self._lock, contextlib.suppress(OSError):
@@ -134,7 +152,11 @@ class UndoRecorder:
         return self._tracker
 
     def _prepare(
-        self, paths: tuple[str, ...], keep: Callable[[Tracker], Job | None], may_wait: bool
+        self,
+        paths: tuple[str, ...],
+        keep: Callable[[Tracker], Job | None],
+        may_wait: bool,
+        is_delete: bool = False,
     ) -> Job | None:
         """`keep` gives slow work that must be done first, unless it is told to do that itself."""
         if not self._going.is_set():
@@ -158,15 +180,15 @@ class UndoRecorder:
                 if work is None and (work := tracker.ahead.owed()) and not may_wait:
                     work()
                     return None
-                return work and self._job(paths, work)
+                return work and self._job(paths, work, is_delete)
         except OSError as error:
-            self._refuse(paths[0], error)
+            self._refuse(paths[0], error, is_delete)
             raise
 
     def _wait_out_pause(self) -> None:
         self._going.wait()
 
-    def _job(self, paths: tuple[str, ...], work: Job) -> Job:
+    def _job(self, paths: tuple[str, ...], work: Job, is_delete: bool) -> Job:
         turn = threading.Lock()
 
         def job() -> None:
@@ -176,7 +198,7 @@ class UndoRecorder:
                 try:
                     work()
                 except OSError as error:
-                    self._refuse(paths[0], error)
+                    self._refuse(paths[0], error, is_delete)
                     raise
                 finally:
                     with self._lock:
@@ -187,7 +209,9 @@ class UndoRecorder:
         self._jobs.update(dict.fromkeys(paths, job))
         return job
 
-    def _refuse(self, path: str, error: OSError) -> None:
+    def _refuse(self, path: str, error: OSError, is_delete: bool) -> None:
+        if is_delete and room.is_lacking(error):  # The user may yet let it go ahead.
+            return
         name = path.removeprefix(self._prefix)
         message = f"refused a change to {name}: its original could not be saved ({error.strerror})"
         with contextlib.suppress(WardenError):  # The log may be on the same full disk.

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from warden.base import files, folders, state
 from warden.changes.change import Node
 from warden.changes.live_log import Announced, Log
+from warden.changes.ref_moves import RefMove
 from warden.changes.spans import Span
 from warden.changes.tree import flush
 
@@ -24,6 +25,7 @@ FRESH = 10**9  # For how many nanoseconds an announcement covers further changes
 NO_SPAN = -1
 _FLUSH_AFTER = 2.0  # Seconds.
 _PIECE = 224  # Bytes of a marker in one name, which may have 255.
+Marker = tuple[Announced, Span | None, list[RefMove]]
 
 
 def boot_file(session: str) -> str:
@@ -43,6 +45,7 @@ class WriteAhead:
         self._new_folders = [self._folder, *_and_above(session), *_and_above(unconcluded)]
         self._announced: dict[int, tuple[int, Node | None]] = {}  # By span: when, and with which original.
         self._markers: list[bytes] = []
+        self._moves = 0  # How many of the log's have been announced.
         self._owes_flush = False
         self._flushed = 0  # The number of the last announcement that is on the disk.
         self._timer: threading.Timer | None = None
@@ -55,9 +58,20 @@ class WriteAhead:
         then, known = self._announced.get(id, (0, None))
         if 0 <= now - then < FRESH and known is original:
             return
-        self._log.write(event := Announced(id, now, self._log.announced + 1))
+        self._write(id, now, span and replace(span, after=None), [])
         self._announced[id], self._announced[NO_SPAN] = (now, original), (now, None)
-        if not (self._is_ordered and self._mark(event, span)):
+
+    def announce_moves(self) -> None:
+        """After a change. What becomes of a ref is known only then."""
+        moves, self._moves = self._log.moves[self._moves :], len(self._log.moves)
+        if moves:
+            self._write(NO_SPAN, time.time_ns(), None, moves)
+            if flush_now := self.owed():
+                flush_now()
+
+    def _write(self, id: int, now: int, span: Span | None, moves: list[RefMove]) -> None:
+        self._log.write(event := Announced(id, now, self._log.announced + 1))
+        if not (self._is_ordered and self._mark((event, span, moves))):
             self._owes_flush = True
         if self._timer is None:
             self._set_timer()
@@ -87,12 +101,12 @@ class WriteAhead:
             if self._timer:
                 self._timer.cancel()
 
-    def _mark(self, event: Announced, span: Span | None) -> bool:
-        text = state.encode((event, span and replace(span, after=None))).replace(b"/", rb"\u002f")
+    def _mark(self, content: Marker) -> bool:
+        text = state.encode(content).replace(b"/", rb"\u002f")
         folder = os.fsencode(self._folder)
         try:
             for start in range(0, len(text), _PIECE):
-                marker = b"%s/%d %d %s" % (folder, event.number, start, text[start : start + _PIECE])
+                marker = b"%s/%d %d %s" % (folder, content[0].number, start, text[start : start + _PIECE])
                 os.link(self._boot_file, marker)
                 self._markers.append(marker)
         except OSError:
@@ -123,18 +137,18 @@ class WriteAhead:
                 self._set_timer()
 
 
-def markers_in(session: str) -> list[tuple[Announced, Span | None]]:
+def markers_in(session: str) -> list[Marker]:
     """In order. One that is there only in part is of a change that was never made."""
     pieces: dict[int, dict[int, bytes]] = {}
     for name in os.listdir(os.fsencode(f"{session}/{MARKERS}")):
         with contextlib.suppress(ValueError):
             number, start, piece = name.split(b" ", 2)
             pieces.setdefault(int(number), {})[int(start)] = piece
-    found = []
+    found: list[Marker] = []
     for _, parts in sorted(pieces.items()):
         with contextlib.suppress(ValueError):
             text = b"".join(piece for _, piece in sorted(parts.items()))
-            found.append(state.decode(text, tuple[Announced, Span | None]))
+            found.append(state.decode(text, Marker))  # type: ignore[arg-type]
     return found
 
 

@@ -5,6 +5,7 @@ tells an open question from a killed session's, and a waiting approver from none
 """
 
 import contextlib
+import errno
 import os
 import time
 from collections.abc import Iterator
@@ -59,20 +60,25 @@ class Posted:
             id=os.urandom(4).hex(), session=session, project=project, asked=time.time(), question=question
         )
         self._answer: Answer | None = None
+        self._fifo = -1
 
     def __enter__(self) -> "Posted":
         from warden.base.messages import printable
 
-        self._fifo = _listen(self._entry.id)
         entry, question = self._entry, self._entry.question
         # JSON cannot carry the stray bytes of a file's name.
         question = Question(printable(question.text), printable(question.reason, "\n"), question.answers)
         entry = msgspec.structs.replace(entry, question=question, project=printable(entry.project))
-        state.write(_path(f"{entry.id}.json"), entry)
+        try:
+            self._fifo = _listen(entry.id)
+            state.write(_path(f"{entry.id}.json"), entry)
+        except OSError as error:  # On a full disk, the session's own terminal can still ask.
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
         return self
 
     def answer(self) -> Answer | None:
-        if self._answer is None:
+        if self._answer is None and self._fifo >= 0:
             with contextlib.suppress(BlockingIOError):
                 first = os.read(self._fifo, 64).partition(b"\n")[0]
                 self._answer = next((a for a in self._entry.question.answers if a.encode() == first), None)
@@ -80,7 +86,8 @@ class Posted:
 
     def __exit__(self, *_: object) -> None:
         _remove(self._entry.id)
-        os.close(self._fifo)
+        if self._fifo >= 0:
+            os.close(self._fifo)
 
 
 def approver_waits() -> bool:

@@ -50,7 +50,10 @@ class Recorder(Protocol):
         """
 
     def before_remove(self, path: str, *, may_wait: bool = False) -> Job | None:
-        """The name is about to be deleted, or given to a new inode."""
+        """The name is about to be given to a new inode, or its file moved away."""
+
+    def before_delete(self, path: str, *, may_wait: bool = False) -> Job | None:
+        """The program deletes the name. On a full disk, the job may be a question to the user."""
 
     def before_rename(self, old: str, new: str, *, may_wait: bool = False) -> Job | None: ...
 

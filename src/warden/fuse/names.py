@@ -190,7 +190,7 @@ class Names:
 
     def _record_removal(self, parent: Folder, name: str) -> None:
         if recorder := self._guards.recorder_for(parent, name):
-            self._guards.record(partial(recorder.before_remove, parent.prefix + name))
+            self._guards.record(partial(recorder.before_delete, parent.prefix + name))
 
     def _remove(self, parent: Folder, name: str, folder: int, file: os.stat_result | None) -> None:
         (os.unlink if file else os.rmdir)(name, dir_fd=folder)

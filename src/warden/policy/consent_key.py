@@ -23,6 +23,7 @@ Topic = Literal[
     "mcp server",
     "secret exec",
     "tool",
+    "unkept delete",
     "unknown",
 ]
 
@@ -82,6 +83,7 @@ _SPELLINGS: dict[Topic, tuple[str, str, str]] = {
         "",
     ),
     "secret exec": ("secret_exec {target}", r"secret_exec (?P<target>.+)", ""),
+    "unkept delete": ("delete without undo {target}", r"delete without undo (?P<target>on a full disk)", ""),
     "unknown": ("{target}", r"(?P<target>.*)", ""),
 }
 

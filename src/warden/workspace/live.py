@@ -44,7 +44,7 @@ class Live(Workspace):
                 options.policy or "",
                 plan.profile.name,
             )
-            recorder = LateRecorder(record, gate.note)
+            recorder = LateRecorder(record, gate)
             cleanup.callback(lambda: recorder.close(self._exit_code))
         changed = ChangedPaths()
         view = serve_view(
