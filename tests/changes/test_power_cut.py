@@ -67,6 +67,17 @@ def test_what_is_missing_from_the_log_is_undone_and_the_users_edit_stays(user):
     assert snapshot(user.project) == left
 
 
+def test_a_commit_that_is_missing_from_the_log_is_undone(user):
+    user.write("a", "1\n")
+    user.commit("mine")
+    script = "echo 2 > a; git -c core.fsync=none commit -qam agent; echo ready; read -r _"
+    process = user.start(sys.executable, "-c", UNFLUSHED, "--", "bash", "-ec", script)
+    assert process.stdout.readline() == "ready\n"
+    assert b"refs/heads" not in (cut_power(user, process) / "timeline.log").read_bytes()
+    assert "took back commit" in succeed(user, "undo", "--yes").stderr
+    assert user.outside("git log --format=%s -1; git status --short; cat a").stdout == "mine\n1\n"
+
+
 def test_the_next_boot_removes_a_temporary_file_with_a_secret(user):
     user.write(".env", f"TOKEN={SECRET}\n")
     only_copy = user.write(".warden-moving-1-0", "work")
