@@ -78,6 +78,15 @@ def test_a_commit_that_is_missing_from_the_log_is_undone(user):
     assert user.outside("git log --format=%s -1; git status --short; cat a").stdout == "mine\n1\n"
 
 
+def test_the_programs_fsync_flushes_the_log(user):
+    user.write("gone", "1\n")
+    process = user.start(
+        sys.executable, "-c", UNFLUSHED, "--", "sh", "-c", "rm gone; sync .; echo; read -r _"
+    )
+    assert process.stdout.readline() == "\n"
+    assert b"gone" in (cut_power(user, process) / "timeline.log").read_bytes()
+
+
 def test_the_next_boot_removes_a_temporary_file_with_a_secret(user):
     user.write(".env", f"TOKEN={SECRET}\n")
     only_copy = user.write(".warden-moving-1-0", "work")

@@ -93,14 +93,19 @@ class Guards:
         if "sync" not in results:
             descriptor = open_file()
             if len(self._server.waiting) < MAX_WAITING // 4:
-                job = partial(_outcome, partial(os.fsync, descriptor))
+                job = partial(_outcome, partial(self._flush, descriptor))
                 raise Wait("sync", job, then=partial(os.close, descriptor))
             try:
-                os.fsync(descriptor)
+                self._flush(descriptor)
             finally:
                 os.close(descriptor)
         elif results["sync"]:
             raise results["sync"]
+
+    def _flush(self, descriptor: int) -> None:
+        if self.recorder:
+            self.recorder.before_sync()
+        os.fsync(descriptor)
 
     def settle(self, verdict: Verdict) -> Verdict:
         """Return only if each objection is lifted by the person."""

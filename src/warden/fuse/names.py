@@ -199,8 +199,6 @@ class Names:
         self._guards.done(parent, name)
 
     def _fsync(self, number: int, request: memoryview) -> bytes:
-        if recorder := self._guards.recorder:
-            recorder.before_sync()
         folder = self._tree.descriptor(self._tree.folder(number))
         self._guards.sync(lambda: os.open(".", os.O_RDONLY, dir_fd=folder))
         return b""

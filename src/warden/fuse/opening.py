@@ -284,8 +284,6 @@ class Opening:
         handle = self._handles[wire.U64.unpack_from(request, wire.BODY)[0]]
         self._drafts.commit(handle.node)
         self._overwrites.restore(handle.node)
-        if recorder := self._guards.recorder:
-            recorder.before_sync()
         self._guards.sync(lambda: os.dup(handle.descriptor))
         return b""
 
