@@ -43,6 +43,10 @@ CASES = {
     "built on": Case(
         [COMMIT, MY_COMMIT], f"main*: mine second first|{SIDE}| M file| D new", ["second (on main: it has"]
     ),
+    "branched from": Case(
+        ["echo two >> file; git commit -qam second", "git switch -qc mine"],
+        f"main: first|mine*: second first|{SIDE}| M file",
+    ),
     "between": Case(
         [COMMIT, MY_COMMIT, AGAIN],
         f"main*: mine second first|{SIDE}| M file| D new",
@@ -72,7 +76,9 @@ CASES = {
         f"main: second first|{SIDE}| M file| D new|rebase in progress",
         ["finish or abort it"],
     ),
-    "then pruned": Case(["git branch -qD side", PRUNE], "main*: first", ["left side (git no longer has"]),
+    "then pruned": Case(
+        ["git branch -qD side", PRUNE], "main*: first", ["left branch side (git no longer has"]
+    ),
     "pruned inside": Case([f"git branch -qD side; {COMMIT}; {PRUNE}"], START),
     "wrecked": Case([f"{COMMIT}; rm -rf .git/objects .git/refs .git/index"], START),
 }

@@ -3,7 +3,7 @@
 import os
 
 from warden import git
-from warden.changes.ref_moves import Past, RefMove, Staging
+from warden.changes.ref_moves import BRANCH, Past, RefMove, Staging
 from warden.git import Repository, index, refs, trees
 from warden.history import landing
 from warden.history.pending import Move, Pending, Work
@@ -18,16 +18,20 @@ def past_of(folder: str, commits: Pending) -> Past:
         own, common = repository.folder, repository.common
         old_head, new_head = map(os.fsdecode, work.heads)
         values = {os.fsdecode(move.ref): (move.old, move.new) for move in work.moves}
+        start = values[old_head][0] if old_head in values else _tip(repository, old_head)
         for name, (old, new) in values.items():
             mark, _ = _applied(common, name)
-            is_checked_out = name == new_head and (bool(old) or name == old_head)
-            past.moves.append(RefMove(common, name, old, new, is_checked_out=is_checked_out, mark=mark))
+            if start and not old and name.startswith(BRANCH):  # It was made first, and then committed on.
+                old = git.run(repository, "merge-base", start, new, ok=(0, 1, 128)).decode().strip()
+                if old:
+                    past.moves.append(RefMove(common, name, "", old, mark=mark))
+            if old != new:
+                past.moves.append(RefMove(common, name, old, new, is_checked_out=name == new_head, mark=mark))
         if old_head != new_head:
             mark, tip = _applied(own, "HEAD")
             tip = values[new_head][1] if new_head in values else tip or _tip(repository, new_head)
             past.moves.append(RefMove(own, "HEAD", old_head, new_head, tip=tip, mark=mark))
-        tip = values[old_head][0] if old_head in values else _tip(repository, old_head)
-        past.stagings.append(Staging(own, tip, work.removed, work.added))
+        past.stagings.append(Staging(own, start, work.removed, work.added))
         past.renames += ((f"{own}/{name}", f"{folder}/finished-{number}/{name}") for name in work.finished)
     return past
 

@@ -10,15 +10,14 @@ from msgspec import Struct
 from warden import git
 from warden.audit.fields import Scrub, loggable
 from warden.changes.ref_moves import BRANCH, STASH, RefMove
-from warden.changes.rewind import Rewind, short
+from warden.changes.rewind import Course, Rewind, short
 from warden.git import GitError, Repository, objects, refs
 
 Hide = Callable[[str], str]
 _MOST = 200  # For one ref. A pull can bring any number.
 _WIDTH = 100
 _DONE = {
-    "take back": "took back",
-    "bring back": "brought back",
+    "reverse": "took back",
     "leave": "left",
     "move": "moved",
     "remove": "removed",
@@ -52,12 +51,15 @@ def hidden(scrub: Scrub, text: str) -> str:
 def _commits(
     repository: Repository, tips: Iterable[str], known: Iterable[str], env: Mapping[str, str] | None = None
 ) -> list[tuple[str, str]]:
-    """The short id and subject of each commit that only the `tips` reach, newest first."""
+    """The short id and subject of each commit that only the `tips` reach, newest first.
+
+    A merge stands for the commits that it brought, which may be anyone's.
+    """
     wanted, unwanted = ({id for id in ids if re.fullmatch(refs.ID, id)} for ids in (tips, known))
     if not wanted - unwanted:
         return []
     request = objects.lines([*sorted(wanted), *(f"^{id}" for id in unwanted)])
-    command = ("rev-list", "--ignore-missing", "--topo-order", "--format=%h %s", "--stdin")
+    command = ("rev-list", "--ignore-missing", "--first-parent", "--format=%h %s", "--stdin")
     with contextlib.suppress(GitError):
         lines = git.run(repository, *command, input=request, env=env).decode(errors="replace").split("\n")
         return [(id, subject) for id, _, subject in (line.partition(" ") for line in lines[1::2])]
@@ -72,39 +74,57 @@ def _notes(verb: str, commits: list[tuple[str, str]], remark: str) -> Iterator[N
 
 
 def of_refs(repository: Repository, rewind: Rewind, where: str, env: Mapping[str, str]) -> Iterator[Note]:
-    """`where` goes before each ref's name."""
-    courses = [c for c in rewind.courses.values() if c.moves[0].old != c.now or c.target != c.now]
-    courses = [course for course in courses if not course.name.startswith(STASH)]
+    """`where` goes before each ref's name. A commit is named once, with the first branch that has it."""
+    courses = [c for c in rewind.courses.values() if not c.name.startswith(STASH)]
+    courses = [c for c in courses if c.moves[0].old != c.now or c.target != c.now]
     listing = git.run(repository, "for-each-ref", "--format=%(refname) %(objectname)") if courses else b""
     now = dict(line.rpartition(" ")[::2] for line in os.fsdecode(listing).split("\n")[:-1])
-    now = {name: id for name, id in now.items() if name != "refs/stash"}
+    now.pop("refs/stash", None)
     after = now | {c.name: c.target for c in courses if c.name.startswith("refs/")}
-    for course in courses:
+    named: set[tuple[str, str]] = set()
+    for course in sorted(courses, key=lambda course: course.name == "HEAD"):
         name = where + short(course.name)
-        has_commits = course.name == "HEAD" or course.name.startswith(BRANCH)
         if course.target != course.now:
-            if not course.target:
-                yield Note("remove", name)
-            else:
-                yield Note("move" if course.now else "restore", f"{name} to {short(course.target)}")
-        if course.target != course.now and has_commits:
+            yield _of_ref(course, where)
             for verb, tip, base, others in (
-                ("take back", course.now, course.target, after),
-                ("bring back", course.target, course.now, now),
+                ("reverse", course.now, course.target, after),
+                ("restore", course.target, course.now, now),
             ):
                 known = [base] if base and course.name != "HEAD" else [base, *others.values()]
-                yield from _notes(verb, _commits(repository, [tip], known, env), f"on {name}")
-        if (
-            course.staying
-            and course.target != course.moves[0].old
-            and (course.now or not course.moves[-1].new)
-        ):
-            made = made_by(repository, course.moves[: course.staying], env) if has_commits else []
-            lost = _commits(repository, (m.new for m in course.moves), [course.target], env) if made else []
-            left = [commit for commit in made if commit not in lost and "/" not in course.target]
+                commits = _commits(repository, [tip], known, env) if _has_commits(course) else []
+                yield from _notes(verb, [commit for commit in commits if commit not in named], f"on {name}")
+                named.update(commits)
+        is_deleted_since = course.moves[-1].new and not course.now
+        if course.staying and course.target != course.moves[0].old and not is_deleted_since:
+            left = _left_on(repository, course, env)
             yield from _notes("leave", left, f"on {name}: {course.why}")
             if not left:
-                yield Note("leave", name, "", course.why)
+                yield Note("leave", where + _with_kind(course.name), "", course.why)
+
+
+def _has_commits(course: Course) -> bool:
+    return course.name == "HEAD" or course.name.startswith(BRANCH)
+
+
+def _with_kind(name: str) -> str:
+    return f"branch {short(name)}" if name.startswith(BRANCH) else short(name)
+
+
+def _of_ref(course: Course, where: str) -> Note:
+    name = where + _with_kind(course.name)
+    if not course.target:
+        return Note("remove", name)
+    if not course.now:
+        return Note("restore", f"{name} at {short(course.target)}")
+    return Note("move", f"{name} to {short(course.target)}")
+
+
+def _left_on(repository: Repository, course: Course, env: Mapping[str, str]) -> list[tuple[str, str]]:
+    """The program's commits that the ref will still reach."""
+    if "/" in course.target or not (made := made_by(repository, course.moves[: course.staying], env)):
+        return []
+    lost = set(_commits(repository, (move.new for move in course.moves), [course.target], env))
+    return [commit for commit in made if commit not in lost]
 
 
 def of_stashes(rewind: Rewind, where: str) -> Iterator[Note]:

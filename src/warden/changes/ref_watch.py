@@ -69,17 +69,17 @@ class RefWatch:
         return ""
 
     def _before_index(self, folder: str) -> None:
-        """Changes that follow one another within a checkpoint are one move, so few copies are kept."""
-        stamp = _stamp(f"{folder}/{INDEX}")
+        """Changes that follow one another at one commit and checkpoint are one move, so few copies are kept."""
+        stamp, tip = _stamp(f"{folder}/{INDEX}"), refs.tip_of(folder)
         last, left = self._indexes.get(folder, (None, None))
-        if last and left == stamp and (not last.id or last.checkpoint == len(self._log.checkpoints)):
+        now = len(self._log.checkpoints), tip
+        if last and left == stamp and (not last.id or (last.checkpoint, last.tip) == now):
             move = last
         else:
             old = last.new if last and last.id and left == stamp else self._copy(folder, self._new_name())
             move = RefMove(folder, INDEX, old, self._new_name())
             self._indexes[folder] = move, stamp
-        if not move.id:
-            move.tip = refs.tip_of(folder)
+        move.tip = tip
         self._under_way[f"{folder}/{INDEX}"] = partial(self._after_index, folder, move, stamp)
 
     def _after_index(self, folder: str, move: RefMove, before: Stamp | None) -> Iterator[RefMove]:

@@ -42,7 +42,7 @@ class Repositories:
 
     def __init__(self, record: Record, spans: list[Span], past: Past) -> None:
         self._record, self._root, self._session = record, record.root, store.folder_of(record)
-        self._pasts = _by_repository(record.root, past)
+        self._pasts = _by_repository(record.root, self._session, past)
         known = {self._relative(common) for common in self._pasts}
         known |= {
             s.path.rpartition("/reftable/")[0] for s in spans if s.path.endswith("/reftable/tables.list")
@@ -129,7 +129,7 @@ class Repositories:
             if plan:
                 notes += plan.notes
             else:
-                verb = "leave" if folder in self._stopped else "take back"
+                verb = "leave" if folder in self._stopped else "reverse"
                 notes += commit_names.of_moves(self._root, self._past(folder).moves, verb, f"in {folder}")
         return notes
 
@@ -213,7 +213,7 @@ class Repositories:
                 index.now = versions.whole(node, content)
 
 
-def _by_repository(root: str, past: Past) -> dict[str, Past]:
+def _by_repository(root: str, session: str, past: Past) -> dict[str, Past]:
     """By common git folder, and with every path absolute."""
     found: dict[str, Past] = {}
 
@@ -227,7 +227,7 @@ def _by_repository(root: str, past: Past) -> dict[str, Past]:
     for staging in past.stagings:
         part(folder := os.path.join(root, staging.folder)).stagings.append(replace(staging, folder=folder))
     for old, new in ((os.path.join(root, path) for path in pair) for pair in past.renames):
-        folder = os.path.dirname(old if git_folder_of(old) else new)
+        folder = os.path.dirname(new if within(old, session) else old)
         part(folder).renames.append((old, new))
     return found
 

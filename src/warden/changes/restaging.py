@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from warden import git
 from warden.changes.ref_moves import INDEX, RefMove, Staging
@@ -16,7 +16,7 @@ _NONE: Rows = frozenset()
 def recorded(repository: Repository, session: str, moves: list[RefMove]) -> Iterator[Staging]:
     """What differs between the copies of a checkout's index."""
 
-    @cache
+    @lru_cache(2)
     def rows(name: str) -> set[bytes]:
         file = os.path.abspath(f"{session}/{name}")
         return index.read(repository, file).rows if os.path.getsize(file) else set()
@@ -50,13 +50,19 @@ def taken_back(
     wanted: dict[bytes, Rows] = {}
     tips: dict[bytes, str] = {}  # By path: what was checked out when it had the wanted rows.
     overtaken: set[bytes] = set()
+    moves = (move for course in rewind.courses.values() for move in course.moves)
+    earlier = {m.new: m.old for m in moves if m.is_checked_out or (m.name == "HEAD" and "/" not in m.old)}
     for staging in reversed(stagings):
         removed, added = _by_path(staging.removed), _by_path(staging.added)
         for path in (removed.keys() | added.keys()) - overtaken:
             if wanted.get(path, now.get(path, _NONE)) == added.get(path, _NONE):
                 wanted[path], tips[path] = removed.get(path, _NONE), staging.tip
-            else:
-                overtaken.add(path)
+                # `git commit -a` writes the index only after it has moved the branch.
+                if staging.tip in earlier and added.get(path) == committed(staging.tip).get(path):
+                    is_news = added.get(path) != committed(earlier[staging.tip]).get(path)
+                    tips[path] = earlier[staging.tip] if is_news else staging.tip
+            elif path in wanted or now.get(path) != committed(old_tip).get(path):
+                overtaken.add(path)  # Otherwise someone has only unstaged it.
     for path, tip in tips.items():
         if tip not in passed and committed(tip).get(path) != committed(new_tip).get(path):
             wanted[path] = committed(new_tip).get(path, _NONE)  # A commit that stays has changed it since.
