@@ -69,7 +69,7 @@ class RefWatch:
         return ""
 
     def _before_index(self, folder: str) -> None:
-        """Changes that follow one another at one commit and checkpoint are one move, so few copies are kept."""
+        """Changes in a row at one commit and checkpoint are one move, so that few copies are kept."""
         stamp, tip = _stamp(f"{folder}/{INDEX}"), refs.tip_of(folder)
         last, left = self._indexes.get(folder, (None, None))
         now = len(self._log.checkpoints), tip
