@@ -43,6 +43,37 @@ def test_edits_of_the_users_stay_and_only_a_conflict_leaves_a_file(user):
     ]
 
 
+def test_my_work_comes_back_from_a_folder_that_the_program_made_and_removed(user):
+    user.write("file", LINES)
+    take_turns(
+        user,
+        "mkdir out; echo agent > out/a; echo agent | tee new >> file",
+        "echo MINE | tee -a out/a out/b file; mv new taken",
+        "rm -r out; sed -i 1d file",
+    )
+    shown = succeed(user, "diff", "--only", "file").stdout
+    assert "+agent" in shown and "-1" in shown and "+MINE" not in shown
+    said = undo(user)
+    assert (user.read("out/a"), user.read("out/b")) == ("agent\nMINE\n", "MINE\n")
+    assert "out/a: it went back only as far as" in said and "new: moved or deleted since" in said
+
+
+def test_an_old_program_does_not_come_back_as_a_new_one(user):
+    user.outside("cp /bin/true app; touch -d 2001-01-01 app; echo mine > app.c")
+    take_turns(user, "cp /bin/false app")
+    undo(user)
+    assert user.run("./app").returncode == 0
+    assert user.path("app").stat().st_mtime < user.path("app.c").stat().st_mtime
+
+
+def test_a_folder_that_git_moved_goes_back_in_the_index_too(user):
+    user.write("d/a", LINES)
+    user.commit()
+    take_turns(user, "git mv d e; git commit -qm moved", "git status", "git mv e f")
+    undo(user)
+    assert user.git("status", "--porcelain") == ""
+
+
 def test_an_edit_after_an_apply_stays(user):
     user.write("file", LINES)
     stage(user, "sed -i 1s/1/agent/ file")

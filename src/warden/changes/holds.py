@@ -65,6 +65,8 @@ def databases(tree: Tree, reversal: Reversal, known: Iterable[str], since: float
         )
         if any(is_open(tree, path, for_writing=False) for path in present):
             why = "the database is in use"
+        elif present.keys() | {reversal.paths[id] for id in ids} == {paths[0]} and not unit.is_folder:
+            continue  # With no journal, each state that someone left it in is whole.
         elif is_newer or any(reversal.left.get(id) for id in ids):
             why = f"the database has {CHANGED}"
         elif not reversal.undone.issuperset(ids):

@@ -61,6 +61,15 @@ def _matching(records: list[Record], session_id: str) -> list[Record]:
     return [record for record in records if session_id in (record.id, record.id.rpartition("-")[2])]
 
 
+def landed(record: Record) -> int:
+    """How many of its changes are in the project. A session that is running has not stored the number."""
+    if record.state != "open":
+        return record.landed
+    from warden.changes import conclusion
+
+    return store.count(conclusion.current(record).landed)
+
+
 def state_of(record: Record) -> str:
     if record.state == "open":
         return "running" if store.is_running(record) else "interrupted"

@@ -1,12 +1,13 @@
-"""What a row of spans comes to: one change for each path, to show, count and log."""
+"""What a row of spans comes to: the changes to show, count and log."""
 
 import os
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from warden.changes.change import Change, Node, is_a, look
+from warden.changes.change import Change, Node, is_a, look, same
 from warden.changes.spans import Span
+from warden.git.paths import git_folder_of
 
 
 class _Entry:
@@ -19,18 +20,22 @@ class _Entry:
 
 
 def net(spans: list[Span]) -> list[Change]:
-    """A folder that was moved is one rename. Of what is in it, only what also changed is listed."""
+    """A folder that was moved is one rename. Of what is in it, only what also changed is listed.
+
+    A file that someone else changed in between has one change for each side of that.
+    """
     sides: dict[str, Change] = {}
-    for first_path, path, own in _by_file(spans):
-        before, after = own[0].before, own[-1].after
-        if before and own[0].kept is not None:  # No whole original is kept.
-            before = replace(before, source="")
+    earlier: list[Change] = []
+    for first_path, path, all_own in _by_file(spans):
+        *runs, own = _runs(all_own)
+        earlier += (Change(first_path, *_ends(run)) for run in runs if _differ(*_ends(run), run))
+        before, after = _ends(own)
         if first_path != path:
             _add(sides, Change(first_path, before, None))
             _add(sides, Change(path, None, after, first_path if before and after else ""))
         elif _differ(before, after, own):
             _add(sides, Change(path, before, after))
-    changes = [sides[path] for path in sorted(sides)]
+    changes = sorted([*earlier, *sides.values()], key=lambda change: change.path)
     gone = {change.path for change in changes if change.after is None}
     return with_renames(
         [
@@ -38,6 +43,28 @@ def net(spans: list[Span]) -> list[Change]:
             for c in changes
         ]
     )
+
+
+def _runs(spans: list[Span]) -> list[list[Span]]:
+    runs = [spans[:1]]
+    for span in spans[1:]:
+        left, found = runs[-1][-1].after, span.before
+        if same(left, found) or (left and found and left.digest and left.digest == found.digest):
+            runs[-1].append(span)
+        elif git_folder_of(span.path) is None and not (span.moved_from or is_a(left or found, "folder")):
+            runs.append([span])
+        else:
+            runs[-1].append(span)
+    return runs
+
+
+def _ends(spans: list[Span]) -> tuple[Node | None, Node | None]:
+    """The original has no source if it is not kept whole."""
+    first = next((span for span in spans if span.kept is None or not span.keeps_content), spans[0])
+    before = spans[0].before
+    if before and before.kind == "file":
+        before = replace(before, source=first.before.source if first.before and first.kept is None else "")
+    return before, spans[-1].after
 
 
 def _add(sides: dict[str, Change], change: Change) -> None:

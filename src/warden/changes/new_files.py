@@ -20,6 +20,8 @@ from warden.changes.versions import RETIMED, Retimed, Version
 from warden.git.paths import git_folder_of
 from warden.secrets.windows import Patch, patched
 
+# ELF, a static library, Mach-O, a Java class and WebAssembly.
+_COMPILED = (b"\x7fELF", b"!<arch>\n", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm")
 Content = bytes | list[Patch] | Version | SameFile
 
 
@@ -47,8 +49,8 @@ class NewFiles:
         is_a_tools = git_folder_of(path) is not None or rebuildable_folder_of(self._tree.root, path)
         return is_a(node, "file") and not is_a_tools
 
-    def _timed(self, path: str, node: Node) -> Node:
-        if not self._is_work(path, node):
+    def _timed(self, path: str, node: Node, source: str = "") -> Node:
+        if not self._is_work(path, node) or (source and _is_compiled(source)):
             return node
         self._retimed.files.append((node.size, self._times[node.mtime], node.mtime))
         return replace(node, mtime=self._times[node.mtime])
@@ -88,9 +90,9 @@ class NewFiles:
                 clone(file, f"{self._session}/{self._kept}/{number}", before)
 
     def _staged(self, path: str, node: Node) -> Node:
-        if (timed := self._timed(path, node)) is node:
-            return node
         source = f"{self._session}/{node.source}"
+        if (timed := self._timed(path, node, source)) is node:
+            return node
         os.utime(source, ns=(timed.mtime, timed.mtime), follow_symlinks=False)
         return replace(timed, mtime=os.lstat(source).st_mtime_ns)
 
@@ -103,7 +105,8 @@ class NewFiles:
         os.symlink(node.target, new)
 
     def _make(self, step: Step, wanted: Node, new: str, content: Content | None) -> None:
-        node, source = self._timed(step.path, wanted), f"{self._session}/{wanted.source}"
+        source = content.kept_file if isinstance(content, Version) else f"{self._session}/{wanted.source}"
+        node = self._timed(step.path, wanted, source)
         if isinstance(content, SameFile):
             if content.is_there:
                 folder, name = self._tree.at(content.path)
@@ -148,6 +151,13 @@ class NewFiles:
                         copy.write(data)
                     return replace(node, source=source)
         return node
+
+
+def _is_compiled(path: str) -> bool:
+    """With the present time, an old program would look as if it had been built from today's sources."""
+    with contextlib.suppress(OSError), open_file(path) as file:
+        return file.read(8).startswith(_COMPILED)
+    return False
 
 
 def _is_as_reviewed(source: str, node: Node) -> bool:

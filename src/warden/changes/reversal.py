@@ -22,7 +22,8 @@ from warden.git.paths import git_folder_of
 
 CHANGED = "changed since"
 NOT_KEPT = "its original is no longer kept"
-_GONE = "moved or deleted since"
+GONE = "moved or deleted since"
+_NEW_FOLDER = Node("folder", 0o755)
 UNSAID = ""  # As a reason: it stays, and nobody would ask why.
 
 
@@ -54,6 +55,7 @@ class Reversal:
         self.left: dict[int, str] = {}  # By span: why it stays.
         self.paths: dict[int, str] = {}  # By span: its path, as the moves that stay have made it.
         self.merged: set[str] = set()
+        self.missing: dict[int, Entry] = {}  # By span: what it made, and someone else has taken away.
         self.also_held: dict[int, str] = {}
         for span in reversed(spans):
             path = self.paths[span.id] = self._redirected(span.path)
@@ -82,9 +84,12 @@ class Reversal:
             self._redirects.append((span.moved_from, span.path))
         elif why and not (is_a(span.before, "folder") or is_a(span.after, "folder")):
             try:
-                self.arrangement.at(path).stuck = True
+                entry = self.arrangement.at(path)
             except OSError:
                 return
+            entry.stuck = True
+            if why.startswith(CHANGED) and entry.now and entry.now.real != entry.real:
+                self.left[span.id] = "it went back only as far as someone else's change to it"
 
     def _move_back(self, span: Span, path: str) -> None:
         old = self._redirected(span.moved_from)
@@ -107,13 +112,15 @@ class Reversal:
         if origin := self._spans.get(span.origin):
             self._carry(span, origin)
             if entry.now is None and self._was_only_renamed(span, origin):
-                raise _Conflict(_GONE)
+                raise _Conflict(GONE)
         if carried := self._carried.get(span.id):
             result: Version | None = carried
         elif self._carried.get(span.origin):  # What is here has gone back to its old name.
             result = self._original(span, None)
         else:
             result = self._without(entry, span, span, path)
+        if span.after and not (span.before or entry.now or origin):
+            self.missing[span.id] = entry
         if result and entry.now is None:
             entry.name = path.rpartition("/")[2]
         entry.now = result
@@ -212,7 +219,7 @@ class Reversal:
     def _merged(self, entry: Entry, span: Span, base: Version | None, path: str) -> Version:
         now = entry.now
         if now is None:
-            raise _Conflict(_GONE)
+            raise _Conflict(GONE)
         original = self._original(span, base) if base or span.kept is None else None
         if original is None or original.node.kind != now.node.kind:
             raise _Conflict(CHANGED)
@@ -276,8 +283,11 @@ class Reversal:
                 entry.now = Version(entry.was)
             elif is_a(entry.was, "folder") and entry.spans:
                 self.also_held[entry.spans[-1].id] = "a folder with other files in it is in its place"
+            elif entry.now is None:  # Something that comes back needs it.
+                folders = [node for span in entry.spans for node in (span.before, span.after) if node]
+                entry.now = Version(next((node for node in folders if node.kind == "folder"), _NEW_FOLDER))
             else:
-                self._hold_below(entry, f"its folder {path} is gone")
+                self._hold_below(entry, f"{path} is no longer a folder")
 
     def _hold_below(self, folder: Entry, why: str) -> None:
         for entry in folder.children.values():

@@ -108,7 +108,7 @@ def count(changes: list[Change]) -> int:
     """How many there are, as people count: git's own files and the folders around files aside."""
     moved = {change.moved_from for change in changes}
     visible = [c for c in changes if git_folder_of(c.path) is None and c.path not in moved]
-    return sum(not change.folder or bool(change.moved_from) for change in visible) or len(visible)
+    return len({change.path for change in visible if not change.folder or change.moved_from}) or len(visible)
 
 
 def save(record: Record, changes: ChangeSet, folder: str = "") -> None:

@@ -39,7 +39,7 @@ def command(session: str | None, everywhere: bool, as_json: bool) -> None:
             "started": _local(record.started),
             "state": listing.state_of(record),
             "staged": record.staged,
-            "landed": record.landed,
+            "landed": listing.landed(record),
             "exit_code": record.exit_code,
             "program": record.program,
             "project": record.root,
