@@ -40,7 +40,7 @@ class Checkpoint(Struct, array_like=True, gc=False):
     """The end of a group of spans."""
 
     time: float
-    cause: Literal["prompt", "pause", "undo", "apply", "end"]
+    cause: Literal["prompt", "pause", "apply", "end"]
 
 
 def spans_of(changes: list[Change], first_id: int, checkpoint: int) -> list[Span]:

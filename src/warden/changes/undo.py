@@ -10,12 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from warden.changes import conclusion, history_choice, holds, journal, room, store, timeline
-from warden.changes.change import Change, Node, is_a, look
+from warden.changes.change import Change, Node, is_a, look, parents
 from warden.changes.commit_names import Note
 from warden.changes.net import net, with_moved_files
+from warden.changes.rebuildable import rebuildable_folder_of
 from warden.changes.ref_moves import Past, Updates
 from warden.changes.repositories import Repositories
-from warden.changes.reversal import UNSAID, Reversal
+from warden.changes.reversal import GONE, UNSAID, Reversal
 from warden.changes.spans import Span
 from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected, Undone
@@ -24,6 +25,7 @@ from warden.changes.undo_steps import Steps
 from warden.changes.versions import Contents
 from warden.git.paths import git_folder_of
 from warden.history.pending import Pending
+from warden.redact.forms import JOURNALS
 from warden.secrets import ledger
 
 
@@ -105,8 +107,22 @@ def _plan(
     }
     left |= {path: why for path, (why, _) in wholes.items() if why}
     done = reversal.undone | spared | repositories.unimportant() - covered | repositories.done()
+    missing = _missing(root, reversal)
+    done -= missing.keys()
+    gone = set(missing.values())
+    left = {path: GONE for path in gone if gone.isdisjoint(parents(path))} | left
     history = repositories.updates(), repositories.notes(), repositories.is_stopped
     return Outcome(steps, sorted(done), reversal.merged - left.keys(), left, *history)
+
+
+def _missing(root: str, reversal: Reversal) -> dict[int, str]:
+    """By span: what the program made and someone has taken away. It may be elsewhere under another name."""
+    paths = {id: reversal.paths[id] for id, entry in reversal.missing.items() if entry.now is None}
+    return {
+        id: path
+        for id, path in paths.items()
+        if not (git_folder_of(path) or rebuildable_folder_of(root, path + "/") or path.endswith(JOURNALS))
+    }
 
 
 def carry_out(record: Record, request: Request, approve: Callable[[Outcome], None] | None) -> Outcome:

@@ -36,7 +36,9 @@ def _take_back(record: Record, request: Request, hide: Hide, *, ask: bool) -> No
         outcome = undo.carry_out(record, request, partial(_confirm, record, request, hide) if ask else None)
     with contextlib.closing(AuditLog(session=record.id)) as audit:
         conclusion.note_changes(room.with_reserve(audit.record), record.root, outcome.changes)
-    if request.verb == "undo":
+    if outcome.left_alone and not (outcome.changes or outcome.notes):
+        say(f"nothing of {_subject(record, request)} could be {request.verb}ne")
+    elif request.verb == "undo":
         say(
             f"undid {_subject(record, request)}: {_tally(outcome)}",
             f"to take that back: warden redo {record.id}",

@@ -99,7 +99,7 @@ class UndoRecorder:
         self._knows_prompts = True
         self.end_checkpoint("prompt")
 
-    def end_checkpoint(self, cause: Literal["prompt", "pause", "undo"]) -> None:
+    def end_checkpoint(self, cause: Literal["prompt", "pause"]) -> None:
         with self._lock:
             if self._tracker and self._changed_at:
                 self._changed_at = 0.0
@@ -117,7 +117,7 @@ class UndoRecorder:
                 tracker = self._open()
             while tracker.log.begun and time.time() - tracker.log.time < _LAST_CHANGE:
                 time.sleep(0.01)
-            self.end_checkpoint("undo")
+            self.end_checkpoint("pause")
             tracker.results.catch_up()
             yield
         finally:

@@ -78,6 +78,7 @@ class HardLinks:
         self._watcher = watcher
         self._names: dict[int, set[str]] = {}
         self._added: dict[int, set[str]] = {}  # During a search, which may have passed their folders.
+        self._sought: set[tuple[int, int, frozenset[str]]] = set()
         self._searched = 0  # When, in nanoseconds.
         self._searching = _thread.allocate_lock()
 
@@ -87,8 +88,13 @@ class HardLinks:
             self._added.setdefault(inode, set()).update(paths)
 
     def names(self, status: os.stat_result) -> list[str]:
-        """The paths in the project that a file is known to have."""
-        return self._known(status)
+        """The paths in the project that a file has. It may wait for a search, once for each new shortfall."""
+        known = self._known(status)
+        shortfall = status.st_ino, status.st_nlink, frozenset(known)
+        if 1 < status.st_nlink > len(known) and shortfall not in self._sought:
+            self._sought.add(shortfall)
+            raise Wait("names", partial(self._search, time.time_ns()))
+        return known
 
     def separate(self, node: Node) -> None:
         """Give the node a copy of its own if a link leads where the program may not write."""
