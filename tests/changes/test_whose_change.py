@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from tests.changes.work import on_linux, snapshot, stage, succeed, take_turns
+from tests.changes.work import Turns, on_linux, snapshot, stage, succeed, take_turns
 
 pytestmark = on_linux
 LINES = "".join(f"{number}\n" for number in range(1, 21))
@@ -72,6 +72,14 @@ def test_a_folder_that_git_moved_goes_back_in_the_index_too(user):
     take_turns(user, "git mv d e; git commit -qm moved", "git status", "git mv e f")
     undo(user)
     assert user.git("status", "--porcelain") == ""
+
+
+def test_undo_does_not_carry_a_file_of_the_programs_to_where_it_could_not_write(user):
+    user.write(".vscode/notes.txt", "harmless\n")
+    with Turns(user) as program:
+        program.run("mv .vscode x; exec 3> x/tasks.json; echo planted >&3")
+        said = undo(user)
+    assert "x: it was moved here from .vscode" in said and not user.path(".vscode/tasks.json").exists()
 
 
 def test_an_edit_after_an_apply_stays(user):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from warden.base.folders import within
 from warden.changes import versions
 from warden.changes.arrangement import Arrangement, Entry
-from warden.changes.change import Node, is_a
+from warden.changes.change import Node, is_a, parents
 from warden.changes.merge import merge
 from warden.changes.spans import Span
 from warden.changes.tree import Tree, digest_of, with_attributes
@@ -50,6 +50,7 @@ class Reversal:
         self._arrivals = {span.origin: span for span in spans if span.origin in self._spans}
         self._carried: dict[int, Version | None] = {}
         self._redirects: list[tuple[str, str]] = []  # The moves that stay.
+        self._occupied: set[str] = set()  # The folders in which something of the program's stays.
         self.arrangement = Arrangement(tree)
         self.undone: set[int] = set()
         self.left: dict[int, str] = {}  # By span: why it stays.
@@ -80,6 +81,8 @@ class Reversal:
 
     def _leave(self, span: Span, path: str, why: str) -> None:
         self.left[span.id] = why
+        if span.after and why != GONE and git_folder_of(path) is None:
+            self._occupied.update(parents(path))
         if span.moved_from:
             self._redirects.append((span.moved_from, span.path))
         elif why and not (is_a(span.before, "folder") or is_a(span.after, "folder")):
@@ -100,6 +103,8 @@ class Reversal:
             old, path
         ):
             raise _Conflict(f"it was moved here from {old}, where something else is now")
+        if path in self._occupied:  # Or undo would put it where the program may never have been allowed to.
+            raise _Conflict(f"it was moved here from {old}, and one of the program's changes in it stays")
         self.arrangement.move(path, old)
         entry.spans.append(span)
 
