@@ -6,11 +6,11 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
 
-from warden.base import folders
+from warden.base import files, folders
 from warden.git.paths import is_below_git_folder
 from warden.history import head_moves
 from warden.history.provenance import Provenance
-from warden.redact.model import Refused
+from warden.redact.model import MAX_PARSED, Refused
 from warden.redact.redactor import Redactor
 from warden.secrets import ledger
 
@@ -93,15 +93,22 @@ class OriginGuard:
         if installs and redactor.is_installed(f"{old}/"):
             return
         real, new_real, hiding = provenance.real(old), provenance.real(new), []
-        for relative in _files(real, ""):
+        for relative, folder, name in _files(None, real, ""):
             step()
             provenance.serve(old + relative, real + relative)
             self.before_naming(new + relative, new_real + relative)
-            if self._may_hide(old + relative, new + relative):
+            try:
+                status = os.lstat(name, dir_fd=folder)
+            except FileNotFoundError:  # Deleted outside, or a temporary file of Warden's.
+                continue
+            if self.written.spans(status):
+                self._note_fixture(new + relative)
+            is_own = self.written.is_whole(status)
+            if not is_own and self._may_hide(old + relative, new + relative, folder, name):
                 hiding.append(relative)
             else:
                 provenance.withdraw(new + relative)
-                self._arrive(old + relative, new + relative)
+                provenance.landed(new + relative, source=old + relative)
         if hiding:
             before_asking_git()
         for relative in hiding:
@@ -112,11 +119,7 @@ class OriginGuard:
             raise OSError(errno.EXDEV, "a folder comes among installed packages by copying")
         for relative in hiding:
             step()
-            self._arrive(old + relative, new + relative)
-
-    def _arrive(self, old: str, new: str) -> None:
-        self._provenance.landed(new, source=old)
-        self._note_fixture(new)
+            provenance.landed(new + relative, source=old + relative)
 
     @contextlib.contextmanager
     def renaming(self, old: str, new: str, *, restored: bool) -> Iterator[None]:
@@ -205,12 +208,12 @@ class OriginGuard:
     def _keeps_origin(self, old: str, new: str) -> bool:
         return self._redactor.is_installed(old) or (is_below_git_folder(old) and is_below_git_folder(new))
 
-    def _may_hide(self, old: str, new: str) -> bool:
-        """Whether `_carry` has anything to do for a file."""
-        if self._keeps_origin(old, new) or self._provenance.is_own(old):
+    def _may_hide(self, old: str, new: str, folder: int, name: str) -> bool:
+        """Whether `_carry` has anything to do for the file that has this name in an open folder."""
+        if self._keeps_origin(old, new):
             return False
         try:
-            data = self._provenance.read(old)
+            data = files.read_at(folder, name, MAX_PARSED)
         except OSError as error:
             return error.errno in _UNREADABLE
         if self._redactor.rule(old) is None and self._redactor.is_plain(old, data):
@@ -241,11 +244,15 @@ class OriginGuard:
             )
 
 
-def _files(real: str, relative: str) -> Iterator[str]:
-    """All below a folder but folders, each as the rest of its path."""
-    with os.scandir(real + relative) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from _files(real, f"{relative}/{entry.name}")
-            else:
-                yield f"{relative}/{entry.name}"
+def _files(above: int | None, name: str, relative: str) -> Iterator[tuple[str, int, str]]:
+    """All below a folder but folders: the rest of each path, its open folder, and its name there."""
+    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    yield from _files(folder, entry.name, f"{relative}/{entry.name}")
+                else:
+                    yield f"{relative}/{entry.name}", folder, entry.name
+    finally:
+        os.close(folder)

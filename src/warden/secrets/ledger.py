@@ -41,14 +41,18 @@ def _file(path: str) -> str:
     return f"{folder()}/{blake2s(os.fsencode(path), digest_size=16).hexdigest()}"
 
 
+def _read(path: str) -> Fixed:
+    return state.read(_file(path), Fixed, if_damaged=IF_DAMAGED)
+
+
 def load(path: str) -> Fixed:
     """What was held under an earlier path still is. What was clear is not: that path may be another's now."""
-    record = state.read(_file(path), Fixed, if_damaged=IF_DAMAGED)
+    record = _read(path)
     paths = {path}
     for old, new in reversed(_renames()):
         paths |= {old + each[len(new) :] for each in paths if folders.within(each, new)}
     for earlier in paths - {path}:
-        record.held |= state.read(_file(earlier), Fixed, if_damaged=IF_DAMAGED).held
+        record.held |= _read(earlier).held
     return record
 
 
@@ -78,7 +82,7 @@ def hold(path: str, values: set[bytes]) -> None:
 
 
 def set_clear(path: str, claims: set[bytes]) -> None:
-    if claims != load(path).clear:
+    if claims != _read(path).clear:
         with _changing(path) as record:
             record.clear = claims
 
