@@ -7,6 +7,7 @@ of `plan` to `done`, is the point of no return: recovery rolls back before it, a
 import contextlib
 import errno
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
@@ -16,6 +17,7 @@ from warden.base import files, folders, state
 from warden.base.errors import WardenError
 from warden.base.messages import say
 from warden.changes import fills, room, steps, store
+from warden.changes.change import look
 from warden.changes.fills import Fill
 from warden.changes.layout import journal_folder
 from warden.changes.new_files import Content, NewFiles
@@ -28,6 +30,7 @@ from warden.history.pending import Pending
 
 Verb = Literal["apply", "undo", "redo"]
 _MOST_NAMED = 5
+_RETIMING = 3 * 10**9  # Nanoseconds. A file system may round a time down to two seconds.
 
 
 class Plan(Struct, kw_only=True):
@@ -39,6 +42,7 @@ class Plan(Struct, kw_only=True):
     commits: Pending | None  # The refs that an apply moves too, if any.
     steps: list[Step] = []
     updates: Updates | None = None  # Those of an undo or a redo.
+    retimed: int = 0  # When an apply chose the times that it gives to the staged files themselves.
     # Only on a full disk. See `tight_files.py`.
     borrowed: list[Fill] = []
     fills: list[Fill] = []
@@ -86,8 +90,11 @@ def carry_out(
                 fills.hollow(tree, plan.borrowed, f"{journal}/borrowed")
             if is_apart:
                 os.mkdir(scratch, 0o700)
-            plan.steps = planned
             new_files = tight or NewFiles(tree, session, kept, scratch, planned)
+            if verb == "apply" and not is_apart:
+                plan.retimed = time.time_ns()
+                write_plan()
+            plan.steps = planned
             for number, step in enumerate(planned):
                 path = step.path
                 new_files.prepare(number, contents)
@@ -185,6 +192,8 @@ def _roll_back(journal: str) -> None:
             # Once the scratch folder starts to go, the disk no longer tells which steps were made.
             os.rename(f"{journal}/{store.CHANGES}", f"{journal}/reversed")
             flush([journal])
+        if plan.retimed:
+            _restore_staged_times(plan, session)
         remove_tree(plan.scratch)
         flush([os.path.dirname(plan.scratch)])
         for path in fills.carry_out(plan.record.root, session, plan.borrowed, f"{journal}/borrowed"):
@@ -200,6 +209,17 @@ def _reverse(plan: Plan, session: str) -> None:
             if not steps.reverse(tree, plan.scratch, f"{session}/{store.TREE}", number, step):
                 _rescue(plan, f"{session}/{plan.kept}/{number}", step)
     _flush_steps(plan)
+
+
+def _restore_staged_times(plan: Plan, session: str) -> None:
+    """Or the next apply would take them for altered. One that was edited in the project has a later time."""
+    restored = []
+    for node in (change.after for change in store.load(plan.record).staged):
+        now = look(f"{session}/{node.source}") if node and node.source else None
+        if node and now and now.mtime != node.mtime and 0 <= plan.retimed - now.mtime < _RETIMING:
+            restored.append(f"{session}/{node.source}")
+            os.utime(restored[-1], ns=(node.mtime, node.mtime), follow_symlinks=False)
+    flush(restored)
 
 
 def _rescue(plan: Plan, original: str, step: Step) -> None:
