@@ -69,6 +69,14 @@ CASES = {
         ["removed stash", "restored stash"],
         before="echo old >> file; git stash -qm old",
     ),
+    "needed elsewhere": Case(
+        [
+            "git branch work; echo two >> file; git stash -qm its; echo three >> file",
+            "git worktree add -q ../other work; echo mine > file",
+        ],
+        f"{START}|work: first|On main: its| M file",
+        ["checked out in another worktree", "left stash"],
+    ),
     "its merge": Case([CLASH.format("merge"), "git tag v1; git gc -q"], f"{START}|v1: clash first"),
     "its rebase": Case([CLASH.format("rebase"), "git status"], START),
     "my rebase": Case(
@@ -83,8 +91,8 @@ CASES = {
     "wrecked": Case([f"{COMMIT}; rm -rf .git/objects .git/refs .git/index"], START),
 }
 ELSEWHERE = {
-    "secret": ("staged before and since", "new branch", "pruned inside"),
-    "worktree": ("alone", "only added", "between", "stashes"),
+    "secret": ("staged before and since", "pruned inside"),
+    "worktree": ("alone", "only added", "between"),
     "staged": ("new branch", "built on", "committed on its branch"),
 }
 
@@ -161,6 +169,8 @@ def test_checkpoints_name_their_commits_and_undo_goes_back_to_one(user, where):
     lock.unlink()
     said = succeed(user, "undo", "--yes", "--only", "again").stderr
     assert "again (--only takes back files, not history)" in said and " D again" in state(user)
+    succeed(user, "undo", "--yes", "--to", "1", "--only", ".git")
+    assert user.git("status", "-suno") == " M file\n"
     succeed(user, "undo", "--yes", "--to", "1")
     assert user.git("rev-parse", "HEAD").strip() == quoting and user.git("status", "-suno") == ""
     shown = [succeed(user, *command) for command in (["sessions", session], ["diff"], ["undo", "--yes"])]
