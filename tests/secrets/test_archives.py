@@ -47,7 +47,7 @@ def holding(tmp_path):
         assert form_of(data, name) == "archive"
         (tmp_path / "file").write_bytes(data)
         with open(tmp_path / "file", "rb") as file:
-            return archives.holding(file.fileno(), at(name), using, only_copies=only_copies)
+            return archives.holding(file.fileno(), at(name), using, is_public=lambda: only_copies)
 
     return holding
 

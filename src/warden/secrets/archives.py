@@ -7,7 +7,8 @@ import signal
 import socket
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from warden.base.programs import spawn
 from warden.redact import forms
@@ -51,22 +52,25 @@ class _Child:
 _idle: list[_Child] = []
 
 
-def holding(descriptor: int, path: str, redactor: Redactor, *, only_copies: bool) -> str:
-    """Why the archive counts as holding a secret, or nothing. Without `only_copies`, doubt is a reason."""
-    is_package, unless_package = only_copies, ""
+def holding(descriptor: int, path: str, redactor: Redactor, *, is_public: Callable[[], bool]) -> str:
+    """Why the archive counts as holding a secret, or nothing.
+
+    In a public one only a copy is a reason, and in any other so is doubt. For most, `is_public` is not asked.
+    """
+    is_public, is_package, unless_package = cache(is_public), False, ""
     try:
         with contextlib.closing(_pieces(descriptor, path)) as pieces:  # type: ignore[type-var]
             for name, data in pieces:
                 is_package = is_package or re.search(_PACKAGE, name) is not None
                 for secret in _secrets(f"{path}/{name}", data, redactor):
                     reason = f"it holds a secret in {name} ({secret.field})"
-                    if secret.kind == "copy" or (_is_live(name, secret) and not only_copies):
+                    if secret.kind == "copy" or (_is_live(name, secret) and not is_public()):
                         return reason
                     if _is_private(name, secret):
                         unless_package = unless_package or reason
     except _Incomplete as cause:
         unless_package = unless_package or f"it could hold a secret, and cannot be searched: {cause}"
-    return "" if is_package else unless_package
+    return "" if is_package or not unless_package or is_public() else unless_package
 
 
 def _secrets(path: str, data: bytes, redactor: Redactor) -> list[Secret]:

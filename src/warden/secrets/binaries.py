@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from functools import partial
 from typing import Protocol
 
 from warden.base import files, folders
@@ -136,8 +137,8 @@ class Binaries:
         if self.form(path, head) == "archive":
             from warden.secrets import archives
 
-            only_copies = self._is_public(path, descriptor)
-            return archives.holding(descriptor, path, self._redactor, only_copies=only_copies)
+            is_public = partial(self._is_public, path, descriptor)
+            return archives.holding(descriptor, path, self._redactor, is_public=is_public)
         return self._search_source(path) or self._search_data(path, descriptor, record)
 
     def show(self, path: str, real: bytes) -> bytes:
