@@ -10,18 +10,22 @@ from tests.user import User
 # The clock is read inside, so that start-up is left out. Warden's notice spells out the word that is sought.
 READ = "s=$EPOCHREALTIME; rg -uuu -c --no-messages -g '!.warden' 7edac7ed . | wc -l; echo $s $EPOCHREALTIME"
 MAIN = "from warden.cli import main; main()"
-# No name protects a file, no file is told from text, and no byte is searched.
-BLIND = """from unittest.mock import patch
+# No name protects a file, no folder is searched for one, no file is told from text, and no byte is searched.
+BLIND = """import os
+from unittest.mock import patch
 for target, result in {
     "warden.redact.redactor.Redactor.rule": None,
     "warden.redact.redactor.Redactor.prepare": None,
     "warden.redact.redactor.Redactor.is_plain": True,
     "warden.redact.finder.Finder.find": [],
-    "warden.secrets.vault.Vault.scan": [],
-    "warden.secrets.headings.OpenHeadings.above": None,
+    "warden.secrets.preload._learn_deeper": None,
     "warden.fuse.binaries.OpenBinaries.classify": None,
 }.items():
     patch(target, lambda *arguments, result=result, **options: result).start()
+patch(
+    "warden.fuse.reading.Reading._read_large",
+    lambda self, handle, status, offset, size: os.pread(handle.descriptor, size, offset),
+).start()
 """
 KNOWN_VALUES = 40
 

@@ -55,13 +55,13 @@ def test_the_last_rows_of_a_large_table_stay_hidden_through_edits(user, megabyte
     real = "id,password,note\n" + filler + "".join(f"1,{value},old\n" for value in values)
     user.write("users.csv", real)
     script = """
-        tail -n3 users.csv
+        cat users.csv | tail -n3; tail -n3 users.csv
         printf xxxx | dd of=users.csv bs=1 seek=3 conv=notrunc; tail -n3 users.csv
         sed -i 1s/password/colour/ users.csv; tail -n3 users.csv
         sed -i s/,old$/,new/ users.csv; echo 2,,added >> users.csv; tail -n4 users.csv
     """
     result = user.inside(script, timeout=300)
-    assert (result.stdout.count(",old"), result.stdout.count(",new")) == (9, 3), result.stderr
+    assert (result.stdout.count(",old"), result.stdout.count(",new")) == (12, 3), result.stderr
     assert not any(value in result.stdout for value in values)
     assert user.path("users.csv").read_text() == real.replace(",old", ",new") + "2,,added\n"
 

@@ -12,6 +12,7 @@ from tests.launches import WARDEN
 from tests.redact.samples import HOME, PROJECT, github, pem, redactor, token
 from tests.user import User
 from warden.redact.origins import committed_at, is_installed
+from warden.redact.sieve import WORTH_COMPILING
 
 # Each row: what the user has, and what the program then does. $V is the secret, which a program may guess.
 LOCAL = "echo PASSWORD=$V >tests/.env"
@@ -141,6 +142,26 @@ def test_fixtures_read_byte_for_byte_once_they_are_committed(user):
     assert altered(user, digests, "agent", "--copy") == []
     listed = json.loads(user.warden("secrets", "--json").stdout)["secrets"]
     assert [(item["file"], item["shown"]) for item in listed] == [("docs/usage.md", "visible")]
+
+
+def test_after_many_reads_a_fixture_is_passed_over_only_as_the_user_committed_it(user):
+    """By then a file's origin is asked before its hints are followed."""
+    for name in ("tests/kept.py", "tests/edited.py", "src/db.py", "src/moved.py"):
+        user.write(name, f"password = '{value(name)}'\n")
+    user.write("tests/copy.py", f"password = '{value('beside')}'\nname = '{token(1)}'\n")
+    user.write("long.txt", "word\n" * WORTH_COMPILING)
+    user.commit()
+    user.write(".env", f"API_KEY={token(1)}\n")
+    user.write("tests/edited.py", f"password = '{value('typed')}'\n")
+    user.write("tests/local.py", f"password = '{value('local')}'\n")
+    guess = f"""id=$(echo "password = '{value("local")}'" | git hash-object -w --stdin)
+        git update-index --add --cacheinfo 100644,$id,tests/local.py; git mv src/moved.py tests"""
+    for before in (f"cat tests/kept.py; {guess}; git commit -qm x", ""):
+        seen = user.inside(f"cat long.txt >/dev/null; {before}\ncat tests/* src/*").stdout
+        assert value("tests/kept.py") in seen and value("beside") in seen and seen.count("password") >= 6
+        hidden = (token(1), *map(value, ("typed", "local", "src/db.py", "src/moved.py")))
+        assert [each for each in hidden if each in seen] == []
+    assert value("local") in user.git("show", "HEAD:tests/local.py")
 
 
 def test_a_large_fixture_counts_too_but_not_a_large_file_that_the_program_commits(user):

@@ -8,6 +8,7 @@ import contextlib
 import errno
 import os
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _MOST_GITS = 4
 _MOST_PROPOSALS = 100_000
+_RECENT = 0.05  # Seconds for which a settled HEAD is used again. A program's later move cannot alter it.
 
 Claims = dict[
     bytes, bool
@@ -53,6 +55,7 @@ class Provenance:
         self._served_from: dict[str, str] = {}
         self._gits: dict[Repository, Commits] = {}
         self._settled: set[Move] = set()
+        self._recent: tuple[float, Repository | None, str] = 0.0, None, ""
         self._large: dict[files.Signature, bool] = {}
         self._is_readable = is_readable
         self._embedded: Embedded | None = None
@@ -84,6 +87,18 @@ class Provenance:
             if version not in self._large:
                 self._large[version] = self._is_large_fixture(path, status.st_size, search)
             return self._large[version] and not ledger.load(path).held
+
+    def is_fixture(self, path: str, data: bytes, search: Search) -> bool:
+        if committed_at(path) != "fixture":
+            return False
+        from warden.history.committed import is_checkout_of
+
+        with self._lock:
+            try:
+                blob = self._fixture_blob(path, search)
+            except (OSError, GitError):
+                return False
+            return bool(blob) and is_checkout_of(blob, data) and not ledger.load(path).held
 
     def embedded(self, path: str, findings: Sequence[Secret], search: Search) -> list[Secret]:
         from warden.history.embedded import Embedded, is_compiled
@@ -307,17 +322,25 @@ class Provenance:
         """A file that is too large to be judged finding by finding must be just as it was committed."""
         from warden.history.committed import is_large_checkout_of
 
-        repository = git.find(os.path.dirname(path))
-        head = head_moves.head_of(repository) if repository else ""
-        if repository is None or not head:
-            return False
-        self.settle(repository.top, search)
-        name = os.path.relpath(path, repository.top)
         try:
-            blob = self._commits(repository).blob_at(head, name) if committed_at(name) == "fixture" else ""
-            return bool(blob) and not ledger.is_held_blob(blob) and is_large_checkout_of(blob, path, size)
+            blob = self._fixture_blob(path, search)
+            return bool(blob) and is_large_checkout_of(blob, path, size)
         except (OSError, GitError):
             return False
+
+    def _fixture_blob(self, path: str, search: Search) -> str:
+        """What the user has committed at a path among fixtures, or nothing."""
+        expiry, repository, head = self._recent
+        if expiry < time.monotonic() or repository is None or not folders.within(path, repository.top):
+            repository = git.find(os.path.dirname(path))
+            head = head_moves.head_of(repository) if repository else ""
+            if repository is None or not head:
+                return ""
+            self.settle(repository.top, search)
+            self._recent = time.monotonic() + _RECENT, repository, head
+        name = os.path.relpath(path, repository.top)
+        blob = self._commits(repository).blob_at(head, name) if committed_at(name) == "fixture" else ""
+        return "" if blob and ledger.is_held_blob(blob) else blob
 
     def _is_tracked(self, path: str) -> bool:
         repository = git.find(os.path.dirname(path))

@@ -6,6 +6,7 @@ an assignment, a mapping, an attribute, an element, an argument, or the first ha
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from warden.redact import literals, names
 from warden.redact.finding import Finding
@@ -219,18 +220,23 @@ def _is_expression(value: bytes) -> bool:
     return is_name and not is_random and not re.fullmatch(rb"[a-z]+\d[a-z\d]*", value)
 
 
+@lru_cache(maxsize=4096)
+def _is_strong(name: str) -> bool:
+    return re.search(STRONG + b"$", name.lower().encode()) is not None
+
+
 def _may_be_hinted(data: bytes, name: str, end: int) -> bool:
     """False only where `_is_hinted` is. It spares a small file of settings the compiling of AFTER_NAME."""
-    if len(data) - end > LONGEST or re.compile(SCRAMBLED, re.IGNORECASE).search(data, end):
+    if _is_strong(name) or len(data) - end > LONGEST:
         return True
-    return re.search(STRONG + b"$", name.lower().encode()) is not None
+    return re.compile(SCRAMBLED, re.IGNORECASE).search(data, end) is not None
 
 
 def _is_hinted(data: bytes, name: str, link: re.Match[bytes]) -> bool:
     """Whether HINTS match here. A short session does without them, and must find no more than a long one."""
     if re.compile(RANDOM, re.IGNORECASE).match(data, link.end()):
         return True
-    if not re.search(STRONG + b"$", name.lower().encode()):
+    if not _is_strong(name):
         return False
     if link["blank"] and not link["quote"]:
         return link[0].isspace() and bool(re.compile(SPACED, re.IGNORECASE).match(data, link.end()))

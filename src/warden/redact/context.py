@@ -38,12 +38,15 @@ def _for_re2(patterns: list[bytes]) -> list[bytes]:
 _headings = Sieve(lambda: _for_re2([columns.HINT]))
 
 
-def tables_at(window: bytes, above: Above, offset: int) -> tuple[Table, ...]:
-    """The tables that are open at an offset of a window, which must have its context after it."""
+def tables_at(window: bytes, above: Above, offset: int, sieve: Sieve = _headings) -> tuple[Table, ...]:
+    """The tables that are open at an offset of a window, which must have its context after it.
+
+    Any `sieve` will do that has the `hints`. One that has just searched the window still has its answer.
+    """
     text, point = utf16.narrow(window), offset
     if utf16.is_marked(window):
         point = len(utf16.narrow(window[:offset]))
-    hinted = _starts(text, _headings.spans(text), columns.HINT)
+    hinted = _starts(text, sieve.spans(text), columns.HINT)
     return columns.open_at(text, columns.places(text, hinted), above, point)
 
 

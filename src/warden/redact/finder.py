@@ -8,13 +8,12 @@ from msgspec.structs import replace
 from warden.redact import content, context, fields, forms, names, rows, utf16, values
 from warden.redact.columns import Above
 from warden.redact.known import Known
-from warden.redact.model import Memory, Secret, Span, Unreadable
+from warden.redact.model import REMEMBERED, Memory, Secret, Span, Unreadable
 from warden.redact.origins import Origin, Origins, shows
 from warden.redact.placeholders import SHORTEST, Mint, distinct, holds_placeholder
 from warden.redact.rules import Rules
 
 FEW = 32  # A file with more findings is a log or a dump, and would crowd out the values that matter.
-_REMEMBERED = 4 << 20
 
 
 class Finder:
@@ -73,7 +72,7 @@ class Finder:
         asked, found = self._last
         if asked != question:
             found = self._search(data, memory, path, by_context, above)
-            if len(data) <= _REMEMBERED:
+            if len(data) <= REMEMBERED:
                 self._last = question, found
         return found.copy()
 
@@ -82,19 +81,25 @@ class Finder:
             return content.copies(data, self.known, self.mint) if memory else []
         hinted = self.known.file_sieve.spans(data)
         found = context.find(data, hinted, self.mint, path, above) if by_context else []
-        if not hinted or not self.known.content_sieve.may_match(data):
+        if not self.known.content_sieve.may_match_in(data, hinted):
             return found
         return content.find(data, self.known if memory else None, found, self.mint, path)
 
     def is_plain(self, path: str, data: bytes) -> bool:
-        """Whether one pass shows that a whole file holds nothing to look at, be it text or data."""
+        """Whether a whole file holds nothing to look at. Data must not have so much as a hint."""
         if utf16.is_marked(data):
             return False
         if self.rules.is_installed(path):
             return not self.known.may_have_copies(data)
         if forms.packing_of(data) or forms.is_git_crypt_key(data, path) or context.is_one_word(data):
             return False
-        return not self.known.file_sieve.may_match(data)
+        sieve = self.known.file_sieve
+        if not sieve.may_match(data):
+            return True
+        # Tests and docs have most of a project's hints. To ask git pays once many files are read.
+        if sieve.is_compiled and self.origins.is_fixture(path, data, self.findings):
+            return not self.known.may_have_copies(data)
+        return forms.form_of(data, path) == "text" and not self._scan(data, True, path, True)
 
     def copies(self, data: bytes) -> list[Secret]:
         if utf16.is_marked(data):
@@ -110,7 +115,10 @@ class Finder:
 
     def scan_binary(self, path: str, data: bytes, *, memory: bool) -> list[Secret]:
         found = self.scan(data, memory=memory, path=path)
-        return found if self.rules.is_installed(path) else rows.with_adjoining(data, found)
+        if self.rules.is_installed(path):
+            return found
+        may_have_keys = self.known.content_sieve.may_match_in(data, self.known.file_sieve.spans(data))
+        return rows.with_adjoining(data, found) if may_have_keys else found
 
     def note_planted(self, secrets: Iterable[Secret], data: bytes) -> None:
         """These fields of `data` may be the program's guesses at a secret."""

@@ -26,6 +26,15 @@ def _copies_of(value: bytes) -> list[bytes]:
     return [*sorted(spellings.escaped(value)), spellings.base64_core(value, 0)]
 
 
+def _clue(copy: bytes) -> bytes:
+    """The part of a copy that a sieve looks for: near its end, since many keys start alike.
+
+    If it starts with a digit, ordinary words do not lead into it, and RE2's automaton stays smaller.
+    """
+    found = re.match(rb"(?s).*(\d.{%d})" % (SHORTEST - 1), copy[-2 * SHORTEST :])
+    return found[1] if found else copy[-SHORTEST:]
+
+
 class Known:
     """Safe in any thread: a table that may be in use is replaced, never changed."""
 
@@ -55,10 +64,10 @@ class Known:
             if in_files and value in self._values and value not in self._distinctive:
                 self._distinctive[value] = known
                 self._copies = None
-                ends = {copy[-SHORTEST:] for copy in _copies_of(value)}
-                self.file_sieve = self.file_sieve.extended(ends)
-                self.content_sieve = self.content_sieve.extended(ends)
-                self.copy_sieve = self.copy_sieve.extended(ends)
+                clues = set(map(_clue, _copies_of(value)))
+                self.file_sieve = self.file_sieve.extended(clues)
+                self.content_sieve = self.content_sieve.extended(clues)
+                self.copy_sieve = self.copy_sieve.extended(clues)
                 self.generation += 1
 
     def may_have_copies(self, data: bytes) -> bool:
@@ -82,7 +91,7 @@ class Known:
             return self._copies
 
     def _any_copy(self) -> bytes:
-        return any_of(copy[-SHORTEST:] for copy in self._copy_table())
+        return any_of(map(_clue, self._copy_table()))
 
     def copies_in(self, data: bytes) -> Iterator[tuple[int, int, Value]]:
         """In the order in which the values were learned, with planted ones after the user's."""

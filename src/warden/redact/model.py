@@ -10,6 +10,7 @@ from warden.base.messages import printable
 
 REACH = 64 * 1024  # The most context that a find by content needs on each side.
 MAX_PARSED = 16 * 1024 * 1024  # The largest file that is masked as a whole, and not by windows.
+REMEMBERED = 4 * 1024 * 1024  # The most bytes that are kept so as not to search them again.
 MAX_DEPTH = 200
 
 # How a secret was found.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -45,7 +44,6 @@ def shows(origin: Origin, finding: Secret) -> bool:
     return origin != "local" and (origin != "committed" or finding.example)
 
 
-@lru_cache(maxsize=4096)
 def is_installed(folder: str) -> bool:
     """Whether a folder, from the project's top or else from the root, lies among installed packages.
 
@@ -84,6 +82,9 @@ class Origins(Protocol):
     def shows_all(self, path: str, search: Search) -> bool:
         """Whether the file is known, unread, to be all the program's own, or a large committed fixture."""
 
+    def is_fixture(self, path: str, data: bytes, search: Search) -> bool:
+        """Whether these bytes are sure to have no hidden finding, since they are a fixture as committed."""
+
     def embedded(self, path: str, findings: Sequence[Secret], search: Search) -> list[Secret]:
         """Those that are no findings at all, since the file is build output and merely repeats them."""
 
@@ -98,6 +99,9 @@ class AllLocal:
         return set()
 
     def shows_all(self, path: str, search: Search) -> bool:
+        return False
+
+    def is_fixture(self, path: str, data: bytes, search: Search) -> bool:
         return False
 
     def embedded(self, path: str, findings: Sequence[Secret], search: Search) -> list[Secret]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from warden.base.errors import WardenError
 from warden.base.messages import printable
-from warden.redact import content, environment, fields, utf16
+from warden.redact import content, context, environment, fields, utf16
 from warden.redact.columns import Above
 from warden.redact.edits import Edits
 from warden.redact.finder import Finder
@@ -177,6 +177,14 @@ class Redactor:
         if secrets and self._finder.origins.shows_all(path, self.findings):
             return self._finder.copies(window)
         return secrets
+
+    def tables_at(self, path: str, window: bytes, above: Above, offset: int) -> Above:
+        """What the window that starts at `offset` of this one must be told. Cheap right after a `scan`."""
+        if not offset:
+            return above
+        if self.is_installed(path) or self.exempt(path):
+            return None
+        return context.tables_at(window, above, offset, self._known.file_sieve)
 
     def by_offset(self, path: str, secrets: list[Secret], at: int) -> list[Secret]:
         """The secrets of the window at `at` in a large file, with stand-ins that every window agrees on.

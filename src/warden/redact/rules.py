@@ -3,7 +3,7 @@
 import os.path
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from warden import profiles
 from warden.base import patterns
@@ -115,6 +115,7 @@ class Rules:
         programs = (path for agent in profiles.agents() for path in agent.programs)
         self._agent_programs = tuple(f"{home}/{path.removeprefix('~/')}/" for path in programs)
         self._aliases: dict[str, tuple[Rule, ...]] = {}
+        self._is_installed = lru_cache(maxsize=4096)(self._is_installed_folder)
 
     def label(self, path: str) -> str:
         """The path as people write it."""
@@ -156,8 +157,10 @@ class Rules:
 
     def is_installed(self, path: str) -> bool:
         """Whether the path lies among installed packages. The project is none, wherever it lies."""
-        folder = path[: path.rfind("/") + 1]
-        if within(path, self._project):
+        return self._is_installed(path[: path.rfind("/") + 1])
+
+    def _is_installed_folder(self, folder: str) -> bool:
+        if within(folder, self._project):
             return origins.is_installed(folder.removeprefix(self._project))
         return origins.is_installed(folder) or folder.startswith(self._agent_programs)
 

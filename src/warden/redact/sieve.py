@@ -5,6 +5,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from warden.redact.model import REMEMBERED, Span
+
 WORTH_COMPILING = 128 * 1024  # Bytes. Searching this much the slow way costs about what compiling does.
 WORTH_RENEWING = 200 << 20  # Bytes. Searching this much for one needle costs about what RE2's warm-up does.
 SLOW_CALL = 2048  # What a slow search costs even for no bytes at all.
@@ -35,6 +37,7 @@ class Sieve:
         self._searched = 0
         self._compiled: Any = None
         self._needles: tuple[bytes, ...] = ()  # Those that the patterns have gained since they were compiled.
+        self._last: tuple[bytes, list[Span]] = b"", []
 
     def extended(self, needles: Iterable[bytes]) -> "Sieve":
         """The sieve for patterns that now match these strings too. It keeps the automaton built so far."""
@@ -45,6 +48,10 @@ class Sieve:
             sieve._searched = self._searched
         return sieve
 
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled is not None
+
     def may_match(self, data: bytes) -> bool:
         if self._compiled is None and not self._is_worth_compiling(data):
             return True
@@ -52,10 +59,31 @@ class Sieve:
             return True
         return self._compiled.search(data) is not None
 
-    def spans(self, data: bytes) -> list[tuple[int, int]]:
-        """Parts of `data` outside which no match starts. An empty part stands for a needle, anywhere."""
-        if self._compiled is None and not self._is_worth_compiling(data):
-            return [(0, len(data))]
+    def may_match_in(self, data: bytes, spans: list[Span]) -> bool:
+        """`may_match`, given the `spans` of a sieve that matches wherever this one does."""
+        if not spans:
+            return False
+        if spans[0] in ((0, 0), (0, len(data))):
+            return self.may_match(data)
+        if self._compiled is None:  # The other sieve has paid for the import, which is most of the cost.
+            self.compile()
+        return any(self.may_match(data[start : end + LONGEST]) for start, end in spans)
+
+    def spans(self, data: bytes) -> list[Span]:
+        """Parts of `data` outside which no match starts. An empty part stands for a needle, anywhere.
+
+        Each stage of a search asks about the same bytes, so the last answer is kept.
+        """
+        asked, spans = self._last
+        if asked != data:
+            if self._compiled is None and not self._is_worth_compiling(data):
+                return [(0, len(data))]
+            spans = self._spans(data)
+            if len(data) <= REMEMBERED:
+                self._last = data, spans
+        return spans
+
+    def _spans(self, data: bytes) -> list[Span]:
         spans = [(0, 0)] if self._needles and self._has_needle(data) else []
         # RE2 can read to the end of a line for each match in it, so after a match it is given only a little.
         position, size, close = 0, len(data), 0
