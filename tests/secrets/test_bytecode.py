@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from warden.redact.sieve import WORTH_COMPILING
+
 PASSWORD = "Tulip-harbor-77"
 PYTHON = sys.executable
 SHOW = f"""{PYTHON} -c 'import settings, frozen; print(settings.DB_PASSWORD, frozen.DB_PASSWORD)'
@@ -33,5 +35,7 @@ def test_bytecode_never_crosses_with_a_value_or_its_stand_in(user, how):
     (plain,) = user.project.glob("__pycache__/plain.*")
     assert any(plain.read_bytes()[8:16])
     assert user.outside(SHOW).stdout == REAL
-    assert inside(f"cat __pycache__/* | grep -ac {PASSWORD[:5]}; {SHOW}") == "0\n" + shown
+    user.write("long.txt", "word\n" * WORTH_COMPILING)  # After it, a file with no hint is passed over.
+    search = f"cat long.txt __pycache__/* | grep -ac {PASSWORD[:5]}"
+    assert inside(f"{search}; {SHOW}") == "0\n" + shown
     assert user.outside(SHOW).stdout == REAL

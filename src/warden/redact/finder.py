@@ -93,6 +93,8 @@ class Finder:
             return not self.known.may_have_copies(data)
         if forms.packing_of(data) or forms.is_git_crypt_key(data, path) or context.is_one_word(data):
             return False
+        if ".pyc" in path:  # Bytecode has no hint beside a password. It is judged by its source.
+            return False
         sieve = self.known.file_sieve
         if not sieve.may_match(data):
             return True
