@@ -66,6 +66,26 @@ def test_the_last_rows_of_a_large_table_stay_hidden_through_edits(user, megabyte
     assert user.path("users.csv").read_text() == real.replace(",old", ",new") + "2,,added\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_large_file_reads_alike_straight_on_and_backwards(user, encoding):
+    """It is searched in blocks, each of which must know whether the table has ended."""
+    values = [f"{token(index, 12)}7q" for index in range(900)]
+    rows = "".join(f"1\t{value}\t{'x' * 9973}\n" for value in values)
+    real = f"COPY u (id, password, note) FROM stdin;\n{rows}\\.\n{rows}"
+    user.write("dump.sql", real.encode(encoding))
+    user.write("again.sql", real.encode(encoding))
+    backwards = """import os, sys
+f, step = os.open("again.sql", 0), 3 << 20
+parts = [os.pread(f, step, at) for at in reversed(range(0, os.fstat(f).st_size, step))]
+sys.stdout.buffer.writelines(reversed(parts))"""
+    user.write("backwards.py", backwards)
+    seen = user.inside("cat dump.sql; python3 backwards.py", text=False, input=b"").stdout
+    for half in (seen[: len(seen) // 2], seen[len(seen) // 2 :]):
+        table, rest = half.decode(encoding).split("\\.\n")
+        assert rest == rows and table.count("\n") == 901
+        assert set(values).isdisjoint(table.split("\t"))
+
+
 @pytest.mark.parametrize("line", ["{},pass,ok\n", "- key: k{}ab\n", "pw:1"])
 def test_text_that_is_dense_with_names_loses_only_its_secret(line):
     text = "".join(line.format(index) for index in range(5000)) + f"\npassword={token(1)}\n"

@@ -44,6 +44,7 @@ class Index:
                 else:
                     entry = (head, tail, folders, rule)
                     self._by_ending.setdefault(tail.rpartition(".")[2], []).append(entry)
+        self._heads = tuple(head for head, _, _ in self._prefixes)
 
     def find(self, folder: str, name: str) -> Rule | None:
         for folders, rule in self._by_name.get(name, ()):
@@ -52,9 +53,10 @@ class Index:
         for head, tail, folders, rule in self._by_ending.get(name.rpartition(".")[2], ()):
             if name.startswith(head) and name.endswith(tail) and _ends(folder, folders):
                 return None if name in table.NOT_SECRET else rule
-        for head, folders, rule in self._prefixes:
-            if name.startswith(head) and _ends(folder, folders):
-                return None if _is_template(name) else rule
+        if name.startswith(self._heads):
+            for head, folders, rule in self._prefixes:
+                if name.startswith(head) and _ends(folder, folders):
+                    return None if _is_template(name) else rule
         for piece, rule in self._folders:
             if piece in folder:
                 return rule
