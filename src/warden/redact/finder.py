@@ -100,7 +100,7 @@ class Finder:
             return True
         # Tests and docs have most of a project's hints. To ask git pays once many files are read.
         if sieve.is_compiled and self.origins.is_fixture(path, data, self.findings):
-            return not self.known.may_have_copies(data)
+            return not self.copies(data)
         return forms.form_of(data, path) == "text" and not self._scan(data, True, path, True)
 
     def copies(self, data: bytes) -> list[Secret]:
