@@ -2,16 +2,18 @@
 
 import os
 
+from warden.base.files import Signature, signature
 from warden.fuse import protocol as wire
 from warden.fuse.binaries import OpenBinaries
 from warden.fuse.lookups import Lookups
 from warden.fuse.nodes import Handle, path_of
 from warden.fuse.server import Server
-from warden.redact import utf16
-from warden.redact.model import MAX_PARSED, REACH
+from warden.redact.model import MAX_PARSED
+from warden.secrets.blocks import Block, window_start
 from warden.secrets.vault import Vault
 
 _WHOLE = 1 << 20  # Up to this size, one search of the file costs less than those of overlapping windows.
+_MOST_READERS = 4
 
 
 class Reading:
@@ -27,6 +29,8 @@ class Reading:
         self._handles = handles
         self._vault = vault
         self._lookups = lookups
+        # By descriptor, oldest first: the version of the file, the block being read, and maybe the next.
+        self._blocks: dict[int, tuple[tuple[str, Signature, int], list[Block]]] = {}
         server.handlers[wire.READ] = self._read
 
     def _read(self, number: int, request: memoryview) -> bytes:
@@ -45,12 +49,36 @@ class Reading:
             return self._binaries.read(handle, offset, size)
         if node.special or node.shown is not None or status.st_size <= _WHOLE:
             return self._lookups.shown(node, descriptor)[offset : offset + size]
-        reach = 2 * REACH if node.mark else REACH
-        start = (offset - reach) & ~1 if offset > reach else 0
-        window = utf16.as_window(node.mark, os.pread(descriptor, offset - start + size + reach, start))
-        above = self._vault.headings.above(node.path, descriptor, start)
-        if secrets := self._vault.scan(node.path, window, above):
-            if status.st_size <= MAX_PARSED:
+        return self._read_large(handle, status, offset, size)
+
+    def _read_large(self, handle: Handle, status: os.stat_result, offset: int, size: int) -> bytes:
+        node, descriptor, data = handle.node, handle.descriptor, b""
+        while len(data) < size and (at := offset + len(data)) < status.st_size:
+            block = self._block_at(handle, status, at, size - len(data))
+            if block.secrets() and status.st_size <= MAX_PARSED:
                 return self._lookups.shown(node, descriptor)[offset : offset + size]
-            window = self._vault.cover(node.path, window, secrets, start)
-        return window[offset - start : offset - start + size]
+            if not (part := block.read(at, size - len(data))):
+                break
+            data += part
+        return data
+
+    def _block_at(self, handle: Handle, status: os.stat_result, offset: int, size: int) -> Block:
+        """The block in which a read starts. If the reader goes straight on, the next is searched too."""
+        node, descriptor, vault = handle.node, handle.descriptor, self._vault
+        version = node.path, signature(status), vault.redactor.generation
+        known, blocks = self._blocks.pop(descriptor, (version, []))
+        if known != version:
+            blocks = []
+        block = next((each for each in blocks if each.holds(descriptor, offset, size)), None)
+        goes_on = block is not None or any(each.end == offset for each in blocks)
+        if block is None:
+            above = vault.headings.above(node.path, descriptor, window_start(node.mark, offset))
+            block = Block(vault, node.path, node.mark, descriptor, offset, size, above)
+        if block not in blocks[:-1]:
+            blocks = [block]
+            if goes_on and block.end < status.st_size:
+                blocks.append(block.following(descriptor))
+        if len(self._blocks) >= _MOST_READERS:
+            del self._blocks[next(iter(self._blocks))]
+        self._blocks[descriptor] = version, blocks
+        return block
