@@ -50,7 +50,7 @@ def _exists(name: str, folder: int | None) -> bool:
     return True
 
 
-def _kind_of_file_system(folder: int) -> int:
+def kind_of_file_system(folder: int) -> int:
     if sys.platform != "linux":
         return 0
     from warden.base import libc
@@ -101,7 +101,7 @@ class Comparisons:
     def _of(self, folder: int) -> Comparison:
         device = os.fstat(folder).st_dev
         if device not in self._kinds:
-            self._kinds[device] = _kind_of_file_system(folder)
+            self._kinds[device] = kind_of_file_system(folder)
         kind = self._kinds[device]
         if kind in _FLAGGED:
             return "casefold" if _has_casefold_flag(folder) else "exact"

@@ -1,10 +1,7 @@
 """What undo must leave as a whole, though each file of it could go back."""
 
 import contextlib
-import errno
 import os
-import signal
-import sys
 from collections.abc import Iterable
 
 from warden.base.folders import within
@@ -84,16 +81,18 @@ def _is_sqlite(tree: Tree, path: str) -> bool:
 
 
 def is_open(tree: Tree, path: str, *, for_writing: bool) -> bool:
-    """Linux grants a lease only on a file that nobody else has open. Elsewhere, a lock is the only sign."""
-    import fcntl
+    """Where a lease cannot tell, a lock is the only sign."""
+    from warden.base.leases import is_open_elsewhere
 
     try:
         with tree.open(path) as file:
-            if sys.platform == "linux":
-                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # The usual one, SIGIO, would end Warden.
-                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK if for_writing else fcntl.F_WRLCK)
-            else:
-                os.lockf(file.fileno(), os.F_TEST, 0)
-    except OSError as error:
-        return error.errno == errno.EAGAIN
+            if (answer := is_open_elsewhere(file.fileno(), for_writing=for_writing)) is not None:
+                return answer
+            os.lockf(file.fileno(), os.F_TEST, 0)
+    except BlockingIOError:
+        return True
+    except PermissionError as error:  # This is the C library's word for a lock. An open names its file.
+        return error.filename is None
+    except OSError:
+        pass
     return False

@@ -5,10 +5,7 @@ pages. A search of /proc tells who has mapped what. It is made only for a file t
 """
 
 import _thread
-import ctypes
-import fcntl
 import os
-import signal
 import stat
 import time
 from functools import partial
@@ -16,6 +13,7 @@ from functools import partial
 from warden.base.errors import WardenError
 from warden.base.files import NO_SURPRISES
 from warden.base.folders import tilde
+from warden.base.leases import is_open_elsewhere
 from warden.base.messages import say
 from warden.fuse import callers, mapped_files
 from warden.fuse.locks import Locks, in_use_outside, is_lock_table, is_locked
@@ -27,8 +25,6 @@ _READER_SECONDS = 5  # For how long a search clears a file for those who cannot 
 _WRITE_BACK_SECONDS = 1
 _TICK_NS = 20_000_000  # A file's times may lag behind the clock by this much.
 _MOST_CLEARED = 1000
-_IGNORED = int(signal.SIGURG)
-_fcntl = ctypes.PyDLL(None).fcntl  # It keeps the interpreter's lock, so that a lease lasts microseconds.
 
 
 class SharedMemory:
@@ -45,7 +41,7 @@ class SharedMemory:
         """Return only if the file may be opened. `descriptor` is read-only."""
         if node.cached and node.cached[0] == node.signature and not is_lock_table(node):
             return  # Nothing has been written to it since it was last admitted.
-        if _may_be_shared(descriptor, fcntl.F_RDLCK):
+        if _may_be_shared(descriptor, for_writing=True):
             self._admit(node, descriptor, status, may_map=False)
 
     def admit_writer(self, node: Node, flags: int) -> None:
@@ -58,7 +54,7 @@ class SharedMemory:
         except OSError:  # It is gone, or cannot be read and so cannot be mapped.
             return
         try:
-            if _may_be_shared(descriptor, fcntl.F_RDLCK):
+            if _may_be_shared(descriptor, for_writing=True):
                 self._admit(node, descriptor, os.fstat(descriptor), may_map=flags & os.O_ACCMODE == os.O_RDWR)
         finally:
             os.close(descriptor)
@@ -66,7 +62,7 @@ class SharedMemory:
     def admit_write_back(self, handle: Handle) -> None:
         """The program has mapped the file. A process outside may have mapped it since."""
         node = handle.node
-        if self._locks.is_claimed(node) or not _may_be_shared(handle.descriptor, fcntl.F_WRLCK):
+        if self._locks.is_claimed(node) or not _may_be_shared(handle.descriptor, for_writing=False):
             return
         status = os.fstat(handle.descriptor)
         # Pages come in floods, and one that could not wait would be lost.
@@ -132,15 +128,5 @@ class SharedMemory:
             _thread.start_new_thread(say, (refusal.message, refusal.hint))  # Standard error may be blocked.
 
 
-def _may_be_shared(descriptor: int, lease: int) -> bool:
-    """False if a lease shows that nobody else has the file open: for writing, with F_RDLCK, or at all.
-
-    A mapping counts as an open. There is no lease on another user's file, nor on some file systems. For as
-    long as it lasts, somebody else's open waits, or with O_NONBLOCK fails.
-    """
-    # If somebody opens the file meanwhile the kernel sends a signal, and the usual SIGIO would end Warden.
-    _fcntl(descriptor, fcntl.F_SETSIG, _IGNORED)
-    if _fcntl(descriptor, fcntl.F_SETLEASE, lease):
-        return True
-    _fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    return False
+def _may_be_shared(descriptor: int, *, for_writing: bool) -> bool:
+    return is_open_elsewhere(descriptor, for_writing=for_writing) is not False
