@@ -1,7 +1,7 @@
 """Jobs on large things, and how long they hold up the requests of another process in the same session.
 
 The other process looks up names that it has never used, and writes a small file, in a folder of its own.
-The kernel locks the folders that a rename names for as long as it takes, so a look-up there is timed apart.
+The kernel may keep a rename's parents locked for as long as it takes, so a look-up there is timed apart.
 """
 
 import sqlite3
@@ -77,7 +77,9 @@ def move() -> None:
     user.outside("sync -f .")
     job, back = "mv big moved && cat moved/0/7.txt | wc -w", "mv moved big"
     compare(user, f"moving {FILES:,} files", job, "2", restore=back)
-    compare(user, "the same after `find`", job, "2", prepare="find big -size +1G", restore=back)
+    by_path = job.replace("big moved", '"$PWD/big" "$PWD/moved"')
+    compare(user, "the same by absolute paths", by_path, "2", restore=back)
+    compare(user, "by names after `find`", job, "2", prepare="find big -size +1G", restore=back)
 
 
 def database() -> None:

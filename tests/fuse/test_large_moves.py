@@ -1,5 +1,6 @@
 """What takes long is done off the serving thread, and nothing slips in meanwhile."""
 
+import contextlib
 import fcntl
 import os
 import select
@@ -60,11 +61,9 @@ def wait_until_wanted(lock):
         time.sleep(0.02)
 
 
-def test_nothing_enters_a_large_folder_between_its_judgement_and_its_move(user):
-    user.write("~/.config/warden/warden.yaml", POLICY)
-    user.write("other/notes.txt", f"{TOKEN}\n")
-    user.write("original/notes.txt", f"{TOKEN}\n")
-    user.write("elsewhere/old", "")
+@contextlib.contextmanager
+def stuck_in_a_move(user, script):
+    """The script's process, while its move of `top/big` is being judged. The judgement ends afterwards."""
     for number in range(400):
         user.write(f"top/big/{number % 4}/{number // 4}.txt", "plain\n")
     # The origin of this file is stored last of all, so the lock on that store stops the move at its end.
@@ -74,19 +73,57 @@ def test_nothing_enters_a_large_folder_between_its_judgement_and_its_move(user):
     origins.mkdir(0o700, exist_ok=True)
     lock = os.open(origins, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
-    process = user.start(WARDEN, "--", "timeout", "60", "python3", "-c", RACERS)
     try:
+        process = user.start(WARDEN, "--", "timeout", "60", *script)
         wait_until_wanted(lock)
         print(file=process.stdin, flush=True)
         assert select.select([process.stdout], [], [], 20)[0], "other requests were held up"
-        assert process.stdout.readline() == "['read', 'write elsewhere']\n"
+        yield process
     finally:
         os.close(lock)
-        output, errors = process.communicate(timeout=60)
+
+
+def test_nothing_enters_a_large_folder_between_its_judgement_and_its_move(user):
+    user.write("~/.config/warden/warden.yaml", POLICY)
+    user.write("other/notes.txt", f"{TOKEN}\n")
+    user.write("original/notes.txt", f"{TOKEN}\n")
+    user.write("elsewhere/old", "")
+    with stuck_in_a_move(user, ("python3", "-c", RACERS)) as process:
+        assert process.stdout.readline() == "['read', 'write elsewhere']\n"
+    output, errors = process.communicate(timeout=60)
     assert output == "move: done, busy: done, create: EACCES, bring in: EPERM\n", errors
     assert not user.path("top/moved/0/run.sh").exists()
     assert TOKEN not in user.read("top/moved/2/notes.txt")
     assert TOKEN in user.read("other/notes.txt")
+
+
+def test_both_parents_stay_in_use_while_a_move_is_judged(user):
+    user.write("to/old", "")
+    script = """mv top/big to/moved & read
+        touch top/new to/new; mv to/old top/old; echo top/* to/*; wait $!; echo $? top/* to/*"""
+    with stuck_in_a_move(user, ("bash", "-c", script)) as process:
+        assert process.stdout.readline() == "top/big top/new top/old to/new\n"
+    output, errors = process.communicate(timeout=60)
+    assert output == "0 top/new top/old to/moved to/new\n", errors
+
+
+def test_a_hold_ends_with_a_mover_that_is_killed(user):
+    script = "mv top/big top/moved & read; kill -9 $!; wait $!; echo $?; touch top/big/new; echo top/*/new"
+    with stuck_in_a_move(user, ("bash", "-c", script)) as process:
+        assert process.stdout.readline() == "137\n"
+    output, errors = process.communicate(timeout=60)
+    assert output == "top/big/new\n", errors
+
+
+def test_a_move_ends_though_a_held_request_has_a_lock_that_it_needs(user):
+    script = """mv top/big top/moved & mover=$!; read
+        rmdir top/big & until [[ $(cut -d' ' -f2,3 /proc/$!/stat) = '(rmdir) '[SD] ]]; do sleep 0.05; done
+        sleep 0.2; echo held; wait $mover; echo $? top/*"""
+    with stuck_in_a_move(user, ("bash", "-c", script)) as process:
+        assert process.stdout.readline() == "held\n"
+    output, errors = process.communicate(timeout=60)
+    assert output == "0 top/moved\n", errors
+    assert "Directory not empty" in errors
 
 
 def test_a_large_folder_is_judged_like_a_small_one(user):
@@ -99,9 +136,12 @@ def test_a_large_folder_is_judged_like_a_small_one(user):
     user.write("top/protected/.envrc", "echo hello\n")
     script = """cd top; find . -size +1G
         move() { python3 -c 'import os, sys; os.rename(*sys.argv[1:])' "$@" 2>&1 | grep -o 'Errno [0-9]*'; }
-        move secret moved; move protected renamed; move plain secret; move secret kept; cat kept/.env"""
+        move secret moved; move protected renamed; move plain secret
+        move ../top/secret moved; move ../top/protected renamed; move secret kept; cat kept/.env"""
     result = user.inside(script)
-    assert result.stdout.startswith("Errno 1\nErrno 13\nErrno 39\nAPI_TOKEN="), result.stderr
+    assert result.stdout.startswith("Errno 1\nErrno 13\nErrno 39\nErrno 1\nErrno 13\nAPI_TOKEN="), (
+        result.stderr
+    )
     assert "9fQ2xLw7Zr4Vb8Nc1Md6" not in result.stdout
     assert sorted(os.listdir(user.path("top"))) == ["kept", "plain", "protected"]
 

@@ -2,7 +2,7 @@
 
 A small folder is judged at once. A large one is judged in another thread, and is held from then until it has
 moved, so that what moves is what was judged. Nothing is held while the user is asked, so a question is
-followed by a new judgement.
+followed by a new judgement. Where it can, the caller waits with the parent folders unlocked: see `retries`.
 """
 
 import contextlib
@@ -15,9 +15,10 @@ from functools import partial
 from warden.base.errors import WardenError
 from warden.fuse.guards import Guards
 from warden.fuse.holds import Hold
-from warden.fuse.nodes import MAX_DEPTH, Folder, Tree
+from warden.fuse.nodes import MAX_DEPTH, Folder, Tree, stale
 from warden.fuse.pacing import Pace
 from warden.fuse.rename_lock import Turn
+from warden.fuse.retries import Attempts, Retry
 from warden.fuse.server import Server, Wait
 from warden.policy.action import Action
 from warden.writes.links import after_rename
@@ -26,6 +27,7 @@ from warden.writes.model import FREE, FileChange, Source, Verdict
 _SMALL = 200  # Entries that take a few milliseconds to judge.
 _ENTRY_BYTES = 2048  # Searching this much takes about as long as judging an entry.
 _MOST_ROUNDS = 4
+_MOST_RETRIES = 16  # At a time, since each has a thread.
 _KEY = "folder move"
 
 
@@ -61,10 +63,12 @@ class FolderMoves:
         self._tree = tree
         self._guards = guards
         self._turn = turn
+        self._attempts = Attempts(server)
+        self._retries: dict[Retry, _Progress] = {}
 
     def prepare(self, old: End, new: End, top: FileChange) -> None:
         """Return only if the folder may move now. `top` is the change of its own name."""
-        progress: _Progress | None = self._server.results.get(_KEY)
+        progress: _Progress | None = self._server.results.get(_KEY) or self._from_first_attempt()
         if progress is None and _is_small(old.folder, old.name):
             guards = self._guards
             verdicts = [guards.settle(each) for each in self._verdicts(old.folder, old, top, _go_on)]
@@ -73,6 +77,9 @@ class FolderMoves:
                 guards.preserve(verdict)
             guards.origins.carry_folder(old.path, new.path, _go_on, _go_on)
             return
+        # What earlier waits have settled for this request would be lost with it.
+        is_new = self._attempts.is_first() and progress is None and not self._server.results
+        may_unlock = is_new and len(self._retries) < _MOST_RETRIES
         progress = progress or _Progress()
         assert old.status is not None
         move = old.path, new.path, old.status.st_ino
@@ -88,11 +95,16 @@ class FolderMoves:
         if progress.rounds > _MOST_ROUNDS:
             raise OSError(errno.EBUSY, "it is another move after each question")
         _require_empty(new)
-        raise self._in_background(progress, move, old, new, top, locked)
+        raise self._in_background(progress, move, old, new, top, () if may_unlock else locked)
+
+    def _from_first_attempt(self) -> _Progress | None:
+        unique = self._server.unique()
+        return next((progress for each, progress in self._retries.items() if each.hold.owner == unique), None)
 
     def _in_background(
         self, progress: _Progress, move: object, old: End, new: End, top: FileChange, locked: tuple[int, ...]
-    ) -> Wait:
+    ) -> Exception:
+        """What ends this attempt. With no folder to stay `locked`, the kernel is to make another."""
         holds = self._guards.holds
         with contextlib.ExitStack() as held:
             above = os.dup(old.folder)  # The serving thread may close its own at any time.
@@ -101,11 +113,11 @@ class FolderMoves:
             held.callback(holds.release, hold)
             held.enter_context(self._turn)
             held.callback(setattr, progress, "judged", None)
-            release = held.pop_all().close
+            undo = held.pop_all()
         pace = Pace(self._server)
 
         def step() -> None:
-            if wait.is_abandoned:
+            if waiter.is_abandoned:
                 raise OSError(errno.EINTR, "nobody waits for the move")
             pace()
 
@@ -117,8 +129,15 @@ class FolderMoves:
                 progress.error = error
             return progress
 
-        wait = Wait(_KEY, job, locked=locked, then=release)
-        return wait
+        waiter: Wait | Retry
+        if locked:
+            waiter = Wait(_KEY, job, locked=locked, then=undo.close)
+            return waiter
+        waiter = Retry(self._server, holds, hold, old.parent, old.name, new.parent)
+        self._retries[waiter] = progress
+        undo.callback(self._retries.pop, waiter)
+        waiter.start(job, undo.close)
+        return stale()
 
     def _judge(
         self, progress: _Progress, above: int, old: End, top: FileChange, hold: Hold, step: Callable[[], None]

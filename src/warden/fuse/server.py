@@ -74,6 +74,7 @@ class Server:
         self.results: dict[object, Any] = {}
         self.waiting: dict[int, tuple[memoryview, Wait]] = {}
         self.afterwards: list[Callable[[], None]] = []  # Done once the caller has its answer and can go on.
+        self.told_stale: set[int] = set()  # Threads that may have used up the kernel's one retry.
         self._held: dict[int, dict[object, Any]] = {}  # Those of the waiting, in order, with their results.
         self._report = report
         self._add_handlers = add_handlers
@@ -141,7 +142,7 @@ class Server:
         self._answer(unique, b"", error)
 
     def serve_held(self) -> None:
-        """Try the held requests again, in the order in which they came. Call it from a wait's `then`."""
+        """Try the held requests again, in the order in which they came. Call it between requests."""
         held, self._held = self._held, {}
         for unique, results in held.items():
             if unique in self.waiting:
@@ -195,6 +196,8 @@ class Server:
                 self.screen(opcode, node, served)
             answer = (self.handlers.get(opcode) or self._late_handler(opcode))(node, served)
         except OSError as error:
+            if error.errno == errno.ESTALE:
+                self.told_stale.add(self.caller())
             self._answer(unique, b"", error.errno or errno.EIO)
         except Wait as wait:
             self._postpone(unique, memoryview(bytes(request)), wait.with_traceback(None))
