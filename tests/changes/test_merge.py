@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from warden.changes.merge import merge
+from warden.changes.undoing.merge import merge
 
 
 @pytest.mark.parametrize(

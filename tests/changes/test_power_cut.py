@@ -12,7 +12,7 @@ pytestmark = on_linux
 DEEP = "/".join(["long" * 40] * 3)
 
 # The log is flushed only for a copy, or by the program's wish. Each flush is noted, to cut the log there.
-UNFLUSHED = """import os, warden.changes.write_ahead as ahead; from warden.cli import main
+UNFLUSHED = """import os, warden.changes.recording.write_ahead as ahead; from warden.cli import main
 ahead._FLUSH_AFTER, fsync = 600, os.fsync
 def noting(descriptor):
     if (path := os.readlink(f"/proc/self/fd/{descriptor}")).endswith("timeline.log"):

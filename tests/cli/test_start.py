@@ -26,7 +26,7 @@ ON_DEMAND = {
     "getopt",
     "ipaddress",
     "warden.changes.store",
-    "warden.changes.undo_recorder",
+    "warden.changes.recording.undo_recorder",
     "warden.fuse.operations",
     "warden.policy.gitfiles",
     "warden.redact.throwaway",
@@ -56,7 +56,7 @@ def test_a_second_start_imports_no_heavy_module(user, policy):
 
 def test_what_a_start_leaves_out_is_loaded_on_demand(user):
     script = "echo new > notes.txt"
-    assert {"getopt", "warden.changes.undo_recorder", "warden.fuse.operations"} <= imported(
+    assert {"getopt", "warden.changes.recording.undo_recorder", "warden.fuse.operations"} <= imported(
         user, "--debug", "--", "sh", "-c", script
     )
 

@@ -65,7 +65,7 @@ def landed(record: Record) -> int:
     """How many of its changes are in the project. A session that is running has not stored the number."""
     if record.state != "open":
         return record.landed
-    from warden.changes import conclusion
+    from warden.changes.recording import conclusion
 
     return store.count(conclusion.current(record).landed)
 

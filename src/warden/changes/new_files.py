@@ -11,12 +11,11 @@ from msgspec.structs import replace
 from warden.base import state
 from warden.changes import versions, whole
 from warden.changes.change import Node, is_a, look, same
-from warden.changes.originals import MERGEABLE
 from warden.changes.rebuildable import rebuildable_folder_of
+from warden.changes.spans import MERGEABLE
 from warden.changes.steps import Step
 from warden.changes.tree import Tree, clone, digest_of, new_file, open_file, set_attributes, with_attributes
-from warden.changes.undo_steps import SameFile
-from warden.changes.versions import RETIMED, Retimed, Version
+from warden.changes.versions import RETIMED, Retimed, SameFile, Version
 from warden.git.paths import git_folder_of
 from warden.secrets.windows import Patch, patched
 

@@ -27,6 +27,6 @@ def recover(project: str) -> None:
         with store.locked(project):  # If its owner is alive, this waits and then finds nothing.
             journal.resume(project)
     if os.path.isdir(unconcluded_folder(project)) and os.listdir(unconcluded_folder(project)):
-        from warden.changes.conclusion import conclude_killed
+        from warden.changes.recording.conclusion import conclude_killed
 
         conclude_killed(project)

@@ -1,6 +1,10 @@
 """What has been done in git, by value. Files will not do for that, since git packs and rewrites them."""
 
+import re
+
 from msgspec import Struct
+
+from warden.git import refs
 
 INDEX = "index"
 STASH = "stash "  # Each stash counts as a ref of its own. Its name is this and its line of the reflog.
@@ -57,3 +61,10 @@ class Updates(Struct):
 
     def __bool__(self) -> bool:
         return bool(self.moves or self.stagings or self.renames)
+
+
+def short(name: str) -> str:
+    """A ref as people name it, or the start of an id."""
+    if re.fullmatch(refs.ID, name):
+        return name[:7]
+    return re.sub("^refs/(?:heads/|remotes/)?", "", re.sub("^refs/tags/", "tag ", name))

@@ -9,8 +9,7 @@ import shutil
 from warden import git
 from warden.base import files
 from warden.base.messages import say
-from warden.changes.ref_moves import STASH, RefMove, Staging, Updates
-from warden.changes.rewind import short
+from warden.changes.ref_moves import STASH, RefMove, Staging, Updates, short
 from warden.git import Repository, index, refs
 from warden.history import head_moves
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from warden.changes.change import Change, Node, is_a
 
+MERGEABLE = 4 << 20  # A larger file is never merged, and is known by its size and time alone.
 Ranges = list[tuple[int, int]]
 
 

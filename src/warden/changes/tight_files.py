@@ -15,8 +15,7 @@ from warden.changes.record import Record
 from warden.changes.spans import Ranges, joined
 from warden.changes.steps import Step
 from warden.changes.tree import Tree, copy_range, flush, new_file, open_file, set_attributes
-from warden.changes.undo_steps import SameFile
-from warden.changes.versions import Version
+from warden.changes.versions import SameFile, Version
 
 _FOR_A_STEP = 8 << 10  # A new folder's block, and one for the folder around it.
 

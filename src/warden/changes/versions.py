@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from warden.base import state
 from warden.changes import store
 from warden.changes.change import Node
-from warden.changes.originals import MERGEABLE
-from warden.changes.spans import Ranges, outside
+from warden.changes.spans import MERGEABLE, Ranges, outside
 from warden.changes.store import Record
 from warden.changes.tree import Tree, copy_range, digest_of, open_file
 
@@ -40,6 +39,13 @@ class Version(Struct, frozen=True, gc=False):
         source = self.parts[0].source if len(self.parts) == 1 else ""
         is_whole = isinstance(source, str) and source.startswith("/") and not self.parts[0].start
         return source if is_whole and isinstance(source, str) else ""
+
+
+class SameFile(Struct, frozen=True):
+    """A hard link to what another step puts at this path or, if `is_there`, to the file that is there."""
+
+    path: str
+    is_there: bool
 
 
 class Retimed(Struct):

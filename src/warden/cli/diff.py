@@ -28,10 +28,10 @@ def command(
       warden diff --patch | git apply
     """
     record = chosen(session)
-    from warden.changes import pausing
     from warden.changes.apply import listed
     from warden.changes.net import with_moved_files
     from warden.changes.patch import patch
+    from warden.changes.recording import pausing
     from warden.changes.screen import Screen
     from warden.changes.sides import sides
     from warden.session.reopen import reopen

@@ -16,8 +16,8 @@ def command(session: str | None, yes: bool) -> None:
       warden redo
       warden redo 20270102-093000-4f2a --yes
     """
-    from warden.changes.undo import Request
-    from warden.changes.undo_command import last_undone, take_back
+    from warden.changes.undoing.undo import Request
+    from warden.changes.undoing.undo_command import last_undone, take_back
     from warden.session.reopen import hider
 
     record = chosen(session)

@@ -68,7 +68,9 @@ def _list_checkpoints(session: str, as_json: bool) -> None:
     record = chosen(session)
     import json
 
-    from warden.changes import conclusion, history_choice, timeline
+    from warden.changes import timeline
+    from warden.changes.recording import conclusion
+    from warden.changes.undoing import history_choice
     from warden.session.reopen import hider
 
     changes = conclusion.current(record)

@@ -22,8 +22,8 @@ def command(session: str | None, to: int, only: tuple[str, ...], yes: bool) -> N
       warden undo 20270102-093000-4f2a --yes
     """
     record = chosen(session)
-    from warden.changes.undo import Request
-    from warden.changes.undo_command import take_back
+    from warden.changes.undoing.undo import Request
+    from warden.changes.undoing.undo_command import take_back
     from warden.session.reopen import hider
 
     take_back(record, Request("undo", to, relative(record, only)), hider(record), ask=not yes)

@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from warden.base import folders
 from warden.base.errors import WardenError
-from warden.changes import commit_names, commits, store
+from warden.changes import commits, store
 from warden.changes.store import Record, Rejected
 from warden.changes.tree import Tree
+from warden.changes.undoing import commit_names
 from warden.changes.workspace import Workspace as StagedFiles
 from warden.plan.options import Options
 from warden.plan.plan import make_plan

@@ -16,7 +16,7 @@ _MODULES = (
     "warden.proxy.connection",
     "warden.proxy.dial",
     "encodings.idna",
-    "warden.changes.undo_recorder",
+    "warden.changes.recording.undo_recorder",
 )
 _DELAY = 0.05  # Seconds. A program that only prints its version has ended by then, and no agent has booted.
 _LEARNING_DELAY = 0.01  # A program that has ended by then, with no file opened, never needed the search.

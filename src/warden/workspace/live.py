@@ -4,9 +4,9 @@ import contextlib
 import os
 
 from warden import git
-from warden.changes.late_recorder import LateRecorder
 from warden.changes.layout import sessions_folder
 from warden.changes.record import new_record
+from warden.changes.recording.late_recorder import LateRecorder
 from warden.consent.gate import WaivingGate
 from warden.policy import action
 from warden.sandbox.description import Mount

@@ -5,15 +5,17 @@ from functools import partial
 
 from warden.base import folders
 from warden.base.messages import say
-from warden.changes import commit_names, commits, conclusion, store, timeline
+from warden.changes import commits, store, timeline
 from warden.changes.apply import Applied, apply, listed, pick, without
 from warden.changes.change import Change, is_a, vendored
 from warden.changes.examine import Examiner
 from warden.changes.net import net
+from warden.changes.recording import conclusion
 from warden.changes.review import PLAIN, Line, Review, plural, tally
 from warden.changes.screen import Screen, terminal
 from warden.changes.sides import with_renames_joined
 from warden.changes.store import Record, Rejected
+from warden.changes.undoing import commit_names
 from warden.policy.action import Action
 from warden.policy.wording import name_leftovers
 from warden.secrets.leftovers import holding_placeholders

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from warden.base.folders import within
 from warden.changes import versions
-from warden.changes.arrangement import Arrangement, Entry
 from warden.changes.change import Node, is_a, parents
-from warden.changes.merge import merge
 from warden.changes.spans import Span
 from warden.changes.tree import Tree, digest_of, with_attributes
+from warden.changes.undoing.arrangement import Arrangement, Entry
+from warden.changes.undoing.merge import merge
 from warden.changes.versions import Contents, Version
 from warden.git.paths import git_folder_of
 

@@ -8,17 +8,18 @@ from collections.abc import Callable
 
 from warden.base.errors import WardenError
 from warden.base.messages import say
-from warden.changes import branches, earlier_log, live_log, room, store
+from warden.changes import room, store
 from warden.changes.change import Change, is_a, is_index_write, packages_folder_of
 from warden.changes.layout import unconcluded_folder
-from warden.changes.live_log import LiveChanges
 from warden.changes.net import net
 from warden.changes.rebuildable import rebuildable_folder_of
-from warden.changes.ref_watch import INDEXES
+from warden.changes.recording import branches, earlier_log, live_log
+from warden.changes.recording.live_log import LiveChanges
+from warden.changes.recording.ref_watch import INDEXES
+from warden.changes.recording.write_ahead import MARKERS, boot_file
 from warden.changes.spans import Checkpoint
 from warden.changes.store import ChangeSet, Record
 from warden.changes.tree import flush, remove_tree
-from warden.changes.write_ahead import MARKERS, boot_file
 from warden.git.paths import git_folder_of
 
 
@@ -51,7 +52,7 @@ def _replay(record: Record, *, killed: bool) -> LiveChanges:
     has_rebooted = killed and os.path.isdir(f"{folder}/{MARKERS}") and not os.path.exists(boot_file(folder))
     logged: LiveChanges = reader.replay(folder, record.root, killed=killed and not has_rebooted)
     if has_rebooted:
-        from warden.changes.power_cut import reconcile
+        from warden.changes.recording.power_cut import reconcile
 
         reconcile(folder, record.root, logged)
     return logged

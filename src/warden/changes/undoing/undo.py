@@ -9,19 +9,21 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.changes import conclusion, history_choice, holds, journal, room, store, timeline
+from warden.changes import journal, room, store, timeline
 from warden.changes.change import Change, Node, is_a, look, parents
-from warden.changes.commit_names import Note
 from warden.changes.net import net, with_moved_files
 from warden.changes.rebuildable import rebuildable_folder_of
+from warden.changes.recording import conclusion
 from warden.changes.ref_moves import Past, Updates
-from warden.changes.repositories import Repositories
-from warden.changes.reversal import GONE, UNSAID, Reversal
 from warden.changes.spans import Span
 from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected, Undone
 from warden.changes.tree import Tree
-from warden.changes.undo_steps import Steps
+from warden.changes.undoing import history_choice, holds
+from warden.changes.undoing.commit_names import Note
+from warden.changes.undoing.repositories import Repositories
+from warden.changes.undoing.reversal import GONE, UNSAID, Reversal
+from warden.changes.undoing.undo_steps import Steps
 from warden.changes.versions import Contents
 from warden.git.paths import git_folder_of
 from warden.history.pending import Pending

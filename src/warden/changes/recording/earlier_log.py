@@ -5,8 +5,8 @@ import os
 
 from warden.base import state
 from warden.changes.change import Change, Node, is_a, look, same
-from warden.changes.live_log import SOMEONE_ELSES, Kept, LiveChanges, Outside, Ref, Result
 from warden.changes.net import with_renames
+from warden.changes.recording.live_log import SOMEONE_ELSES, Kept, LiveChanges, Outside, Ref, Result
 from warden.changes.spans import spans_of
 
 LOG = "kept.log"

@@ -12,9 +12,9 @@ import time
 from msgspec.structs import replace
 
 from warden.changes.change import Node, is_a
-from warden.changes.live_log import Log, Result
-from warden.changes.originals import MERGEABLE, SMALL, Originals
-from warden.changes.spans import Span
+from warden.changes.recording.live_log import Log, Result
+from warden.changes.recording.originals import SMALL, Originals
+from warden.changes.spans import MERGEABLE, Span
 from warden.changes.tree import Stamp, Tree, digest_of, stamp_of, with_attributes
 from warden.git.paths import git_folder_of
 

@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 
 from warden.base.folders import within
-from warden.changes import branches, commit_names, commits, timeline
-from warden.changes.commit_names import Note
+from warden.changes import commits, timeline
+from warden.changes.recording import branches
 from warden.changes.ref_moves import Past, RefMove
 from warden.changes.store import ChangeSet, Record
 from warden.changes.timeline import Point
+from warden.changes.undoing import commit_names
+from warden.changes.undoing.commit_names import Note
 from warden.history.pending import Pending
 
 

@@ -2,24 +2,16 @@
 
 import os
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from warden.base.folders import within
-from warden.changes.arrangement import Arrangement, Entry
 from warden.changes.change import Change, Node, is_a, look
 from warden.changes.steps import Step
 from warden.changes.tree import Tree, with_attributes
-from warden.changes.versions import Contents, Version
+from warden.changes.undoing.arrangement import Arrangement, Entry
+from warden.changes.versions import Contents, SameFile, Version
 
 MOVING = ".warden-moving-"  # Not a temporary file's name: what has it is the only copy.
-
-
-class SameFile(Struct, frozen=True):
-    """A hard link to what another step puts at this path or, if `is_there`, to the file that is there."""
-
-    path: str
-    is_there: bool
 
 
 class Steps:

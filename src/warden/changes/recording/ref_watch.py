@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 from warden import git
 from warden.base.folders import within
-from warden.changes.live_log import Log, Moved
+from warden.changes.recording.live_log import Log, Moved
 from warden.changes.ref_moves import BRANCH, INDEX, STASH, RefMove
 from warden.changes.tree import Stamp, copy_range, stamp_of
 from warden.git import GitError, objects, refs

@@ -8,8 +8,8 @@ from warden.changes.layout import reserve_file
 from warden.changes.record import Record
 
 if TYPE_CHECKING:
-    from warden.changes.undo_recorder import UndoRecorder
-    from warden.changes.unkept_deletes import Consent
+    from warden.changes.recording.undo_recorder import UndoRecorder
+    from warden.changes.recording.unkept_deletes import Consent
 
 
 class LateRecorder:
@@ -26,7 +26,7 @@ class LateRecorder:
     def loaded(self) -> "UndoRecorder":
         with self._lock:
             if self._recorder is None:
-                from warden.changes.undo_recorder import UndoRecorder
+                from warden.changes.recording.undo_recorder import UndoRecorder
 
                 self._recorder = UndoRecorder(self._record, self._gate)
             return self._recorder

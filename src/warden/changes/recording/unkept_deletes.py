@@ -12,7 +12,7 @@ from typing import Protocol
 from warden.base import folders
 from warden.base.errors import WardenError
 from warden.changes import room
-from warden.changes.tracker import Job
+from warden.changes.recording.tracker import Job
 from warden.policy.action import Answer
 from warden.policy.consent_key import ConsentKey
 from warden.policy.wording import allow_hint

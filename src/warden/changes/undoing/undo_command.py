@@ -7,16 +7,18 @@ from functools import partial
 from warden.audit.log import AuditLog
 from warden.base.folders import tilde
 from warden.base.messages import printable, say
-from warden.changes import conclusion, listing, pausing, room, store, undo
+from warden.changes import listing, room, store
 from warden.changes.apply import listed
-from warden.changes.commit_names import Hide
 from warden.changes.disk_use import in_words
 from warden.changes.rebuildable import rebuildable_folder_of
+from warden.changes.recording import conclusion, pausing
 from warden.changes.review import BOLD, CYAN, PLAIN, YELLOW, Line
 from warden.changes.screen import terminal
 from warden.changes.store import Record, Rejected
 from warden.changes.tight_files import at_risk
-from warden.changes.undo import Outcome, Request
+from warden.changes.undoing import undo
+from warden.changes.undoing.commit_names import Hide
+from warden.changes.undoing.undo import Outcome, Request
 from warden.git.paths import git_folder_of
 
 

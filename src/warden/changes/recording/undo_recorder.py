@@ -11,15 +11,15 @@ from warden.base import folders
 from warden.base.errors import WardenError
 from warden.changes import room, store
 from warden.changes.layout import unconcluded_folder
-from warden.changes.live_log import Ended, Log
-from warden.changes.originals import Originals
-from warden.changes.pausing import Listener
-from warden.changes.ref_watch import RefWatch
+from warden.changes.recording.live_log import Ended, Log
+from warden.changes.recording.originals import Originals
+from warden.changes.recording.pausing import Listener
+from warden.changes.recording.ref_watch import RefWatch
+from warden.changes.recording.tracker import EVERYTHING, Job, Tracker
+from warden.changes.recording.unkept_deletes import Consent, UnkeptDeletes
+from warden.changes.recording.write_ahead import WriteAhead
 from warden.changes.spans import Checkpoint
 from warden.changes.store import Record
-from warden.changes.tracker import EVERYTHING, Job, Tracker
-from warden.changes.unkept_deletes import Consent, UnkeptDeletes
-from warden.changes.write_ahead import WriteAhead
 
 PAUSE = 2.0  # Seconds with no change, which end a checkpoint unless the user's prompts do.
 _LAST_CHANGE = 0.5  # Seconds for a change that is under way to end. One that failed never does.
@@ -124,7 +124,7 @@ class UndoRecorder:
             self._going.set()
 
     def close(self, exit_code: int | None) -> None:
-        from warden.changes.conclusion import conclude_own
+        from warden.changes.recording.conclusion import conclude_own
 
         if self._listener:
             self._listener.close()

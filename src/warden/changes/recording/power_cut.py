@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from warden.base.folders import within
 from warden.changes.change import Node, is_a, node_of, parents, same
-from warden.changes.live_log import CLOCK_TICK, SOMEONE_ELSES, Kept, LiveChanges, Result
-from warden.changes.originals import MERGEABLE, Originals
 from warden.changes.rebuildable import rebuildable_folder_of
-from warden.changes.ref_watch import INDEXES
-from warden.changes.spans import Span
+from warden.changes.recording.live_log import CLOCK_TICK, SOMEONE_ELSES, Kept, LiveChanges, Result
+from warden.changes.recording.originals import Originals
+from warden.changes.recording.ref_watch import INDEXES
+from warden.changes.recording.write_ahead import FRESH, markers_in
+from warden.changes.spans import MERGEABLE, Span
 from warden.changes.tree import Tree, digest, digest_of, open_file, with_attributes
-from warden.changes.write_ahead import FRESH, markers_in
 
 _SLOWEST_CHANGE = 10 * 10**9  # Nanoseconds from an announcement. Nobody reboots and edits a file as quickly.
 _GONE = "\0"  # Begins the path of a folder that another one has replaced.

@@ -12,15 +12,16 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from warden.changes import originals, room
+from warden.changes import room
 from warden.changes.change import Node, is_a, node_of
-from warden.changes.live_log import Begun, Kept, Log, Outside, Result
-from warden.changes.originals import Originals
 from warden.changes.rebuildable import rebuildable_folder_of
-from warden.changes.results import Results
-from warden.changes.spans import Ranges, Span
+from warden.changes.recording import originals
+from warden.changes.recording.live_log import Begun, Kept, Log, Outside, Result
+from warden.changes.recording.originals import Originals
+from warden.changes.recording.results import Results
+from warden.changes.recording.write_ahead import WriteAhead
+from warden.changes.spans import MERGEABLE, Ranges, Span
 from warden.changes.tree import Stamp, Tree, stamp_of, with_attributes
-from warden.changes.write_ahead import WriteAhead
 from warden.git.paths import git_folder_of
 
 Job = Callable[[], None]
@@ -274,7 +275,7 @@ class Tracker:
                 self._kept.link(span, *tree.at(span.path))
         if status is None or span.before is None or span.kept is None:
             return None
-        is_cheap = file.is_precious and status.st_size <= originals.MERGEABLE and status.st_nlink == 1
+        is_cheap = file.is_precious and status.st_size <= MERGEABLE and status.st_nlink == 1
         if not (stays and is_cheap) and not span.kept:
             with Tree(self._root) as tree:
                 is_linked = self._kept.link(span, *tree.at(span.path))
@@ -291,9 +292,7 @@ class Tracker:
         Git and package managers do without that. A digest tells whether a copy of their files got there.
         """
         span = file.span
-        has_digest = (
-            span.before and span.before.size <= originals.MERGEABLE and ranges == [(0, span.before.size)]
-        )
+        has_digest = span.before and span.before.size <= MERGEABLE and ranges == [(0, span.before.size)]
         durable = (file.is_precious and git_folder_of(span.path) is None) or bool(ranges and not has_digest)
         with Tree(self._root) as tree:
             source = tree.open(span.path)
@@ -310,7 +309,7 @@ class Tracker:
             if durable:
                 self.ahead.flush()
 
-        if may_wait and (durable or sum(end - start for start, end in ranges) > originals.MERGEABLE):
+        if may_wait and (durable or sum(end - start for start, end in ranges) > MERGEABLE):
             return copy
         copy()
         return None

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 
 from warden import git
 from warden.changes.ref_moves import INDEX, RefMove, Staging
-from warden.changes.rewind import Rewind
+from warden.changes.undoing.rewind import Rewind
 from warden.git import GitError, Repository, index, objects, refs
 
 Rows = frozenset[bytes]

@@ -10,13 +10,14 @@ from collections.abc import Iterator
 
 from warden import git
 from warden.base.folders import within
-from warden.changes import commit_names, rehearsal, restaging, store
+from warden.changes import store
 from warden.changes.change import is_a
 from warden.changes.ref_moves import BRANCH, STASH, Past, RefMove, Staging
-from warden.changes.reversal import Reversal
-from warden.changes.rewind import Rewind
 from warden.changes.spans import Span
 from warden.changes.store import Record
+from warden.changes.undoing import commit_names, rehearsal, restaging
+from warden.changes.undoing.reversal import Reversal
+from warden.changes.undoing.rewind import Rewind
 from warden.git import GitError, Repository, objects, refs
 from warden.history.staging import UNFINISHED
 

@@ -11,11 +11,10 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from warden.changes.change import Node
-from warden.changes.spans import Ranges, Span, joined, outside
+from warden.changes.spans import MERGEABLE, Ranges, Span, joined, outside
 from warden.changes.tree import copy_range, digest_of, flush, open_file
 from warden.redact.model import MAX_PARSED
 
-MERGEABLE = 4 << 20  # A larger file is never merged, and is known by its size and time alone.
 SMALL = 256 << 10
 _SMALLEST_BLOCK = 64 << 10
 _MOST_BLOCKS = 1024

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from warden.base.folders import within
 from warden.changes.rebuildable import rebuildable_folder_of
-from warden.changes.reversal import CHANGED, NOT_KEPT, Reversal
 from warden.changes.tree import Tree
-from warden.changes.undo_steps import Steps
+from warden.changes.undoing.reversal import CHANGED, NOT_KEPT, Reversal
+from warden.changes.undoing.undo_steps import Steps
 from warden.git.paths import git_folder_of
 from warden.redact.forms import JOURNALS
 from warden.secrets.databases import Unit, Units

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from warden import git
-from warden.changes.ref_moves import BRANCH, STASH, Past, RefMove
+from warden.changes.ref_moves import BRANCH, STASH, Past, RefMove, short
 from warden.git import GitError, Repository, objects, refs
 
 MOVED = "it has moved since"
@@ -194,10 +194,3 @@ def _is_a_move(line: bytes) -> bool:
     if switch := re.fullmatch(rb"checkout: moving from (\S+) to (\S+)\n", message):
         return switch[1] != switch[2]
     return old != new
-
-
-def short(name: str) -> str:
-    """A ref as people name it, or the start of an id."""
-    if re.fullmatch(refs.ID, name):
-        return name[:7]
-    return re.sub("^refs/(?:heads/|remotes/)?", "", re.sub("^refs/tags/", "tag ", name))

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from warden.base import files, folders, state
 from warden.changes.change import Node
-from warden.changes.live_log import Announced, Log
+from warden.changes.recording.live_log import Announced, Log
 from warden.changes.ref_moves import RefMove
 from warden.changes.spans import Span
 from warden.changes.tree import flush

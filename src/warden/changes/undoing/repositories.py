@@ -15,15 +15,16 @@ from msgspec.structs import replace
 from warden import git
 from warden.base.folders import tilde, within
 from warden.base.spelling import fold
-from warden.changes import commit_names, rehearsal, store, versions
+from warden.changes import store, versions
 from warden.changes.change import Change, Node, is_a
-from warden.changes.commit_names import Note
-from warden.changes.history_plan import HistoryPlan
-from warden.changes.holds import Holds
 from warden.changes.ref_moves import Past, Updates
-from warden.changes.reversal import UNSAID, Reversal
 from warden.changes.spans import Span
 from warden.changes.store import Record, Rejected
+from warden.changes.undoing import commit_names, rehearsal
+from warden.changes.undoing.commit_names import Note
+from warden.changes.undoing.history_plan import HistoryPlan
+from warden.changes.undoing.holds import Holds
+from warden.changes.undoing.reversal import UNSAID, Reversal
 from warden.git import GitError, Repository, objects, refs
 from warden.git.paths import git_folder_of
 

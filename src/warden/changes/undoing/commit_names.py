@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from warden import git
 from warden.audit.fields import Scrub, loggable
-from warden.changes.ref_moves import BRANCH, STASH, RefMove
-from warden.changes.rewind import Course, Rewind, short
+from warden.changes.ref_moves import BRANCH, STASH, RefMove, short
+from warden.changes.undoing.rewind import Course, Rewind
 from warden.git import GitError, Repository, objects, refs
 
 Hide = Callable[[str], str]

@@ -1,0 +1,1 @@
+"""What a live session changes, and its originals, noted as it runs."""

@@ -1,0 +1,1 @@
+"""Undo and redo: what can go back, and the steps that take it there."""
