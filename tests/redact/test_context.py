@@ -226,3 +226,91 @@ def test_only_a_distinctive_value_has_its_copies_hidden():
     using = redactor()
     using.mask(at("config.yaml"), f"api_key: {token(1)}\npassword: sunflowerhouse\n".encode())
     assert hidden("a.log", f"saw {token(1)} and sunflowerhouse", using) == [token(1)]
+
+
+def spellings(raw):
+    """Bytes as the literals of several languages."""
+
+    def escaped(form):
+        return "".join(chr(byte) if chr(byte).isalnum() and byte < 128 else form % byte for byte in raw)
+
+    yield "a.py", "SECRET_KEY = §\n", repr(raw)
+    yield "a.py", "app.secret_key = §\n", repr(raw)[1:]
+    yield "a.py", "AES_KEY = §\n", '"' + escaped("\\x%02x") + '"'
+    yield "a.c", "static const char hmac_key[] = §;\n", '"' + escaped("\\%03o") + '"'
+    yield "a.json", '{"secret": §}\n', '"' + escaped("\\u%04x") + '"'
+    yield "a.rs", "let secret = §;\n", '"' + escaped("\\u{%x}") + '"'
+    yield "a.sh", "PASSWORD=$§\n", "'" + escaped("\\x%02x") + "'"
+
+
+def test_random_bytes_are_hidden_however_they_are_escaped():
+    prepared, chance = redactor(), random.Random(1)
+    prepared.prepare()
+    for size in (16, 24, 32) * 20:
+        for name, form, literal in spellings(chance.randbytes(size)):
+            text = form.replace("§", literal)
+            for using in (redactor(), prepared):
+                masked = using.mask(at(name), text.encode(), origin="committed", learn=False)
+                assert [secret.value.decode() for secret in masked.secrets] == [literal.lstrip("b")[1:-1]]
+                assert b"\\" not in masked.text
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        (r"""SECRET_KEY = b'_5#y2L"Zq2\n\xec]/'""", [r'_5#y2L"Zq2\n\xec]/']),
+        (r"c['SECRET_KEY'] = b'Zq9bytes\x8f\x02k3Jd82hs'", [r"Zq9bytes\x8f\x02k3Jd82hs"]),
+        (r'{"password": "Tom\u0026Jerry71"}', [r"Tom\u0026Jerry71"]),
+        (r"db.password=Gr\u00fcnkohl71", [r"Gr\u00fcnkohl71"]),
+        (r"password = 'Harbor\'s71'", [r"Harbor\'s71"]),
+        (r"PASSWORD_PATTERN = '^[\x21-\x7e]{8,64}$'", []),
+        (r"PASSWORD_FORMAT = '\x02%s\x1f%s\x03 at %d'", []),
+        (r"TOKEN = '[^\x00-\x1f\x7f-\x9f()<>@,;:]+'", []),
+        (r"PASS = '\033[1;32mPASS\033[0m'", []),
+        (r'{"password": "\u5bc6\u7801\u4e0d\u6b63\u786e"}', []),
+        (r'{password:"Mot de passe oubli\xe9 ?",secret:"Contrase\xf1a"}', []),
+        (r"secret_key = b'\x00\x01\x02\x03\x04\x05\x06\x07\x08\x09'", []),
+        (r"secret_key = b'\x00\x00\x00\x00\x00\x00\x00\x00\x00\xff'", []),
+        (r"private_key = 'C:\certs\2024\server'", []),
+        ("BASIC_AUTH = ('admin', 'Zq8tuplePw1')", ["Zq8tuplePw1"]),
+        ('{"http_auth": ["admin", "Zq8tuplePw1"]}', ["Zq8tuplePw1"]),
+        ("CREDENTIALS = (\n    'admin',\n    'sunflowermeadow',\n)", ["sunflowermeadow"]),
+        ("auth: ['basic', 'oauth2']", []),
+        ("mariadb-dump -u blog -pZq12dump1 blog", ["Zq12dump1"]),
+        ("user worker on >Zq21aclPw9 ~* +@all >Zq22aclPw9", ["Zq21aclPw9", "Zq22aclPw9"]),
+        ("ACL SETUSER worker on ~jobs:* >Zq21aclPw9", ["Zq21aclPw9"]),
+        ("adduser worker >install1.log", []),
+        ("# password policy\n# Password complexity", []),
+    ],
+)
+def test_escapes_pairs_and_commands(line, values):
+    prepared = redactor()
+    prepared.prepare()
+    assert hidden("a.txt", f"{line}\n") == hidden("a.txt", f"{line}\n", prepared) == values
+
+
+@pytest.mark.parametrize("mark", ["# ", "#", "// ", "; ", "-- ", "% ", "! ", "REM "])
+def test_an_entry_stays_hidden_when_it_is_commented_out(mark):
+    for entry in ("requirepass §", "password §", "  password: §", "db.password = §", "set DB_PASSWORD=§"):
+        for value in ("Zq11redisConf", "sunflowermeadow", "harbor71"):
+            assert hidden("a.conf", f"port 1\n{mark}{entry.replace('§', value)}\n") == [value]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "# - name: DB_PASSWORD\n#   value: §\n",
+        "// <name>db.password</name>\n// <value>§</value>\n",
+        "# secret: >-\n#   §\n",
+        "api_keys:\n  # - §\n",
+        "# - --token\n# - §\n",
+        "kind: Secret\nstringData:\n  # MAILGUN: §\n",
+        "# kind: Secret\n# data:\n#   mailgun: §\n# type: Opaque\n",
+        "site,user,password\n# My Bank,pat,§\n",
+        "INSERT INTO users (id, password) VALUES\n-- (1, '§'),\n  (2, NULL);\n",
+    ],
+)
+def test_so_does_an_entry_of_several_lines(form):
+    prepared, text = redactor(), form.replace("§", PASSWORDS[0])
+    prepared.prepare()
+    assert hidden("a.txt", text) == hidden("a.txt", text, prepared) == [PASSWORDS[0]]

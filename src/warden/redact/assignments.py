@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from warden.redact import literals, names
+from warden.redact import escapes, literals, names
 from warden.redact.finding import Finding
 from warden.redact.names import Strength
 
@@ -30,26 +30,32 @@ QUOTE = rb"""(?:"\\"|\\{0,3}["'`]|&quot;)"""
 REST = rb"[\w.-]{0,60}"
 BLANKS = rb"[ \t]{0,80}"
 BREAK = rb"[ \t\r\n]{0,120}"
+# What may start a line, since an entry that is commented out still counts.
+COMMENT = rb"(?:[ \t]{0,80}(?:[#;]|//|--))?"
+GAP = rb"%s(?:\n%s[ \t]{0,80})?" % (BREAK, COMMENT)
 TYPE = rb"(?::[ ]?[&A-Za-z][\w.\[\]|&?' ]{0,40}|[ ]string|\[\d{0,4}\])"
 SIGN = rb"(?:\{[ ]get;[ ]set;[ ]\}[ ]=|=>|:=|[?|]{1,2}=|<-|:-|[:=])"
 # From the end of a name to the `value` that goes with it.
 PAIR = (
     rb"(?:</\w{1,20}>|%s)?[,;]?%s(?:\{[^{}]{0,200})?(?:(?:type|description)[\"']?[:=][^\n]{0,80}%s)?"
     rb"(?:<(?:value|string)>|%s?(?:parameter|android:)?(?:value|default)%s?%s[:=])"
-) % (QUOTE, BREAK, BREAK, QUOTE, QUOTE, BLANKS)
+) % (QUOTE, GAP, GAP, QUOTE, QUOTE, BLANKS)
 LINK = (
     rb"(?:(?P<pair>%(pair)s)|(?P<element>%(q)s?(?:[ ][\w:]{1,20}=\"[\w-]{0,20}\")?>)"
-    rb"|(?P<item>\r?\n%(b)s-[ ])|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
+    rb"|(?P<item>\r?\n%(c)s%(b)s-[ ])|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
     rb"|%(q)s?[\])]?%(b)s(?P<fallback>\|\||\?\?|\?:|or[ ]|\{[ ]|\.unwrap_or\()|(?P<call>\()"
     rb"|[ ]is:?[ ]|(?P<blank>[ \t]))"
-) % {b"pair": PAIR, b"q": QUOTE, b"type": TYPE, b"b": BLANKS, b"sign": SIGN}
+) % {b"pair": PAIR, b"q": QUOTE, b"type": TYPE, b"b": BLANKS, b"c": COMMENT, b"sign": SIGN}
 # What may stand before a string without changing it: a list's bracket, a conversion, a prefix.
 WRAPPER = (
     rb"(?:(?:\[\]byte|new[ ]\w{1,30}|[\w.:]{0,30}(?:str|string|from|secret|some|of|bytes|decode|field))\("
     rb"(?:\)\.encode\(|default=)?|\{%s\"[\w.-]{1,60}\.[a-z]{2,6}\":[ ]?"
-    rb"|default[ ]?=[ ]?|[\[(]%s)?(?:[bruN@]|r#)?" % (BREAK, BREAK)
+    rb"|default[ ]?=[ ]?|[\[(]%s)?(?:[bruN@$]|r#)?" % (BREAK, BREAK)
 )
-NEXT_LINE = rb"(?:(?:[|>][+-]?)?\r?\n[ \t]|<<[~-]?[A-Z]{1,20}\r?\n)[ \t]{0,80}(?:-[ ])?"
+NEXT_LINE = (
+    rb"(?:\r?\n%s[ \t]{1,80}-[ ]"
+    rb"|(?:[|>][+-]?\r?\n%s[ \t]|\r?\n[ \t]|<<[~-]?[A-Z]{1,20}\r?\n)[ \t]{0,80}(?:-[ ])?)"
+) % (COMMENT, COMMENT)
 SCHEME = rb"(?:(?:bearer|basic|token|bot|apikey|key)[ ])?"
 OPENING = rb"%s(?:&\w{1,40}[ ])?(?P<below>%s)?" % (BLANKS, NEXT_LINE)  # With YAML's anchor.
 _IN_QUOTES = rb"%s(?P<quote>%s)" % (WRAPPER, QUOTE)
@@ -58,12 +64,12 @@ LEAD = rb"%s(?:%s|%s)?%s" % (OPENING, _IN_QUOTES, _OUT_OF_QUOTES, SCHEME)
 
 # The least that a value must start with, so that most code is passed over without a closer look: under any
 # name, under a strong name, and in quotes or after a mere blank under a strong name.
-SCRAMBLED = rb"[0-9][a-z][a-z0-9]|[a-z][0-9]{4}|(?-i:[a-z][A-Z]{2,9}[a-z]{1,2}[A-Z])"
-RANDOM = rb"[\w+/.:~!@#$%%^&*()=-]{0,60}(?:%s)" % SCRAMBLED
+SCRAMBLED = rb"[0-9][a-z][a-z0-9]|[a-z][0-9]{4}|(?-i:[a-z][A-Z]{2,9}[a-z]{1,2}[A-Z])|" + escapes.NUMERIC
+RANDOM = rb"[\w+/.:~!@#$%%^&*()=-]{0,60}(?:%s)|[ -~]{1,6}%s" % (SCRAMBLED, escapes.NUMERIC)
 _SIGNS = rb"[0-9!@#$%^&*+/~]"
 PHRASE = rb"[a-z]{3,12}[ ][a-z]{3,12}[ ][a-z]{3,12}[ ][a-z]{3}|[a-z][\w !@#&*]{1,99}[ ][a-z]{0,20}[0-9]{2}"
 BARE = rb"""[\w.=-]{1,40}%s|[0-9!@#%%^+/~][!-~]{3}|[a-z-]{6,60}(?:[\s"'`;&<\\}=]|$)|%s""" % (_SIGNS, PHRASE)
-QUOTED = rb"""[^\s"'`]{0,60}%s|[a-z-]{6,60}["'`&\\=]|%s""" % (_SIGNS, PHRASE)
+QUOTED = rb"""[^\s"'`]{0,60}%s|[a-z-]{6,60}["'`&\\=]|%s|[ -~]{0,60}%s""" % (_SIGNS, PHRASE, escapes.NUMERIC)
 SPACED = rb"""[\w.-]{1,40}[0-9!@#%^]|[a-z]{6,60}(?:[\r\n;]|[ ]-|[ ]\\|$)"""
 _SIGNED = LINK.replace(rb"|(?P<blank>[ \t])", b"")
 HINTS = [
@@ -86,7 +92,7 @@ HINTS = [
 AFTER_NAME = rb"(?i)%s%s" % (LINK, LEAD)
 NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 STATEMENT = (
-    rb"(?i)(?:\xef\xbb\xbf)?[ \t#;/*>-]*"
+    rb"(?i)(?:\xef\xbb\xbf)?[ \t]*(?:@?rem |dnl |::|<!--|[\"'] )?[ \t#;/*>%!-]*"
     rb"(?:(?:export|env|arg|set|setenv|define|local|readonly)(?: -\w+)* +)?[\"':]?"
 )
 CODE = (
@@ -120,7 +126,7 @@ def _quoted(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -
             yield Finding(start, end, name)
         elif not link["below"]:
             return
-        following = re.match(rb"(?:,\s*|\s*\n\s*- )%s" % re.escape(quote), after)
+        following = re.match(rb"(?:,[\s#/]*|\s*\n[\s#]*- )%s" % re.escape(quote), after)
         if not (following and (b"[" in link[0] or link["below"]) and end - link.start() < LONGEST):
             return
         start = end + len(quote) + following.end()
@@ -194,16 +200,22 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
             return
         if is_tight and is_whole and "." in name and not name.startswith(("self.", "this.")):
             is_text = True  # Java's properties.
-        is_prose = link["blank"] and re.search(rb"[#/*;]", before)
+        is_prose = link["blank"] and re.search(rb"[#/*;]", before) and _are_two_words(name, value)
         if not is_text and (not is_whole or is_prose or _in_code(data, start)):
             return
     yield Finding(start, end, name)
     if link["below"]:
-        item = re.compile(rb"\r?\n[ \t]*+- (\S{1,500})(?=\r?\n|\Z)")
+        item = re.compile(rb"\r?\n%s[ \t]*+- (\S{1,500})(?=\r?\n|\Z)" % COMMENT)
         while (found := item.match(data, end)) and end - start < LONGEST:
             if literals.is_secret(found[1], strength):
                 yield Finding(*found.span(1), name)
             end = found.end()
+
+
+def _are_two_words(name: str, value: bytes) -> bool:
+    """Whether a comment is a heading, such as "password policy", and no entry that is commented out."""
+    is_word = re.fullmatch(r"(?i)pass(?:words?|phrase|code)|secret", name) is not None
+    return is_word and value.isalpha() and (len(value) < 12 or name.istitle())
 
 
 def _is_expression(value: bytes) -> bool:

@@ -29,16 +29,17 @@ DELIMITED = rb"%s(?:(?:%s?[,;\t]){0,99}%s[,;\t]%s|%s[,;\t]%s)%s\r?\n" % (
 )
 MARKDOWN = rb"%s[ ]?\|[^\n]{0,500}%s[^\n]{0,500}\n[ ]?[|+:-][ |+:-]{3,900}\r?\n" % (_START, _WORD)
 SQL = rb"""(?i:insert[ ]into|copy)[ ][\w."`\[\]]{1,99}\s{0,20}\([^()]{0,2000}%s[^()]{0,2000}\)""" % _WORD
-KUBERNETES = _START + rb"kind:[ ]Secret\b"
+KUBERNETES = _START + rb"(?:#[ ]?)?kind:[ ]Secret\b"
 _LAST = rb"(?i:pass(?:word|wd)?|pwd|secret|token|(?:api|access|private|license)[ _-]?key)"
+_FIRST_CELL = rb"(?:[^\s,;]{0,200}[;\t]|[^\t\n,;]{0,200},)"
 HINT = (
-    rb"""%s(?:"?[,;\t]"?[A-Za-z]|"?\r?\n[^\s,;]{0,200}[,;\t]\S|\**[ ]{0,40}\|[^|])""" % _LAST
+    rb"""%s(?:"?[,;\t]"?[A-Za-z]|"?\r?\n%s\S|\**[ ]{0,40}\|[^|])""" % (_LAST, _FIRST_CELL)
     + rb"""|kind: Secret|(?:INSERT INTO|insert into|COPY) [\w."`\[\]]{1,99}\s{0,20}\("""
 )
 
 # A backslash escapes in and out of quotes alike, or each of many statements could be read to the file's end.
 _TUPLE = (
-    rb"(?is)\s{0,99}(?:values|,)\s{0,99}\("
+    rb"(?is)\s{0,99}(?:values|,)[\s#/-]{0,99}\("
     rb"""((?>(?:[^()'"\\]++|\\.|'(?>(?:[^'\\]++|\\.)*)'|"(?>(?:[^"\\]++|\\.)*)"|\([^()]*+\))*)\))"""
 )
 _STATEMENTS = (b"INSERT", b"insert", b"COPY")
@@ -128,11 +129,15 @@ def _kubernetes(data: bytes, at: int) -> Iterator[Finding]:
     end = min(
         (i for i in (data.find(b"\n---", at, high), data.find(b"\nkind:", at, high)) if i >= 0), default=high
     )
-    blocks = re.compile(rb"(?m)^(data|stringData):[ \r]*+\n(?>(?:[ #][^\n]*+\n?|\r?\n)*)")
-    entries = re.compile(rb"""(?m)^ {1,4}([\w.-]++): ++["']?([^\s"']++)["']?(?: ++#[^\n]*+)?\r?$""")
+    blocks = re.compile(rb"(?m)^(?:# ?)?(data|stringData):[ \r]*+\n(?>(?:[ #][^\n]*+\n?|\r?\n)*)")
+    entries = re.compile(
+        rb"""(?m)^(?: {1,4}| {0,4}# {0,5})([\w.-]++): ++["']?([^\s"']++)["']?(?: ++#[^\n]*+)?\r?$"""
+    )
     for block in blocks.finditer(data, start, end):
         for entry in entries.finditer(data, *block.span()):
             name, value = entry[1].decode(), entry[2]
+            if b"#" in data[entry.start() : entry.start(1)] and re.fullmatch(rb"[A-Z]?[a-z]+", value):
+                continue  # A remark.
             if block[1] == b"data" and re.fullmatch(rb"[A-Za-z0-9+/]{6,}=*", value):
                 is_secret = not literals.is_filled_in(value)
             else:

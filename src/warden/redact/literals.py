@@ -8,7 +8,7 @@ import re
 from base64 import b64decode
 from functools import lru_cache
 
-from warden.redact import values
+from warden.redact import escapes, values
 from warden.redact.names import Strength
 from warden.redact.placeholders import holds_placeholder, is_placeholder
 
@@ -137,6 +137,9 @@ def _decoded(value: bytes) -> bytes:
 
 def is_example(value: bytes) -> bool:
     """Whether it looks like a well-known default, an example or an encrypted value."""
+    value, is_text = escapes.read(value)
+    if not is_text:
+        return False
     value = _decoded(value) or value[:1024]
     if value.lower() in DEFAULTS or len(value) < 8 or len(set(value)) < 5 or re.match(ENCRYPTED, value):
         return True
@@ -199,6 +202,13 @@ def is_secret(value: bytes, strength: Strength) -> bool:
     """Whether this literal is a secret, under a name of this strength."""
     if not strength or len(value) < SHORTEST or re.search(rb"[\x00-\x1f]", value):
         return False
+    value, is_text = escapes.read(value)
+    if not is_text:
+        return escapes.is_random(value, 8 if strength >= Strength.KEY else 16) and not holds_placeholder(
+            value
+        )
+    if len(value) < SHORTEST:
+        return False
     if b" " in value:
         return strength >= Strength.KEY and is_phrase(value)
     if re.match(ENCRYPTED, value):
@@ -210,7 +220,7 @@ def is_secret(value: bytes, strength: Strength) -> bool:
         return False
     if is_filled_in(value) or re.fullmatch(ADDRESS, value) or re.match(PUBLISHABLE, value):
         return False
-    if values.is_path(value) or re.search(rb"(?i)abcdefghijklmnop|\\[xu][0-9a-f]{2}", value):
+    if values.is_path(value) or re.search(rb"(?i)abcdefghijklmnop", value):
         return False
     if re.search(PATTERN, value) and re.search(rb"[\[\\]|\(\?", value):
         return False

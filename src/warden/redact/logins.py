@@ -12,7 +12,7 @@ from warden.redact.names import Strength
 
 
 class Place(Struct, frozen=True):
-    """Where a secret stands. The last group of `pattern` that matches is the secret."""
+    """Where a secret stands. Each group of `pattern` that matches may be one."""
 
     name: str
     hint: bytes  # A short part of each match, for both `re` and RE2.
@@ -28,7 +28,11 @@ _OPTIONS = rb"(?: (?:[^\n|;&]|\\\r?\n){0,200}?)? "
 _USER = rb"""://[^\s/:"'<>]{0,200}"""
 # A password may hold any sign, so it runs to the last @. Digits and a comma are a port in a list of hosts.
 _TO_HOST = rb"""(?!\d+,)([^\s"'<>/]{1,200}|(?!\d+/)[^\s"'<>/:@]{1,60}/[^\s"'<>:@,]{1,60})@[\w\[$%{/]"""
-_LOGIN = rb"(?:[aA]uth(?:enticate|entication)?|[lL]ogin|Credentials?|auth ?= ?)\("
+_LOGIN = rb"(?:[aA]uth(?:enticate|entication)?|[lL]ogin|Credentials?)\("
+_NAMED_LOGIN = rb"""(?i:auth|login|cred(?:ential)?s?)["']?\]? ?[:=] ?"""
+_PAIR = rb"\s{0,40}%s%s,?\s{0,40}" % (_ARGUMENT, _STRING)
+_ACL_USER = rb"(?i:user) [\w.@:-]{1,60} (?:reset\w{0,8} )?o(?:n|ff) "
+_ACL_RULES = rb"""(?:[^\s>]{1,80} ){0,20}>([^\s"']{1,200})"""
 _CONNECT = rb"(?:getConnection|PDO(?:->__construct)?|mysqli|mysqli?_connect)\("
 _SIGN = rb"jwt\.(?:sign|verify|encode|decode)\("
 _PIPED = rb"password-stdin|chpasswd|sudo -S"
@@ -56,7 +60,7 @@ PLACES = (
     # A line of .pgpass. Grep's output looks much the same, so a plain word counts only at a port of Postgres.
     Place("password", rb":\d{4}:[a-z*]", _PGPASS % rb"(?:[56]43\d|6543)"),
     Place("password", rb":\d{4}:[a-z*]", _PGPASS % rb"\d{4}", Strength.TOKEN),
-    Place("password", rb" -p[^\s-]", rb"(?:mysql|mariadb)\w{0,8}%s-p%s" % (_OPTIONS, _WORD), before=220),
+    Place("password", rb" -p[^\s-]", rb"(?:mysql|mariadb)[\w-]{0,12}%s-p%s" % (_OPTIONS, _WORD), before=220),
     Place(
         "password",
         rb" -[pP] ",
@@ -82,6 +86,11 @@ PLACES = (
         rb"""%s(?:\\?["']|[\w$.]{1,60},)""" % _LOGIN,
         rb"%s%s%s(?:\.\w{1,20}\(\))?\)" % (_LOGIN, _ARGUMENT, _STRING),
     ),
+    # A user and a password, as a tuple or a list. A list is as often one of methods.
+    Place("password", _NAMED_LOGIN + rb"\(", rb"%s\(%s\)" % (_NAMED_LOGIN, _PAIR)),
+    Place("password", _NAMED_LOGIN + rb"\[", rb"%s\[%s\]" % (_NAMED_LOGIN, _PAIR), Strength.TOKEN),
+    # Redis's `user` and `ACL SETUSER`.
+    Place("password", _ACL_USER, rb"%s%s(?: %s)?(?: %s)?" % (_ACL_USER, _ACL_RULES, _ACL_RULES, _ACL_RULES)),
     Place("password", _CONNECT, rb"%s\s{0,40}%s%s%s" % (_CONNECT, _ARGUMENT, _ARGUMENT, _STRING)),
 )
 JWT = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%\w\w))eyJ[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{16,}+"
@@ -117,5 +126,6 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
         else:
             matches = [match] if (match := pattern.match(data, at, at + 2048)) else []
         for match in matches:
-            if match.lastindex and literals.is_secret(match[match.lastindex], place.strength):
-                yield Finding(*match.span(match.lastindex), place.name)
+            for group, value in enumerate(match.groups(), 1):
+                if value and literals.is_secret(value, place.strength):
+                    yield Finding(*match.span(group), place.name)
