@@ -9,7 +9,7 @@ LITERAL = "Tulip-harbor-77"
 SOURCE = f"key = '{NEW}'\ntoken = '{SHAPE}'\ndb_password = '{LITERAL}'\n"
 SOURCE += "".join(f"line{n} = 0\n" for n in range(1, 12))
 STATE = """git log --branches --tags --format='%H %s %D'; git status -s; git ls-files -sv
-git stash list --format=%T; cat .env src/auth.py db.env"""
+git stash list --format=%T; cat .env src/*.py *.env"""
 EDIT = 'edit() { sed -i "s/^line$1 = .*/line$1 = $2/" src/auth.py; }; set -e\n'
 COMMITS = """git status -s; edit 1 1; git status -s; git diff --stat; git add src; git status -s
 git commit -qm add; edit 2 2; echo A=1 >>db.env; git commit -qam all
@@ -41,6 +41,11 @@ echo x >>src/b.py; git commit -qam x; git mv src/b.py src/auth.py; git rm -q db.
 git revert --no-edit HEAD >/dev/null; git checkout -q main~5 -- .env; git commit -qm old
 git worktree add -q side; cd side; echo A=1 >>.env; git commit -qam side; echo B=1 >>.env; git restore .
 git status -s; cd ..; git merge -q side; git mv src/b.py src/auth.py"""
+
+RENAMES = """edit 1 1; git commit -qam edit; git mv src/auth.py src/b.py; git commit -qm mv
+echo x >>src/b.py; git commit -qam x; git mv src/b.py src/c.py; echo y >>src/c.py; git commit -qam both
+mv src/c.py src/d.py; mv db.env prod.env; echo A=1 >>prod.env; git add -A; git commit -qm two
+mv src/d.py src/e.py; git add -A; git status -s"""
 
 
 def furnished(folder):
@@ -75,6 +80,8 @@ def run(shop, how, script):
         pytest.param("live", BRANCHES, id="live branches"),
         pytest.param("live", MERGES, id="live merges"),
         pytest.param("live", MOVES, id="live moves"),
+        pytest.param("live", RENAMES, id="live renames"),
+        pytest.param("overlay", RENAMES, id="overlay renames"),
         pytest.param("overlay", COMMITS, id="overlay commits"),
         pytest.param("copy", DISCARDS + "\n" + BRANCHES, id="copy discards and branches"),
     ],
@@ -89,6 +96,35 @@ def test_it_ends_the_same_as_outside(tmp_path, how, script):
     assert SHAPE not in shown
     assert LITERAL not in shown
     assert leaked(control.outside(EVERY_OBJECT).stdout)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("mkdir tests; mv src/auth.py tests; echo x >>tests/auth.py", "tests/auth.py: under that name"),
+        ("mv db.env prod.env", "prod.env: it has a"),
+    ],
+)
+def test_a_rename_that_cannot_be_committed_fails_and_names_the_file(tmp_path, script, message):
+    shop, mine = furnished(tmp_path), "Vb6Nq1Zs8Kd3Xw5Tj7Lm2Hc9"
+    if "db.env" in script:
+        shop.write("db.env", f"DB_PASSWORD={mine}\nMY_TOKEN={mine[::-1]}\n")
+    script += "; git add -A && git commit -qm mv"
+    shop.warden("agent", "--", "bash", "-c", script)
+    for result in (shop.warden("apply", "--yes"), shop.inside(script)):
+        assert result.returncode != 0
+        assert f"git may not store {message}" in result.stderr
+    assert shop.git("log", "-1", "--format=%s") == "second\n"
+    assert mine not in shop.outside(EVERY_OBJECT).stdout
+    assert LITERAL not in shop.guarded(f"grep -r . *; {EVERY_OBJECT}")
+
+
+def test_git_says_once_that_it_leaves_a_file_out(tmp_path):
+    shop = furnished(tmp_path)
+    shop.write("local.env", f"DB_PASSWORD={WEAK}\n")
+    said = shop.guarded("exec 2>&1; for n in 1 2; do echo $n >$n; git add -A; git commit -qm $n; done")
+    assert said.count("git leaves out local.env") == 1
+    assert "local.env" not in shop.git("ls-files")
 
 
 def test_a_blob_that_was_only_staged_stays_hidden_when_the_cache_is_gone(tmp_path):

@@ -6,6 +6,7 @@ there as it was shown. Such a commit, and each one after it, gets another id at 
 
 import os
 import re
+from collections.abc import Callable
 
 from msgspec import structs
 
@@ -20,6 +21,9 @@ from warden.redact.placeholders import placeholders_in
 _LINKS_AND_SIGNATURE = rb"(?m)\Atree \w+\n(?:parent \w+\n)*|^gpgsig(?:-sha256)? .*\n(?: .*\n)*"
 _TAG_SIGNATURE = rb"(?ms)^-----BEGIN (?:PGP SIGNATURE|SSH SIGNATURE|SIGNED MESSAGE)-----\n.*"
 
+# The blob at a path of a commit or an index: empty if there is none, and None if it is as it was.
+BlobAt = Callable[[bytes], str | None]
+
 
 def with_real_blobs(
     repository: Repository, work: Work, pack: str, *, tips: list[str], unmasker: Unmasker, check: ObjectCheck
@@ -30,7 +34,9 @@ def with_real_blobs(
         new = rewriter.rewrite(tips)
         head = work.heads[1].decode(errors="replace")
         parents = [new[move.new] for move in work.moves if move.ref == work.heads[1] and move.new]
-        added = [rewriter.row(row, parents or [new.get(head, "HEAD")]) for row in work.added]
+        changed = dict.fromkeys(map(index.path_of, work.removed), "")
+        changed |= {index.path_of(row): index.id_of(row) for row in work.added}
+        added = [rewriter.row(row, parents or [new.get(head, "HEAD")], changed.get) for row in work.added]
         wanted = objects.lines([*new.values(), *(entry.id for entry in index.blobs(added))])
         present = git.run(repository, "for-each-ref", "--format=^%(objectname)")
         command = ("pack-objects", "-q", "--revs", "--local", f"{folder}/real")
@@ -70,6 +76,7 @@ class _Rewriter:
         self._masked = {header.id for header, data in contents if self._is_masked(data)}
         self._real: dict[tuple[bytes, frozenset[str]], bytes] = {}  # By row, and the blobs that it came from.
         self._new: dict[str, str] = {}
+        self._lineages = unmasker.lineages()  # Each real blob is added under the name of its placeholders.
 
     def _is_masked(self, data: bytes) -> bool:
         try:
@@ -109,7 +116,10 @@ class _Rewriter:
         tree = head[5 : 5 + len(id)]
         if masked:
             self._git("read-tree", id)
-            rows = b"".join(self.row(row, parents, head + b"\n\n" + message) + b"\0" for row in masked)
+            blobs, commit = {path: blob.decode() for _, blob, path in entries}, head + b"\n\n" + message
+            rows = b"".join(
+                self.row(row, parents, lambda path: blobs.get(path, ""), commit) + b"\0" for row in masked
+            )
             self._git("update-index", "-z", "--index-info", input=rows)
             tree = self._git("write-tree").strip()
         rest = re.sub(_LINKS_AND_SIGNATURE, b"", head + b"\n")
@@ -154,8 +164,29 @@ class _Rewriter:
             return earlier
         return after if ours == base else earlier | after
 
-    def row(self, row: bytes, parents: list[str], commit: bytes = b"") -> bytes:
-        """A row of an index or a commit, with the values that its path has in `parents`, or else at HEAD."""
+    def _renamed(self, name: str, text: bytes, parents: list[str], now: BlobAt) -> tuple[str, bytes] | None:
+        """The name whose placeholders the text has, and its real bytes, if the file was moved from there."""
+        unmasker = self._unmasker
+        before = {pair for parent in parents for pair in unmasker.files_of(parent, self.env).items()}
+        for old, lineage in sorted(self._lineages.items()):
+            ancestors = {(path, id) for path, id in before if id in lineage}
+            if old in ("", name) or not ancestors:
+                continue
+            own = {id for path, id in ancestors if path == name}
+            versions = unmasker.versions(own or {id for _, id in ancestors})
+            if unmasker.offer_all(old, text, versions) and (own or self._has_left(old, text, now)):
+                return old, unmasker.renamed(old, name, text, versions)
+        return None
+
+    def _has_left(self, old: str, text: bytes, now: BlobAt) -> bool:
+        """If the values are still under the old name, the text is a copy, and copies get no values."""
+        id = now(os.fsencode(old))
+        if id is None or id in self._lineages[old]:
+            return False
+        return id not in self._masked or not placeholders_in(text) & placeholders_in(self._read(id)[1])
+
+    def row(self, row: bytes, parents: list[str], now: BlobAt, commit: bytes = b"") -> bytes:
+        """A row of an index or a commit, with the values that its file has in `parents`, or else at HEAD."""
         id, name, unmasker = index.id_of(row), os.fsdecode(index.path_of(row)), self._unmasker
         if id not in self._masked:
             return row
@@ -166,6 +197,13 @@ class _Rewriter:
             text, versions = self._read(id)[1], unmasker.versions(earlier)
             if not unmasker.offer_all(name, text, versions):
                 versions += unmasker.versions(unmasker.blobs_at(["HEAD"], name))
-            real = unmasker.restored(name, text, versions)
-            self._real[row, earlier] = index.with_id(row, unmasker.store(name, real, id))
+            moved = (
+                None if unmasker.offer_all(name, text, versions) else self._renamed(name, text, parents, now)
+            )
+            owner, real = moved or (name, unmasker.restored(name, text, versions))
+            blob = unmasker.store(name, real, id)
+            self._lineages.setdefault(owner, set()).add(blob)
+            if not earlier:  # Its values came from another path, which the key does not tell.
+                return index.with_id(row, blob)
+            self._real[row, earlier] = index.with_id(row, blob)
         return self._real[row, earlier]

@@ -19,7 +19,7 @@ from warden.git.trees import TreeEntry
 from warden.history import switching
 from warden.history.admission import NotCommittable
 from warden.history.masked_files import MaskedFiles, Standing
-from warden.history.unmasking import Unmasker, uncommitted
+from warden.history.unmasking import Unmasker
 from warden.history.visibility import Sight
 from warden.redact.model import MAX_PARSED
 
@@ -77,6 +77,7 @@ class Checkout:
         self._writers: set[int] = set()
         self._switch: tuple[int, int] | None = None  # A command that may check files out, and when it began.
         self._notice: bytes | None = None
+        self._told: dict[str, int] = {}  # Each file that git leaves out, with the process that says so.
         self.restoring: dict[int, str] = {}  # By process: the source of its `git restore`.
 
     @property
@@ -141,10 +142,11 @@ class Checkout:
             if standing.edited:
                 self.store.require_private()
         if command in _TAKE_FILES:
-            blocked = {name for name in standing.edited if self._committable(name) is None}
-            self._announce(untracked & survey.takeable, blocked)
+            renamed, blocked = self._judge(standing.edited, untracked & survey.takeable)
+            untracked -= renamed  # Left out, a rename would be committed as a deletion.
+            self._announce(untracked & survey.takeable, blocked, pid)
         else:
-            self._announce(set(), set())
+            self._announce(set(), {}, pid)
         if command in (*_ONLY_LOOK, "clean") and self._writers <= {pid}:  # It commits nothing.
             untracked = set()
         self.store.excluded[self.repository.top] = untracked
@@ -206,6 +208,18 @@ class Checkout:
             self._view.doubt(f"{self.repository.top}/{name}")
         switching.show_as_unchanged(self.repository, file, clean, self._sight, assume=True)
 
+    def _judge(self, edited: Iterable[str], untracked: set[str]) -> tuple[set[str], dict[str, set[str]]]:
+        """The untracked files that are tracked ones renamed, and by reason all that git may not take."""
+        unmasker, read = self._unmasker, self._survey.read
+        masked = untracked & self._survey.altered
+        renamed = {name for name in masked if unmasker.is_renamed(name, read(name) or b"")}
+        blocked: dict[str, set[str]] = {}
+        for name in (*edited, *renamed):
+            real = read(name)
+            if reason := "it cannot be read" if real is None else unmasker.objection(name, real):
+                blocked.setdefault(reason, set()).add(name)
+        return renamed, blocked
+
     def _committable(self, name: str) -> bytes | None:
         """An edited file's real bytes, if they may be committed."""
         real = self._survey.read(name)
@@ -245,8 +259,8 @@ class Checkout:
         # A merge can give the file's own text though the other side has changed a value.
         if real is None or commands.subcommand(pid) in switching.MERGES:
             return self._unmasker.merged(name, text)
-        if not self._unmasker.has_only_committed(name, real):
-            raise uncommitted(name)
+        if reason := self._unmasker.objection(name, real):
+            raise NotCommittable(f"{name}: {reason}")
         return real
 
     def _real_blob(self, name: str, id: str, pid: int) -> str:
@@ -407,16 +421,15 @@ class Checkout:
             if name in self._survey.altered and self._survey.source_of(name, entry.id) is not None:
                 raise NotCommittable(f"{name} as it is shown inside")
 
-    def _announce(self, left_out: set[str], blocked: set[str]) -> None:
+    def _announce(self, left_out: set[str], blocked: dict[str, set[str]], pid: int) -> None:
         """Git has no setting that prints a line, but it shows what its file monitor writes to stderr."""
         text, messages = b"", []
-        if left_out:
+        if left_out := {name for name in left_out if self._told.setdefault(name, pid) == pid}:
             messages.append(
                 f"git leaves out {_listed(left_out)}: hidden values cannot be committed from inside"
             )
             self._tell(messages[0])
-        if blocked:
-            messages.append(f"git cannot take {_listed(blocked)}: a hidden value there is not in any commit")
+        messages += [f"git cannot take {_listed(names)}: {reason}" for reason, names in blocked.items()]
         if messages:
             lines = shlex.join(f"warden: {message}" for message in messages)
             script = f"printf '%s\\n' {lines} >&2; false"
