@@ -119,6 +119,13 @@ def test_a_rename_that_cannot_be_committed_fails_and_names_the_file(tmp_path, sc
     assert LITERAL not in shop.guarded(f"grep -r . *; {EVERY_OBJECT}")
 
 
+def test_a_staged_rename_on_another_branch_keeps_the_values_of_that_branch(tmp_path):
+    shop = furnished(tmp_path)
+    shop.outside("git switch -qc new; sed -i s/-42/-43/ db.env; git commit -qam new; git switch -q main")
+    run(shop, "overlay", "git switch -q new; git mv db.env b.env; echo A=1 >>b.env; git commit -qam mv")
+    assert shop.read("b.env") == shop.git("show", "HEAD:b.env") == "DB_PASSWORD=t1ger-43\nA=1\n"
+
+
 def test_git_says_once_that_it_leaves_a_file_out(tmp_path):
     shop = furnished(tmp_path)
     shop.write("local.env", f"DB_PASSWORD={WEAK}\n")

@@ -10,6 +10,7 @@ import re
 import shutil
 import stat
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 
 from msgspec import structs
 
@@ -218,6 +219,7 @@ def checked_out(
     for work in as_admitted(folder, pending):
         repository = _repository(work.top)
         old = {index.path_of(row): index.id_of(row) for row in work.removed}
+        sources = cache(partial(_masked, repository, old, sight))
         for row in work.added:
             path = f"{repository.top}/{os.fsdecode(index.path_of(row))}"
             if path not in written or not row.startswith(b"100") or b" 0\t" not in row:
@@ -229,9 +231,33 @@ def checked_out(
             if os.path.lexists(path) and now != old.get(index.path_of(row)):
                 continue
             for _, data in objects.contents(repository, [id]):
-                if sight.shown(path, data) == text:
+                if sight.shown(path, data) == text or any(
+                    _is_other_version(sight, source, path, data, text) for source in sources()
+                ):
                     found[path] = data
     return found
+
+
+def _masked(repository: Repository, blobs: Mapping[bytes, str], sight: Sight) -> list[str]:
+    """The paths of those files that are masked, and are just these blobs."""
+    paths = []
+    for name, id in blobs.items():
+        path = f"{repository.top}/{os.fsdecode(name)}"
+        data = read_or_empty(path, MAX_PARSED)
+        if objects.id_of("blob", data, id) == id and sight.shown(path, data) != data:
+            paths.append(path)
+    return paths
+
+
+def _is_other_version(sight: Sight, source: str, path: str, data: bytes, text: bytes) -> bool:
+    """Whether `text` was checked out at `source` with other values than it has now, and then renamed."""
+    if sight.shown(source, data) != text:
+        return False
+    now, then = (
+        {secret.value for secret in sight.vault.mask(source, each).secrets}
+        for each in (read_or_empty(source, MAX_PARSED), data)
+    )
+    return not then <= now and sight.redactor.stays_hidden(source, path, data)
 
 
 def land(folder: str, pending: Pending) -> list[str]:
