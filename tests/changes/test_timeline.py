@@ -58,6 +58,20 @@ def test_only_some_paths_go_back_and_a_redo_keeps_later_edits(user):
     assert (user.read("src/a"), user.read("old/e")) == ("1\n2\n3\nMINE\n", "1\n2\n3\n")
 
 
+def test_what_a_redo_leaves_alone_stays_undone(user):
+    user.write("notes", "1\n2\n3\n")
+    user.commit("first")
+    commit = "git commit -q --allow-empty -m"
+    with Turns(user) as program:
+        program.run(f"sed -i 1d notes; {commit} one; {PROMPT} echo agent >> notes; {commit} two")
+        succeed(user, "undo", "--yes", "--to", "1")
+        program.run(f"{commit} three")
+    user.outside("echo MINE >> notes")
+    assert "notes: changed since" in succeed(user, "redo", "--yes").stderr
+    succeed(user, "undo", "--yes")
+    assert (user.read("notes"), user.git("log", "--format=%s")) == ("1\n2\n3\nMINE\n", "first\n")
+
+
 def test_a_running_session_is_paused_undone_and_goes_on(user):
     user.write("a", "0\n")
     with Turns(user) as program:

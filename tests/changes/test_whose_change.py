@@ -39,6 +39,7 @@ def test_edits_of_the_users_stay_and_only_a_conflict_leaves_a_file(user):
     assert [line.split(":")[0].strip() for line in left.strip().splitlines()] == [
         "binary",
         "deleted",
+        "restored",
         "same-line",
     ]
 
@@ -80,6 +81,28 @@ def test_undo_does_not_carry_a_file_of_the_programs_to_where_it_could_not_write(
         program.run("mv .vscode x; exec 3> x/tasks.json; echo planted >&3")
         said = undo(user)
     assert "x: it was moved here from .vscode" in said and not user.path(".vscode/tasks.json").exists()
+
+
+def test_an_edit_that_was_stashed_is_named_and_undone_once_it_is_back(user):
+    user.write("file", LINES)
+    user.commit()
+    take_turns(user, "echo agent >> file", "git stash")
+    assert "file: it lacks that change now" in undo(user)
+    user.git("stash", "pop")
+    undo(user)
+    assert user.read("file") == LINES
+
+
+def test_a_switch_that_stays_keeps_its_files_and_what_it_discarded_comes_back(user):
+    user.outside(
+        """echo main | tee edited discarded; git add -A; git commit -m main; git switch -c mine; mkdir new
+        seq 20 | tee edited discarded new/file; git add -A; git commit -m mine; git switch -
+        echo MINE > discarded"""
+    )
+    take_turns(user, "git switch -f mine; echo agent >> edited", "git commit --allow-empty -m later")
+    undo(user)
+    assert (user.read("edited"), user.read("new/file"), user.read("discarded")) == (LINES, LINES, "MINE\n")
+    assert user.git("status", "--porcelain", "--branch") == "## mine\n M discarded\n"
 
 
 def test_an_edit_after_an_apply_stays(user):

@@ -52,7 +52,8 @@ def _verb(change: Change) -> str:
 
 
 def tally(changes: list[Change]) -> str:
-    verbs = Counter(_verb(change) for change in changes if not change.folder) or Counter(map(_verb, changes))
+    files = {change.path: _verb(change) for change in changes if not change.folder}
+    verbs = Counter(files.values()) or Counter(map(_verb, changes))
     return ", ".join(f"{verbs[verb]:,} {verb}" for verb in _COLOURS if verbs[verb])
 
 

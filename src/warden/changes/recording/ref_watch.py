@@ -24,7 +24,8 @@ _WATCHED = re.compile(r"/(?=(?:logs/)?(?:HEAD$|refs/)|packed-refs$|index$)")
 class RefWatch:
     """Its methods are called under the recorder's lock."""
 
-    def __init__(self, root: str, session: str, log: Log) -> None:
+    def __init__(self, root: str, session: str, log: Log, end_spans: Callable[[], int]) -> None:
+        self._end_spans = end_spans
         self._root, self._session, self._log = root, session, log
         self._under_way: dict[str, Callable[[], Iterator[RefMove]]] = {}
         self._indexes: dict[str, tuple[RefMove, Stamp | None]] = {}  # By git folder: as the program left it.
@@ -45,7 +46,10 @@ class RefWatch:
             self._under_way[path] = partial(_stashed, folder, refs.stashes(folder))
         elif name.startswith("logs/"):
             self._under_way[path] = partial(_logged, folder, name)
-        elif name == "HEAD" or (_is_followed(name) and folder == refs.common_of(folder)):
+        elif name == "HEAD":
+            old = refs.value_of(folder, name), refs.tip_of(folder)
+            self._under_way[path] = partial(self._head_moved, folder, *old)
+        elif _is_followed(name) and folder == refs.common_of(folder):
             self._under_way[path] = partial(_moved, folder, name, refs.value_of(folder, name))
 
     def after(self, path: str) -> None:
@@ -54,6 +58,13 @@ class RefWatch:
                 move.folder = move.folder.removeprefix(f"{self._root}/")
                 move.id, move.checkpoint = -1 - len(self._log.moves), len(self._log.checkpoints)
                 self._log.note(Moved(move))
+
+    def _head_moved(self, folder: str, old: str, old_tip: str) -> Iterator[RefMove]:
+        """Git writes a branch's files before it moves HEAD. Later changes to them get spans of their own."""
+        for move in _moved(folder, "HEAD", old):
+            if "/" in move.old + move.new and move.tip != old_tip:
+                move.old_tip, move.last_span = old_tip, self._end_spans()
+            yield move
 
     @cached_property
     def _outside(self) -> str:

@@ -49,7 +49,7 @@ class Results:
 
     def closed(self, span: Span) -> None:
         is_small = span.after is not None and span.after.size <= SMALL
-        if _may_be_merged(span) and (is_small or time.monotonic() >= self._not_before.get(span.id, 0)):
+        if is_small or (_may_be_merged(span) and time.monotonic() >= self._not_before.get(span.id, 0)):
             self._settle(span.id)
 
     def superseded(self, span: Span) -> None:

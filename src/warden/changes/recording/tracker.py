@@ -51,7 +51,7 @@ class Tracker:
         self._files: dict[str, _File] = {}
         self._linked: dict[int, list[Span]] = {}  # By inode: originals that the program may still reach.
         self._moving: dict[str, Callable[[], None]] = {}  # By new path: what is left to note of a rename.
-        self._ids = 0
+        self._ids = self._ended = 0
 
     def writing(
         self, path: str, start: int, end: int, status: os.stat_result | None, may_wait: bool
@@ -155,6 +155,11 @@ class Tracker:
                 self._note_result(file, status)
             self.results.closed(file.span)
 
+    def end_spans(self) -> int:
+        """Begin a new span at each file's next change. Gives the last id so far."""
+        self._ended = self._ids
+        return self._ids
+
     def _moving_folder(self, old: str, new: str, status: os.stat_result) -> None:
         """One span, whatever the folder holds. Every other span ends, so that each is on one side of it."""
         replaced = self._file(new, there) if (there := _status(new)) else None
@@ -214,7 +219,9 @@ class Tracker:
             span = last.span
             # Blocks alone are no original once the rest of the file is gone.
             is_partial = whole and span.kept is not None and span.id in self.log.made
-            if span.checkpoint == len(self.log.checkpoints) and span.id in self.log.spans and not is_partial:
+            is_ended = span.id <= self._ended and git_folder_of(relative) is None
+            is_open = span.checkpoint == len(self.log.checkpoints) and span.id in self.log.spans
+            if is_open and not (is_partial or is_ended):
                 return last
             self.results.superseded(span)
         node = status and node_of(status, path)

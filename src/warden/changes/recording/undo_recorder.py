@@ -147,8 +147,8 @@ class UndoRecorder:
             log = Log(folder)
             ahead = WriteAhead(record.root, folder, unconcluded, log, self._lock)
             self._listener = Listener(folder, self._paused)
-            self._refs = RefWatch(record.root, folder, log)
-            self._tracker = Tracker(record.root, log, ahead, kept, self._lock)
+            tracker = Tracker(record.root, log, ahead, kept, self._lock)
+            self._refs, self._tracker = RefWatch(record.root, folder, log, tracker.end_spans), tracker
         return self._tracker
 
     def _prepare(

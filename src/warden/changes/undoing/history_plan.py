@@ -15,10 +15,11 @@ from warden.changes.change import is_a
 from warden.changes.ref_moves import BRANCH, STASH, Past, RefMove, Staging
 from warden.changes.spans import Span
 from warden.changes.store import Record
-from warden.changes.undoing import commit_names, rehearsal, restaging
+from warden.changes.undoing import commit_names, rehearsal, restaging, switches
 from warden.changes.undoing.reversal import Reversal
 from warden.changes.undoing.rewind import Rewind
 from warden.git import GitError, Repository, objects, refs
+from warden.git.paths import git_folder_of
 from warden.history.staging import UNFINISHED
 
 _HISTORY = r"HEAD|packed-refs|shallow|(?:refs|logs)/.+"
@@ -56,6 +57,12 @@ class HistoryPlan:
             stagings += restaging.recorded(checkout, store.folder_of(record), past.moves)
             if staging := restaging.taken_back(checkout, self._rewind, stagings, env):
                 self.stagings.append(staging)
+        own = [span for span in reversal.spans if git_folder_of(span.path) is None]
+        self.switched = {
+            id
+            for checkout in map(git.repository_of, self._checkouts)
+            for id in switches.checked_out(self._root, store.folder_of(record), checkout, self._rewind, own)
+        }
         self._by_files = not self.obstacle and self._do_files_agree(then)
         self._left = {span.id for span in spans if reversal.left.get(span.id)}
         is_own = not within(real.top, self._root) or real.top == self._root

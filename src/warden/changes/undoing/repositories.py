@@ -90,7 +90,7 @@ class Repositories:
             if plan := self._plans[folder]:
                 if has_left_files:
                     plan.keep_stashes()
-                held = set(plan.held())
+                held = {*plan.held(), *plan.switched}
                 found[folder] = plan.obstacle or UNSAID, list(held)
                 for span in (each for each in own if each.id not in held):  # Its settings, say.
                     if (cause := reversal.left.get(span.id)) and not _is_unimportant(folder, span):

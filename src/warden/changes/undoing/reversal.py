@@ -46,7 +46,7 @@ class Reversal:
         held: Mapping[int, str],
     ) -> None:
         self._tree, self._contents, self._session = tree, contents, session
-        self._spans = {span.id: span for span in spans}
+        self.spans, self._spans = spans, {span.id: span for span in spans}
         self._arrivals = {span.origin: span for span in spans if span.origin in self._spans}
         self._carried: dict[int, Version | None] = {}
         self._redirects: list[tuple[str, str]] = []  # The moves that stay.
@@ -57,6 +57,7 @@ class Reversal:
         self.paths: dict[int, str] = {}  # By span: its path, as the moves that stay have made it.
         self.merged: set[str] = set()
         self.missing: dict[int, Entry] = {}  # By span: what it made, and someone else has taken away.
+        self.absent: set[int] = set()  # The spans whose changes someone else has taken out already.
         self.also_held: dict[int, str] = {}
         for span in reversed(spans):
             path = self.paths[span.id] = self._redirected(span.path)
@@ -230,12 +231,16 @@ class Reversal:
             raise _Conflict(CHANGED)
         entry.programs = original
         if self._contents.are_equal(now, original) or now.node.target == original.node.target != "":
-            return now  # Someone has put it back already.
+            self.absent.add(span.id)
+            return now
         if base and git_folder_of(path) is None:
             old, ours, theirs = map(self._contents.read, (base, now, original))
             if old is not None and ours is not None and theirs is not None:
                 if (data := merge(old, ours, theirs)) is None:
                     raise _Conflict(f"{CHANGED}, in the same lines")
+                if data == ours:
+                    self.absent.add(span.id)
+                    return now
                 self.merged.add(path)
                 return versions.holding(data, original)
         raise _Conflict(CHANGED)

@@ -109,19 +109,21 @@ def _plan(
     }
     left |= {path: why for path, (why, _) in wholes.items() if why}
     done = reversal.undone | spared | repositories.unimportant() - covered | repositories.done()
-    missing = _missing(root, reversal)
-    done -= missing.keys()
-    gone = set(missing.values())
-    left = {path: GONE for path in gone if gone.isdisjoint(parents(path))} | left
+    elsewhere = _elsewhere(root, reversal)
+    done -= elsewhere.keys()
+    named = {reversal.paths[id]: why for id, why in elsewhere.items()}
+    left = {path: why for path, why in named.items() if named.keys().isdisjoint(parents(path))} | left
     history = repositories.updates(), repositories.notes(), repositories.is_stopped
     return Outcome(steps, sorted(done), reversal.merged - left.keys(), left, *history)
 
 
-def _missing(root: str, reversal: Reversal) -> dict[int, str]:
-    """By span: what the program made and someone has taken away. It may be elsewhere under another name."""
-    paths = {id: reversal.paths[id] for id, entry in reversal.missing.items() if entry.now is None}
+def _elsewhere(root: str, reversal: Reversal) -> dict[int, str]:
+    """The spans whose changes are not in the project now, but may come back: from a stash, say."""
+    found = {id: GONE for id, entry in reversal.missing.items() if entry.now is None}
+    found |= dict.fromkeys(reversal.absent, "it lacks that change now; if a stash has it, apply that first")
+    paths = {id: reversal.paths[id] for id in found}
     return {
-        id: path
+        id: found[id]
         for id, path in paths.items()
         if not (git_folder_of(path) or rebuildable_folder_of(root, path + "/") or path.endswith(JOURNALS))
     }
@@ -203,15 +205,28 @@ def _note_undo(
 
 def _note_redo(record: Record, changes: ChangeSet, outcome: Outcome) -> None:
     last = changes.undone.pop()
-    if outcome.left_alone:  # The program's versions of those files are kept for another try.
-        done = set(outcome.done)
-        left = [span for span in last.spans if span.id not in done]
+    done = set(outcome.done)
+    left = [span for span in last.spans if span.id not in done] if outcome.left_alone else []
+    ids = _still_undone(changes, last, left, outcome)
+    if left or ids:  # The program's versions of those files are kept for another try.
         updates = last.updates if outcome.is_history_stopped else None
-        changes.undone.insert(0, replace(last, ids=[], spans=left, commits=None, updates=updates))
+        changes.undone.insert(0, replace(last, ids=ids, spans=left, commits=None, updates=updates))
     if last.commits:
         changes.commits, changes.commits_landed = last.commits, True
     if record.state == "undone":
         record.state = "live" if record.mode == "live" else "applied"
+
+
+def _still_undone(changes: ChangeSet, undone: Undone, left: list[Span], redo: Outcome) -> list[int]:
+    """The program's changes to the files and refs that a redo leaves as the undo made them."""
+    paths = {span.path for span in left}
+    sources = {undone.lent.get(path) for path in paths}
+    ids = {s.id for s in changes.spans if s.path in paths or (s.before and s.before.source in sources)}
+    ids |= {span.id for span in changes.spans if span.moved_from in paths}
+    refs = {(move.folder, move.name) for move in undone.updates.moves} if undone.updates else set()
+    refs -= {(move.folder, move.name) for move in redo.updates.moves}
+    ids |= {move.id for move in changes.moves if (move.folder, move.name) in refs}
+    return [id for id in undone.ids if id in ids]
 
 
 def _as_spans(kept: str, steps: list[Step]) -> Iterator[Span]:
