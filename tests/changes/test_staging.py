@@ -232,7 +232,7 @@ def test_sessions_are_listed_chosen_and_discarded(user):
 def test_a_newer_or_damaged_record_is_refused(user):
     stage(user, "touch file")
     (record,) = state(user).glob("projects/*/sessions/*/changes.json")
-    record.write_text(record.read_text().replace('"version":1', '"version":2'))
+    record.write_text(record.read_text().replace('"version":2', '"version":99'))
     assert "newer Warden" in user.warden("apply", "--yes").stderr
     record.write_text("[")
     assert "is damaged" in user.warden("diff").stderr

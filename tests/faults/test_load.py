@@ -69,7 +69,7 @@ def test_memory_and_the_undo_log_are_flat_over_many_operations(user):
     user.commit()
     process = user.start(WARDEN, "--", "sh", "-c", "git status > /dev/null; exec python3 -IS churn.py")
     early, late = done(process, total // 10), done(process, total - total // 10)
-    (log,) = state(user).glob("projects/*/sessions/*/kept.log")
+    (log,) = state(user).glob("projects/*/sessions/*/timeline.log")
     size = log.stat().st_size
     print(f"\n{total // 10:,} operations: {early:,} KiB; {total:,}: {late:,} KiB; undo log {size:,} bytes")
     process.communicate(timeout=60)

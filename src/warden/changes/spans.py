@@ -45,7 +45,8 @@ class Checkpoint(Struct, array_like=True, gc=False):
 
 
 def spans_of(changes: list[Change], first_id: int, checkpoint: int) -> list[Span]:
-    """For changes that landed all at once."""
+    """For changes that landed all at once. Where letter case is ignored, `b` had to go before `B` came."""
+    changes = sorted(changes, key=lambda change: change.after is not None)
     ids = {change.path: id for id, change in enumerate(changes, first_id)}
     return [
         Span(ids[c.path], checkpoint, c.path, c.before, c.after, origin=ids.get(c.moved_from, -1))

@@ -8,6 +8,8 @@ import os
 import stat
 import struct
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from warden import git
 from warden.base import atomic, files
@@ -69,8 +71,19 @@ def versions(history: History, name: str, text: bytes) -> list[bytes]:
     return [data for _, data in objects.contents(history.repository, ids[:1])]
 
 
-def complete(repository: Repository, name: str, id: str, since: int, history: History, sight: Sight) -> bool:
-    """If git has just written the masked text of the blob `id` at `name`, put the real bytes there."""
+def complete(
+    repository: Repository,
+    name: str,
+    id: str,
+    since: int,
+    history: History,
+    sight: Sight,
+    replacing: Callable[[str], AbstractContextManager[None]],
+) -> bool:
+    """If git has just written the masked text of the blob `id` at `name`, put the real bytes there.
+
+    `replacing` is entered only then, since keeping a file for undo makes it look just written.
+    """
     path, hidden = f"{repository.top}/{name}", history.hidden[id]
     try:
         with files.folder_beneath(repository.top, os.path.dirname(name)) as folder:
@@ -92,7 +105,8 @@ def complete(repository: Repository, name: str, id: str, since: int, history: Hi
                 return False
             if written != hidden.text and objects.id_of("blob", written, id) not in history.hidden:
                 sight.vault.save(path, written)  # Its values may be in no commit.
-            files.replace_at(folder, os.path.basename(name), data, status.st_mode & 0o777)
+            with replacing(path):
+                files.replace_at(folder, os.path.basename(name), data, status.st_mode & 0o777)
             return True
     except (FileNotFoundError, NotADirectoryError):
         return False

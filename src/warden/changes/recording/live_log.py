@@ -14,7 +14,7 @@ from warden.changes.spans import Checkpoint, Span
 from warden.changes.tree import Tree, flush
 
 LOG = "timeline.log"
-_SPARE_LINES = 50_000
+_SPARE_LINES = 20_000
 CLOCK_TICK = 20_000_000  # Files are stamped from a clock that may lag by this many nanoseconds.
 _LONGEST_CHANGE = 10**9
 SOMEONE_ELSES = Node("special", mode=-1)  # As a result, it matches no real file.

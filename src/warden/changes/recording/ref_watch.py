@@ -18,7 +18,7 @@ from warden.git import GitError, objects, refs
 from warden.git.paths import git_folder_of
 
 INDEXES = "indexes"  # In the session's folder.
-_WATCHED = re.compile(r"/(?=(?:logs/)?(?:HEAD$|refs/)|packed-refs$|index$)")
+_WATCHED = re.compile(r"/(?=(?:logs/)?(?:(?i:HEAD)$|refs/)|packed-refs$|index$)")
 
 
 class RefWatch:
@@ -37,7 +37,7 @@ class RefWatch:
                 self._before(folder, path)
 
     def _before(self, folder: str, path: str) -> None:
-        name = path[len(folder) + 1 :]
+        name = re.sub(r"(?i)^((?:logs/)?)head$", r"\1HEAD", path[len(folder) + 1 :])  # As it may be stored.
         if name == INDEX:
             self._before_index(folder)
         elif name == "packed-refs":

@@ -62,6 +62,11 @@ class Results:
         else:
             self._settle(span.id)
 
+    def forget(self, span: Span) -> None:
+        """Its file was made and removed again."""
+        self._due.pop(span.id, None)
+        self._not_before.pop(span.id, None)
+
     def catch_up(self) -> None:
         for id in list(self._due):
             with self._lock:

@@ -264,6 +264,8 @@ class Tracker:
             node = self.results.described(span, node, status, is_written=file.is_written)
         self.log.note(Result(span.id, node))
         if span.id not in self.log.spans:
+            self.results.forget(span)
+            self.ahead.forget(span)
             del self._files[span.path]
 
     def _keep_whole(

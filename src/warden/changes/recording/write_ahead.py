@@ -44,7 +44,6 @@ class WriteAhead:
         self._is_ordered = os.stat(root).st_dev == os.stat(session).st_dev
         self._new_folders = [self._folder, *_and_above(session), *_and_above(unconcluded)]
         self._announced: dict[int, tuple[int, Node | None]] = {}  # By span: when, and with which original.
-        self._markers: list[bytes] = []
         self._moves = 0  # How many of the log's have been announced.
         self._owes_flush = False
         self._flushed = 0  # The number of the last announcement that is on the disk.
@@ -60,6 +59,10 @@ class WriteAhead:
             return
         self._write(id, now, span and replace(span, after=None), [])
         self._announced[id], self._announced[NO_SPAN] = (now, original), (now, None)
+
+    def forget(self, span: Span) -> None:
+        """Its file was made and removed again."""
+        self._announced.pop(span.id, None)
 
     def announce_moves(self) -> None:
         """After a change. What becomes of a ref is known only then."""
@@ -108,7 +111,6 @@ class WriteAhead:
             for start in range(0, len(text), _PIECE):
                 marker = b"%s/%d %d %s" % (folder, content[0].number, start, text[start : start + _PIECE])
                 os.link(self._boot_file, marker)
-                self._markers.append(marker)
         except OSError:
             return False
         return True
@@ -123,14 +125,16 @@ class WriteAhead:
         with self._lock:
             if self._is_closed:
                 return
-            now, markers, self._markers = time.time_ns(), self._markers, []
+            now, last = time.time_ns(), self._log.announced
             self._announced = {id: each for id, each in self._announced.items() if now - each[0] < FRESH}
             self._log.note(Announced(NO_SPAN, now, self._log.announced, is_idle=True))
             is_busy = now - self._log.time * 1e9 <= FRESH
         with contextlib.suppress(OSError):
             self.flush()
-            for marker in markers:
-                os.unlink(marker)
+            with os.scandir(self._folder) as markers:
+                for marker in markers:
+                    if (number := marker.name.partition(" ")[0]).isdecimal() and int(number) <= last:
+                        os.unlink(marker.path)
         with self._lock:
             self._timer = None
             if (is_busy or self.is_behind) and not self._is_closed:

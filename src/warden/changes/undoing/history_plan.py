@@ -22,7 +22,7 @@ from warden.git import GitError, Repository, objects, refs
 from warden.git.paths import git_folder_of
 from warden.history.staging import UNFINISHED
 
-_HISTORY = r"HEAD|packed-refs|shallow|(?:refs|logs)/.+"
+_HISTORY = r"(?i:HEAD)|packed-refs|shallow|(?:refs|logs)/.+"
 _INDEX = r"index|sharedindex\.\w+"
 _IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "sequencer")
 _UNFINISHED = "a merge or rebase is in progress, so its branches stay; finish or abort it, and try again"

@@ -372,11 +372,12 @@ class Checkout:
         for row in rows:
             if index.id_of(row) in history.hidden and b" 0\t" in row:
                 id, name = index.id_of(row), os.fsdecode(index.path_of(row))
-                path = f"{self.repository.top}/{name}"
-                with self._replacing(path):
-                    if switching.complete(self.repository, name, id, self._switch[1], history, self._sight):
-                        self._view.origins.saved(path, as_judged=False)
-                        self._view.doubt(path)
+                since = self._switch[1]
+                if switching.complete(
+                    self.repository, name, id, since, history, self._sight, self._replacing
+                ):
+                    self._view.origins.saved(f"{self.repository.top}/{name}", as_judged=False)
+                    self._view.doubt(f"{self.repository.top}/{name}")
 
     def complete_restore(self, pid: int) -> None:
         """`git restore --source` has written its files, and is about to leave the index as it was."""
