@@ -216,6 +216,10 @@ class Lookups:
 
     def _list(self, number: int, request: memoryview) -> bytes:
         folder = self._tree.folder(number)
+        # No sandbox has the root, so whoever lists it has come upon the mount point outside, as `find /tmp`
+        # or a cleaner does. Whatever it did further in would pass for the program's work, on the real files.
+        if folder is self._tree.root:
+            return b""
         _, offset, room = wire.READ_IN.unpack_from(request, wire.BODY)
         if not offset or number not in self._listings:
             self._permit(Action("view", "read", (folder.path,), True))
@@ -258,7 +262,7 @@ class Lookups:
     def _listing(self, folder: Folder) -> list[tuple[int, str]]:
         """Each name's position depends on the name alone, so a reader that deletes as it goes skips none."""
         names = _names_in(".", self._tree.descriptor(folder))
-        if folder.path in self._tree.routes or folder.path in self._tree.pinned or folder.parent is None:
+        if folder.path in self._tree.routes or folder.path in self._tree.pinned:
             for source in {route.source for route in self._tree.routes.get(folder.path, ())}:
                 with contextlib.suppress(FileNotFoundError):
                     names += _names_in(source, None)
