@@ -75,6 +75,7 @@ def test_a_policys_workspace_is_the_only_one(user, start):
     talk.close()
     assert user.path("early").exists() and user.warden("undo", "--yes").returncode == 0
     assert not user.path("early").exists()
+    assert not list(user.home.rglob("warden-lobby-*"))
 
 
 def test_a_fixed_workspace_holds_every_thread(user, start):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.contract.contracts import CALCULATOR, PYTEST, SECRET, TESTS, check, judged, statuses, verify, write
@@ -33,6 +35,8 @@ def test_a_check_sees_no_secret_and_leaves_nothing_in_the_home(user):
     [(_, guarded)] = verify(user, env=env)
     assert "API_KEY=" in guarded and SECRET not in guarded and SECRET[::-1] not in guarded
     assert not list(user.home.rglob("note"))
+    places = user.path("~/.local/state/warden/places").glob("*.json")
+    assert [json.loads(place.read_text())["path"] for place in places] == [str(user.project)]
     [(_, control)] = verify(user, "--no-sandbox", env=env)
     assert SECRET in control and SECRET[::-1] in control
 

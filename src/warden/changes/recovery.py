@@ -17,10 +17,14 @@ def follow(project: str, *, starting: bool = False) -> None:
         places.settle(project, starting=starting)
 
 
-def recover(project: str) -> None:
-    """Complete or roll back an apply or undo that was cut short, and conclude live sessions that were."""
+def recover(project: str, *, followed: bool = False) -> None:
+    """Complete or roll back an apply or undo that was cut short, and conclude live sessions that were.
+
+    A session has `followed` its project already: its plan knows a scratch folder, which must leave no note.
+    """
     remove_leftovers()
-    follow(project)
+    if not followed:
+        follow(project)
     if os.path.lexists(journal_folder(project)):
         from warden.changes import journal, store
 

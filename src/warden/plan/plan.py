@@ -70,7 +70,8 @@ def locate(options: Options) -> tuple[Profile, str, str]:
         profile = own or profiles.load(profiles.GENERIC)
     cwd = real_path(options.cwd or current_folder())
     project = real_path(options.project) if options.project else find_project(cwd)
-    follow(project, starting=not options.transient)
+    if not options.transient:
+        follow(project, starting=True)
     return profile, project, cwd
 
 
@@ -86,7 +87,7 @@ def make_plan(options: Options) -> Plan:
         )
     if project != found:
         for folder in dict.fromkeys((find_project(project), project)):
-            follow(folder, starting=not options.transient)
+            follow(folder, starting=True)
     if not folders.within(cwd, project):
         cwd = project
     loading.forget_imports_from((project, *merged.filesystem.write))

@@ -61,7 +61,7 @@ class Session:
         prompts = Prompts(self.id, project=plan.project)
         guards = build_guards(plan, self.id, asker or prompts)
         gate, redactor, self._report = guards.gate, guards.redactor, guards.report
-        recover(plan.project)
+        recover(plan.project, followed=True)
         cleanup.callback(os.close, locks.acquire(folders.private(running_folder(plan.project)), shared=True))
         self.mode = mode = choice.choose(plan)
 
