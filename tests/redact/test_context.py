@@ -1,6 +1,7 @@
 """Secrets that are found by what stands around them, in files that have no rule for their name."""
 
 import base64
+import json
 import random
 import re
 import time
@@ -136,7 +137,7 @@ def test_the_one_pass_loses_nothing_that_a_search_without_it_finds():
     [
         *("password", "password=", 'token="', "key:a1b", "a,password\n", "kind: Secret\ndata:\n", "://a:"),
         *("eyJ.eyJ", "mysql -pa", "INSERT INTO a (token) VALUES ('", "password:\n - ", "secret{", "hooks/"),
-        *("pw:1", "pw=a1@", "INSERT INTO a (token) VALUES (\\'"),
+        *('"-p",', "pw\x1b[m", "pw:1", "pw=a1@", "INSERT INTO a (token) VALUES (\\'"),
     ],
 )
 def test_hostile_text_takes_linear_time(unit):
@@ -314,3 +315,89 @@ def test_so_does_an_entry_of_several_lines(form):
     prepared, text = redactor(), form.replace("§", PASSWORDS[0])
     prepared.prepare()
     assert hidden("a.txt", text) == hidden("a.txt", text, prepared) == [PASSWORDS[0]]
+
+
+def found_both_ways(text, sieve):
+    """What a short session hides, which a long one with its compiled sieve must hide too."""
+    values = hidden("a.log", text)
+    mint, data = Mint(b"key"), text.encode()
+    assert [one.value.decode() for one in context.find(data, sieve.spans(data), mint, "a")] == values, text
+    return values
+
+
+@pytest.fixture(scope="module")
+def sieve():
+    compiled = Sieve(context.hints)
+    compiled.compile()
+    return compiled
+
+
+@pytest.mark.parametrize("escape", ["\x1b", r"\u001b", r"\x1b", "#033"])
+def test_colour_codes_do_not_part_a_name_from_its_value(escape, sieve):
+    for form in (
+        "{ user: «32m'k'«39m, password: «32m'§'«39m }",  # Node
+        '  «0m«34;1m"password"«0m«1;39m: «0m«0;32m"§"«0m«1;39m,',  # jq
+        '    «35mapiToken«39m: "§"',  # pino-pretty
+        "«2m10:00«0m [info] login «36mpassword«0m=«35m§«0m «36muser«0m=«35mk«0m",  # structlog
+        "«1m{«0m«32m'secret'«0m: «32m'§'«0m«1m}«0m",  # rich
+        "DB_«01;31m«KPASS«m«KWORD=§",  # grep
+        "«31mpass: §«0m",
+        "«1m+ mysql -u root -p§«0m",
+        "[ «32m'redis-cli'«39m, «32m'-a'«39m, «32m'§'«39m ]",
+    ):
+        for value in ("Col0rPw77x", PASSWORDS[0]):
+            text = form.replace("«", escape + "[").replace("§", value) + "\n"
+            assert found_both_ways(text, sieve) == [value], text
+    for form in ("«32mPASS«39m src/login2.test.js", "password: «90mundefined«39m", "token: «33m12«39m"):
+        assert found_both_ways(form.replace("«", escape + "[") + "\n", sieve) == []
+
+
+def as_lists(words):
+    yield json.dumps(words)
+    yield json.dumps(words, indent=2)
+    yield json.dumps({"log": json.dumps(words)})
+    yield f"subprocess.run({words!r})"
+    yield f"spawn({words[0]!r}, {words[1:]!r})"
+    yield f"exec.Command({json.dumps(words)[1:-1]})"
+    yield f"test: [{', '.join(words)}]"
+    yield "test:" + "".join(f"\n  - {word}" for word in words)
+    yield "test:" + "".join(f'\r\n  # - "{word}"' for word in words)
+    yield f"command: {json.dumps(words[:1])}\nargs: {json.dumps(words[1:])}"
+    yield "".join(f"\n  <string>{word}</string>" for word in words)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("mongo -u root -p §", "redis-cli -a § ping", "mysqladmin ping -p§", "sshpass -p § ssh host"),
+        *("curl -u pat:§ localhost", "ldapsearch -x -w §", "htpasswd -bc users pat §", "sqlcmd -U sa -P §"),
+        *("redis-server --requirepass §", "app --db-password § -v", "sqlplus pat/§@db"),
+    ],
+)
+def test_a_command_given_as_a_list_is_read_like_its_line(command, sieve):
+    for value in ("HealthPw83kd", "sunflowermeadow"):
+        line = command.replace("§", value)
+        for text in (line, *as_lists(line.split())):
+            assert found_both_ways(text + "\n", sieve) == [value], text
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('["mongo", "-p", "Ha;r(b,or71"], ["mysql", "-pHa&rbor71"]', ["Ha;r(b,or71", "Ha&rbor71"]),
+        ('run(["redis-cli", "-a", cachepw, "shutdown"])', []),
+        ('[["mongo", "--quiet"], ["mkdir", "-p", "backups"]]', []),
+        ('["docker", "run", "--name", "mongo", "-p", "27017:27017"]', []),
+        ('["mysql", "-p", "shopdata"], ["mongo", "-p", "${PASSWORD}"]', []),
+        ("SESSION_KEYS: ['§1', '§2']", ["§1", "§2"]),
+        ("SIGNING_KEYS = (\n    b'§1',\n    b'§2',\n)", ["§1", "§2"]),
+        ('{"cookieKeys": ["§1", "old", "§2"]}', ["§1", "§2"]),
+        ("session_keys: [§1, §2]", ["§1", "§2"]),
+        ("session_keys:\n  - §1\n  - §2", ["§1", "§2"]),
+        ("SESSION_KEYS = ['user_id', 'shoppingcart']\nSESSION_KEY = '_auth_user_id'", []),
+    ],
+)
+def test_lists(text, values, sieve):
+    random_part = "Sess1Kq82mZx0L"
+    expected = [value.replace("§", random_part) for value in values]
+    assert found_both_ways(text.replace("§", random_part) + "\n", sieve) == expected

@@ -125,9 +125,10 @@ def _quoted(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -
         if literals.is_secret(data[start:end], strength):
             yield Finding(start, end, name)
         elif not link["below"]:
-            return
-        following = re.match(rb"(?:,[\s#/]*|\s*\n[\s#]*- )%s" % re.escape(quote), after)
-        if not (following and (b"[" in link[0] or link["below"]) and end - link.start() < LONGEST):
+            strength = min(strength, Strength.TOKEN)  # The rest of the list may be names too.
+        following = re.match(rb"(?:,[\s#/]*|\s*\n[\s#]*- )b?%s" % re.escape(quote), after)
+        is_list = link["below"] or re.search(rb"\[|[:=] ?\(", link[0])
+        if not (following and is_list and end - link.start() < LONGEST):
             return
         start = end + len(quote) + following.end()
 
@@ -204,8 +205,9 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
         if not is_text and (not is_whole or is_prose or _in_code(data, start)):
             return
     yield Finding(start, end, name)
-    if link["below"]:
-        item = re.compile(rb"\r?\n%s[ \t]*+- (\S{1,500})(?=\r?\n|\Z)" % COMMENT)
+    if link["below"] or link[0].endswith(b"["):
+        below = rb"\r?\n%s[ \t]*+- (\S{1,500})(?=\r?\n|\Z)" % COMMENT
+        item = re.compile(below if link["below"] else rb",\s{0,120}([^\s,\]]{1,500})")
         while (found := item.match(data, end)) and end - start < LONGEST:
             if literals.is_secret(found[1], strength):
                 yield Finding(*found.span(1), name)

@@ -5,9 +5,9 @@ Large files are read through windows, so no rule but that for tables looks farth
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from warden.redact import assignments, columns, literals, logins, names, shapes, utf16
+from warden.redact import argv, assignments, colours, columns, literals, logins, names, shapes, utf16
 from warden.redact.columns import Above, Table
 from warden.redact.finding import Finding
 from warden.redact.model import Secret, Span
@@ -27,7 +27,7 @@ def hints() -> list[bytes]:
 
     The rules bound each repeat so that `re` takes linear time. RE2 needs no bounds, and is slowed by them.
     """
-    return _for_re2([*assignments.HINTS, logins.HINT, columns.HINT])
+    return _for_re2([*assignments.HINTS, logins.HINT, columns.HINT, argv.HINT, colours.HINT])
 
 
 def _for_re2(patterns: list[bytes]) -> list[bytes]:
@@ -85,13 +85,46 @@ def _starts(data: bytes, spans: list[Span], hint: bytes) -> Iterator[int]:
                 yield start - 1
 
 
-def _findings(data: bytes, spans: list[Span], above: Above) -> Iterator[Finding]:
+def _words(data: bytes, spans: list[Span]) -> Iterator[int]:
+    """Each offset in the spans at which there is a word that a secret's name can hold."""
     words = re.compile(rb"(?:%s)[\w.-]{0,60}" % assignments.WORDS)
     for start, end in spans:
         for word in words.finditer(data[start : end + 16].lower()):
-            yield from assignments.read(data, start + word.start())
-    for at in _starts(data, spans, logins.HINT):
+            yield start + word.start()
+
+
+def _in_command(line: bytes) -> Iterator[Finding]:
+    whole = [(0, len(line))]
+    return _read(line, _words(line, whole), _starts(line, whole, logins.HINT), ())
+
+
+def _read(
+    data: bytes, words: Iterable[int], places: Iterable[int], lists: Iterable[int]
+) -> Iterator[Finding]:
+    for at in words:
+        yield from assignments.read(data, at)
+    for at in places:
         yield from logins.read(data, at)
+    for at in lists:
+        yield from argv.read(data, at, _in_command)
+
+
+def _findings(data: bytes, spans: list[Span], above: Above) -> Iterator[Finding]:
+    places, lists = list(_starts(data, spans, logins.HINT)), list(_starts(data, spans, argv.HINT))
+    if not colours.are_in(data):
+        yield from _read(data, _words(data, spans), places, lists)
+    else:
+        words = list(_starts(data, spans, colours.HINT))
+        for at in _words(data, spans):
+            for found in assignments.read(data, at):
+                if re.compile(colours.CODE).search(data, found.start, found.end):
+                    words.append(at)
+                else:
+                    yield found
+        if words or places or lists:
+            plain = colours.Uncoloured(data)
+            starts = (map(plain.offset, offsets) for offsets in (words, places, lists))
+            yield from map(plain.in_data, _read(plain.text, *starts))
     yield from columns.read(data, columns.places(data, _starts(data, spans, columns.HINT)), above)
 
 

@@ -141,6 +141,8 @@ OWNERS = _set("""
     access account admin api app application auth bearer bot client consumer crypto deploy encryption hmac
     jwt licence license master private refresh secret service shared signing subscription webhook
 """)
+# Before `key`, these name a key that signs or encrypts, but as often an entry: SESSION_KEY = "cart".
+SIGNED = _set("aes cipher cookie csrf encrypt session sign signature")
 # Last words that only say which secret it is, or how it is spelled: PASSWORD_PROD, SECRET_KEY_BASE.
 QUALIFIERS = _set("""
     admin b base confirmation data db dev development hex live local new old plain plaintext prod production
@@ -166,7 +168,11 @@ def strength(name: str) -> Strength:
         return Strength.NONE
     elif last in ("key", "keys", "token", "tokens") and before in OWNERS:
         found = Strength.KEY
-    elif last.endswith("token") or last in ("credential", "credentials", "secrets", "authorization"):
+    elif (
+        (last in ("key", "keys") and before in SIGNED)
+        or last.endswith("token")
+        or last in ("credential", "credentials", "secrets", "authorization")
+    ):
         found = Strength.TOKEN
     elif (
         is_secret(name)
