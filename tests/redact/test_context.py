@@ -401,3 +401,46 @@ def test_lists(text, values, sieve):
     random_part = "Sess1Kq82mZx0L"
     expected = [value.replace("§", random_part) for value in values]
     assert found_both_ways(text.replace("§", random_part) + "\n", sieve) == expected
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'Content-Disposition: form-data; name="password"\r\n\r\n§\r\n--boundary--',
+        "GET /cb?next=%2Flogin%3Fpassword%3D§%26a%3D1 200",
+        "DbConfig{User:ann Password:§ Host:db}",
+        "Config(username=pat, password=§, port=1)",
+        "//host/share /mnt cifs username=pat,password=§,uid=1 0 0",
+        "kubectl create secret generic db --from-literal=password=§",
+        '[{db, [{password, "§"}]}].',
+        '{password, <<"§">>},',
+        '1700.1 [0 127.0.0.1:5] "AUTH" "§"',
+        "[smtp.mail.test]:587 pat@mail.test:§",
+        'WiFi.begin("home", "§");',
+        'sudo -S ls <<< "§"',
+    ],
+)
+def test_dumps_logs_and_other_settings(form, sieve):
+    for value in ("Harbor1987x", PASSWORDS[0]):
+        assert found_both_ways(form.replace("§", value) + "\n", sieve) == [value]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            "openssl pkcs12 -passout pass:§ -in a",
+            "openssl enc -k § -in a",
+            "zip -P § a.zip",
+            "7z a -p§ a.7z",
+        ),
+        *("smbclient //h/s -U pat%§", "gh secret set DB --body §", "dotnet user-secrets set Db:Main §"),
+        *("rabbitmqctl add_user pat §", "mc alias set a http://localhost pat §", "signtool sign /p § a.exe"),
+        *("security unlock-keychain -p §", "http -a pat:§ localhost", "ipmitool -P §", "cqlsh -u pat -p §"),
+    ],
+)
+def test_other_commands_that_take_a_password(command, sieve):
+    line = command.replace("§", "Harbor1987x")
+    for text in (line, *as_lists(line.split())):
+        (value,) = found_both_ways(text + "\n", sieve)
+        assert value.removeprefix("pass:") == "Harbor1987x"

@@ -8,13 +8,13 @@ from warden.redact.assignments import COMMENT, NO_VARIABLE, WORDS
 from warden.redact.finding import Finding
 
 BEFORE = 1200  # Bytes in which the command's name is looked for.
-FOLLOWING = 5  # Items from the hinted one on. Of these, `htpasswd -b FILE USER PASSWORD` needs the most.
+FOLLOWING = 7  # Items from the hinted one on. `mc alias set NAME URL USER PASSWORD` needs the most.
 _QUOTE = rb"""\\{0,3}["']"""
 _ITEM_END = rb"""[\\"',<\r\n]"""
 # An item that a secret is joined to or follows, with the byte before it.
 HINT = (
-    rb"""(?:["'>\[]|[,-] )(?:-[pP]|(?:-(?:[auw]|-user|[a-z-]{0,40}(?:%s)[a-z-]{0,20})"""
-    rb"|htpasswd|sqlplus|ConvertTo-SecureString)%s)" % (WORDS, _ITEM_END)
+    rb"""(?:["'>\[]|[,-] )(?:-[pP]|(?:-(?:[akuwU]|-user|[a-z-]{0,40}(?:%s)[a-z-]{0,20})|/p"""
+    rb"|htpasswd|sqlplus|ConvertTo-SecureString|rabbitmqctl|mc|gh|user-secrets)%s)" % (WORDS, _ITEM_END)
 )
 _DASH = rb"(?:[ \t]{1,80}#[^\n]{0,200})?\r?\n%s[ \t]{0,80}- {1,8}" % COMMENT
 # Between two items: a comma, YAML's dash, XML's tags, or the key that parts a command from its arguments.

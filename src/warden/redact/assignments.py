@@ -34,7 +34,7 @@ BREAK = rb"[ \t\r\n]{0,120}"
 COMMENT = rb"(?:[ \t]{0,80}(?:[#;]|//|--))?"
 GAP = rb"%s(?:\n%s[ \t]{0,80})?" % (BREAK, COMMENT)
 TYPE = rb"(?::[ ]?[&A-Za-z][\w.\[\]|&?' ]{0,40}|[ ]string|\[\d{0,4}\])"
-SIGN = rb"(?:\{[ ]get;[ ]set;[ ]\}[ ]=|=>|:=|[?|]{1,2}=|<-|:-|[:=])"
+SIGN = rb"(?:\{[ ]get;[ ]set;[ ]\}[ ]=|=>|:=|[?|]{1,2}=|<-|:-|%3[dD]|[:=])"
 # From the end of a name to the `value` that goes with it.
 PAIR = (
     rb"(?:</\w{1,20}>|%s)?[,;]?%s(?:\{[^{}]{0,200})?(?:(?:type|description)[\"']?[:=][^\n]{0,80}%s)?"
@@ -42,7 +42,8 @@ PAIR = (
 ) % (QUOTE, GAP, GAP, QUOTE, QUOTE, BLANKS)
 LINK = (
     rb"(?:(?P<pair>%(pair)s)|(?P<element>%(q)s?(?:[ ][\w:]{1,20}=\"[\w-]{0,20}\")?>)"
-    rb"|(?P<item>\r?\n%(c)s%(b)s-[ ])|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
+    rb"|(?P<part>\"\r?\n\r?\n)|(?P<term>,[ ](?:<<)?)|(?P<item>\r?\n%(c)s%(b)s-[ ])"
+    rb"|%(q)s?[\])]?%(type)s?%(b)s(?P<sign>%(sign)s)|%(q)s(?P<comma>,)"
     rb"|%(q)s?[\])]?%(b)s(?P<fallback>\|\||\?\?|\?:|or[ ]|\{[ ]|\.unwrap_or\()|(?P<call>\()"
     rb"|[ ]is:?[ ]|(?P<blank>[ \t]))"
 ) % {b"pair": PAIR, b"q": QUOTE, b"type": TYPE, b"b": BLANKS, b"c": COMMENT, b"sign": SIGN}
@@ -89,7 +90,8 @@ HINTS = [
     rb"(?i:(?:%s)%s%s%s(?:%s))" % (WORDS, REST, LINK, LEAD, RANDOM),
 ]
 
-AFTER_NAME = rb"(?i)%s%s" % (LINK, LEAD)
+# In `Password:value Host:db` the value is no type. RE2 cannot look ahead, so the hints do without that.
+AFTER_NAME = rb"(?i)%s%s" % (LINK.replace(TYPE, rb"(?:%s(?!%s:[^=]))" % (TYPE, BLANKS)), LEAD)
 NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 STATEMENT = (
     rb"(?i)(?:\xef\xbb\xbf)?[ \t]*(?:@?rem |dnl |::|<!--|[\"'] )?[ \t#;/*>%!-]*"
@@ -102,7 +104,12 @@ CODE = (
 INLINE = rb"[\w+/.~!@#%^*$-]{1,2048}+(?>(?:[:=]{1,2}+[\w+/.~!@#%^*$-]{0,2048}+){0,2})(?![:=])"
 REST_OF_LINE = rb"(\S{1,40}+(?>(?: [^\s#;]\S{0,40}+){1,30}))(?:[ \t]++[#;][^\n]{0,200})?[ \t\r]*+(?:\n|\Z)"
 # Spelled as no variable is: Harbor1987, Maple-Harbor-71, s3cret!x.
-NO_VARIABLE = rb"[A-Za-z]+\d{3,}[!@#$%*]*|(?:[A-Za-z]{3,}-){2,}[A-Za-z]*\d{2,}[!@#$%*]*|\w+[!@#]\S*"
+NO_VARIABLE = (
+    rb"(?:[A-Za-z]+\d{3,}|[A-Z][A-Za-z]{2,}\d{2,}[a-z]{1,3}|(?:[A-Za-z]{3,}-){2,}[A-Za-z]*\d{2,})[!@#$%*]*"
+    rb"|\w+[!@#]\S*"
+)
+FORM_PART = rb"([^\r\n]{1,4096}+)\r?\n--"  # The body of a part of multipart/form-data.
+URL_ENCODED = rb"((?:[\w.~!*-]|%2[1-57-9A-Fa-f]|%[3-9A-Fa-f]\w){1,2048})"  # Up to an encoded blank or &.
 LONGEST = 4096
 
 
@@ -161,6 +168,11 @@ def _bare(data: bytes, link: re.Match[bytes], name: str, strength: Strength) -> 
             yield Finding(*text.span(1), name)
         return
     if link["comma"] or link["call"] or link["fallback"]:
+        return
+    if link["part"] or link["sign"] in (b"%3D", b"%3d"):
+        field = re.compile(FORM_PART if link["part"] else URL_ENCODED).match(data, start)
+        if field and literals.is_secret(field[1], strength):
+            yield Finding(*field.span(1), name)
         return
     line = re.compile(rb"(\S{1,4096}+)(?:[ \t]++(?:[#;][^\n]{0,200}|\\))?[ \t\r]*+(?:\n|\Z)").match(
         data, start
@@ -279,6 +291,8 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
             return  # The verb.
         if found["item"] and not name.startswith("--"):
             return  # Only an option takes the next item of a list for its value.
+        if found["term"] and not (found["quote"] and before.endswith(b"{")):
+            return  # Only in a tuple of Erlang's is a bare name followed by its value.
         if name == "key" and before.endswith((b"{", b",")):
             return  # An entry of a table in minified code.
         if re.search(rb"""\? ?["'`]$""", before):

@@ -10,11 +10,11 @@ from warden.redact.finding import Finding
 
 # The escape byte itself, or as JSON, a string literal, `cat -v` or syslog spells it.
 CODE = rb"(?:\x1b|\\{1,4}(?:u001[bB]|x1[bB]|033|e)|\^\[|#033)\[[0-9;:]{0,40}[mK]"
-# A secret's name with a code after it, before its value ends.
+# A code that keeps the other hints from matching: before the value, or after one of letters alone.
+# A hint that ran on to any code in the line would slow RE2's warm-up.
 HINT = (
-    rb"""(?i:%(strong)s)(?:["'\\ :=][ -~]{0,200})?%(code)s|(?i:%(words)s)%(rest)s["'\\]{0,4}"""
-    rb"""(?:%(code)s(?:%(code)s|["'\\ ]){0,12}[:=]"""
-    rb"""|[ ]?[:=]>?[ ]?(?:\[ |[A-Za-z]{3,6} )?[!-~]{0,200}%(code)s)"""
+    rb"""(?:(?i:%(words)s)%(rest)s["'\\]{0,4}[ ]?(?:[:=]>?[ ]?(?:\[ |\\?["']|Bearer |Basic )?)?"""
+    rb"|(?i:%(strong)s[:= ] ?[a-z]{6,60}))%(code)s"
 ) % {b"strong": STRONG, b"words": WORDS, b"rest": REST, b"code": CODE}
 
 

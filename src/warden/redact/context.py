@@ -30,9 +30,12 @@ def hints() -> list[bytes]:
     return _for_re2([*assignments.HINTS, logins.HINT, columns.HINT, argv.HINT, colours.HINT])
 
 
+def _unnamed(pattern: bytes) -> bytes:
+    return re.sub(rb"\(\?P<\w+>", b"(?:", pattern)
+
+
 def _for_re2(patterns: list[bytes]) -> list[bytes]:
-    unnamed = (re.sub(rb"\(\?P<\w+>", b"(?:", pattern) for pattern in patterns)
-    return [re.sub(rb"\{(\d+),[1-9]\d+\}", rb"{\1,}", pattern) for pattern in unnamed]
+    return [re.sub(rb"\{(\d+),[1-9]\d+\}", rb"{\1,}", _unnamed(pattern)) for pattern in patterns]
 
 
 _headings = Sieve(lambda: _for_re2([columns.HINT]))
@@ -114,7 +117,7 @@ def _findings(data: bytes, spans: list[Span], above: Above) -> Iterator[Finding]
     if not colours.are_in(data):
         yield from _read(data, _words(data, spans), places, lists)
     else:
-        words = list(_starts(data, spans, colours.HINT))
+        words = list(_starts(data, spans, b"|".join(map(_unnamed, [*assignments.HINTS, colours.HINT]))))
         for at in _words(data, spans):
             for found in assignments.read(data, at):
                 if re.compile(colours.CODE).search(data, found.start, found.end):

@@ -28,7 +28,7 @@ _OPTIONS = rb"(?: (?:[^\n|;&]|\\\r?\n){0,200}?)? "
 _USER = rb"""://[^\s/:"'<>]{0,200}"""
 # A password may hold any sign, so it runs to the last @. Digits and a comma are a port in a list of hosts.
 _TO_HOST = rb"""(?!\d+,)([^\s"'<>/]{1,200}|(?!\d+/)[^\s"'<>/:@]{1,60}/[^\s"'<>:@,]{1,60})@[\w\[$%{/]"""
-_LOGIN = rb"(?:[aA]uth(?:enticate|entication)?|[lL]ogin|Credentials?)\("
+_LOGIN = rb"(?:[aA]uth(?:enticate|entication)?|[lL]ogin|Credentials?|WiFi\.begin)\("
 _NAMED_LOGIN = rb"""(?i:auth|login|cred(?:ential)?s?)["']?\]? ?[:=] ?"""
 _PAIR = rb"\s{0,40}%s%s,?\s{0,40}" % (_ARGUMENT, _STRING)
 _ACL_USER = rb"(?i:user) [\w.@:-]{1,60} (?:reset\w{0,8} )?o(?:n|ff) "
@@ -36,6 +36,12 @@ _ACL_RULES = rb"""(?:[^\s>]{1,80} ){0,20}>([^\s"']{1,200})"""
 _CONNECT = rb"(?:getConnection|PDO(?:->__construct)?|mysqli|mysqli?_connect)\("
 _SIGN = rb"jwt\.(?:sign|verify|encode|decode)\("
 _PIPED = rb"password-stdin|chpasswd|sudo -S"
+_JOINED_P = rb"(?:mysql|mariadb)[\w-]{0,12}|\b(?:7z[az]?|(?:un)?rar)"
+_SPACED_P = (
+    rb"sshpass|login|mongo\w{0,8}|mosquitto_\w{3}|sqlcmd|cqlsh|cypher-shell|(?:unlock|create)-keychain"
+)
+_OPENSSL = rb"""-pass(?:in|out|word)? ["']?pass:"""
+_STORE = rb"(?:gh secret|user-secrets) set "
 _DIGITS = rb"[MNO][DTjz][AEIMQUYcgk][w-z0-5]"  # Three of them, in base64.
 _PGPASS = rb"""(?m):%s:[\w*-]+:[\w.*-]+:([^\s:"']{6,200})\r?$"""
 _WEAK = Strength.WEAK
@@ -60,16 +66,29 @@ PLACES = (
     # A line of .pgpass. Grep's output looks much the same, so a plain word counts only at a port of Postgres.
     Place("password", rb":\d{4}:[a-z*]", _PGPASS % rb"(?:[56]43\d|6543)"),
     Place("password", rb":\d{4}:[a-z*]", _PGPASS % rb"\d{4}", Strength.TOKEN),
-    Place("password", rb" -p[^\s-]", rb"(?:mysql|mariadb)[\w-]{0,12}%s-p%s" % (_OPTIONS, _WORD), before=220),
+    Place("password", rb" -p[^\s-]", rb"(?:%s)%s-p%s" % (_JOINED_P, _OPTIONS, _WORD), before=220),
     Place(
         "password",
         rb" -[pP] ",
-        rb"(?:sshpass|login|mongo\w{0,8}|mosquitto_\w{3}|sqlcmd)%s-[pP] %s" % (_OPTIONS, _WORD),
+        rb"(?:%s)%s-[pP] %s" % (_SPACED_P, _OPTIONS, _WORD),
         before=220,
     ),
+    Place("password", rb" -P ", rb"\b(?:(?:un)?zip|ipmitool|bcp)%s-P %s" % (_OPTIONS, _WORD), before=220),
+    Place("password", rb"signtool", rb"signtool(?:\.exe)?%s/p %s" % (_OPTIONS, _WORD)),
+    Place("password", rb"openssl ", rb"openssl%s-k %s" % (_OPTIONS, _WORD)),
+    Place("password", _OPENSSL, rb"""%s([^\s"']{1,200})""" % _OPENSSL),
+    Place("password", rb" -U [\w.@/\\-]{1,80}%", rb" -U [\w.@/\\-]{1,80}%%%s" % _WORD),
+    Place("password", rb"rabbitmqctl ", rb"rabbitmqctl (?:add_user|change_password) \S{1,80} %s" % _WORD),
+    Place("password", rb"mc alias set ", rb"mc alias set \S{1,80} http\S{1,200} \S{1,80} %s" % _WORD),
+    Place("secret", _STORE, rb"%s\S{1,80} (?:(?:--body|-b) )?%s" % (_STORE, _WORD), Strength.TOKEN),
+    Place("password", rb"<<<", rb"(?:%s)[^\n|;&]{0,120}<<< ?%s" % (_PIPED, _WORD), before=140),
+    Place("password", rb'"AUTH" "', rb'"AUTH" (?:"[^"\s]{1,80}" )?%s' % _STRING),  # Redis's MONITOR.
+    # Postfix's table of logins.
+    Place("password", rb"\]:(?:25|465|587)[ \t]", rb"\]:\d{2,3}[ \t]{1,80}[\w.@+-]{1,80}:(\S{1,200})"),
     Place("password", rb"redis-cli ", rb"redis-cli%s-a %s" % (_OPTIONS, _WORD)),
     Place("password", rb" -w ", rb"ldap[a-z]{3,6}%s-w %s" % (_OPTIONS, _WORD), before=220),
     Place("password", rb" -(?:u|-user|-auth)[ =]", rb""" -[\w-]+[ =]["']?[\w.@-]+:([^\s"'\\]{6,200})"""),
+    Place("password", rb" -a ", rb"""\b(?:https?|xh)%s-a ["']?[\w.@-]+:%s""" % (_OPTIONS, _WORD), before=220),
     Place("password", rb" -u ", rb""" -u ["']?([\w-]{20,200}):["' ]""", _WEAK),
     Place("password", rb"htpasswd -", rb"htpasswd -\w{0,4}b\w{0,4} \S+ \S+ %s" % _WORD),
     Place(
