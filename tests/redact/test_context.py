@@ -342,6 +342,7 @@ def test_colour_codes_do_not_part_a_name_from_its_value(escape, sieve):
         "«1m{«0m«32m'secret'«0m: «32m'§'«0m«1m}«0m",  # rich
         "DB_«01;31m«KPASS«m«KWORD=§",  # grep
         "«31mpass: §«0m",
+        '{"message":"password: «32m§«39m"}',
         "«1m+ mysql -u root -p§«0m",
         "[ «32m'redis-cli'«39m, «32m'-a'«39m, «32m'§'«39m ]",
     ):

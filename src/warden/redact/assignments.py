@@ -106,7 +106,7 @@ REST_OF_LINE = rb"(\S{1,40}+(?>(?: [^\s#;]\S{0,40}+){1,30}))(?:[ \t]++[#;][^\n]{
 # Spelled as no variable is: Harbor1987, Maple-Harbor-71, s3cret!x.
 NO_VARIABLE = (
     rb"(?:[A-Za-z]+\d{3,}|[A-Z][A-Za-z]{2,}\d{2,}[a-z]{1,3}|(?:[A-Za-z]{3,}-){2,}[A-Za-z]*\d{2,})[!@#$%*]*"
-    rb"|\w+[!@#]\S*"
+    rb"|[A-Z][A-Za-z]*\d+[A-Za-z]+\d{2,}[A-Za-z]{0,3}|\w+[!@#]\S*"
 )
 FORM_PART = rb"([^\r\n]{1,4096}+)\r?\n--"  # The body of a part of multipart/form-data.
 URL_ENCODED = rb"((?:[\w.~!*-]|%2[1-57-9A-Fa-f]|%[3-9A-Fa-f]\w){1,2048})"  # Up to an encoded blank or &.
