@@ -113,12 +113,26 @@ class History:
             is_named = any(within(path, name) for name in left_alone)
             if first is None:
                 kind, wanted = "not the program's", self.last.tree.get(path)
-            elif is_named or any(step.who == "user" and n > first for n, step in steps):
+            elif (
+                is_named
+                or self._may_follow_a_branch(steps)
+                or any(step.who == "user" and n > first for n, step in steps)
+            ):
                 continue
             else:
                 kind, wanted = "inexact", self.steps[first].before.tree.get(path)
             if wanted != now.tree.get(path):
                 yield f"{kind}: {path} should be {wanted}, and is {now.tree.get(path)}"
+
+    def _may_follow_a_branch(self, steps):
+        """The files of the program's switch stay with it, if the user has since moved HEAD or its branch."""
+        switches = [
+            n for n, step in steps if step.who == "program" and step.before.git.head != step.after.git.head
+        ]
+        later = (step for step in self.steps[min(switches, default=len(self.steps)) :] if step.who == "user")
+        return any(
+            (s.before.git.head, s.before.git.refs) != (s.after.git.head, s.after.git.refs) for s in later
+        )
 
     def _users_lines(self, now):
         """What the user wrote is there, and what the user removed has not come back."""

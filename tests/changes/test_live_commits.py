@@ -54,7 +54,7 @@ CASES = {
     ),
     "new branch": Case([f"git switch -qc work; {COMMIT}", "git status"], START, ["moved HEAD to main"]),
     "committed on its branch": Case(
-        ["git switch -q side", MY_COMMIT], "main: first|side*: mine aside first| D aside", ["left HEAD"]
+        ["git switch -q side", MY_COMMIT], "main: first|side*: mine aside first", ["left HEAD"]
     ),
     "switched away and back": Case(
         ["git switch -qc work", "git switch -q main; git switch -q work"], f"main: first|{SIDE}|work*: first"
@@ -93,7 +93,7 @@ CASES = {
 ELSEWHERE = {
     "secret": ("staged before and since", "pruned inside"),
     "worktree": ("alone", "only added", "between"),
-    "staged": ("new branch", "built on", "committed on its branch"),
+    "staged": ("new branch", "built on"),
 }
 
 
@@ -177,6 +177,35 @@ def test_checkpoints_name_their_commits_and_undo_goes_back_to_one(user, where):
     for text in (result.stdout + result.stderr for result in shown):
         assert f"{quoting[:7]} use " in text and SECRET not in text and "\x1b" not in text
     assert state(user) == f"{START}|?? .env"
+
+
+def test_undo_from_another_branch_spares_its_files_and_the_users_uncommitted_work(user):
+    start(user)
+    outside(user, "echo mine > precious")
+    take_turns(
+        user, "git switch -qc work; echo two >> file; git add -A; git commit -qm all", "git switch main"
+    )
+    assert "switch to it and undo again" in succeed(user, "undo", "--yes").stderr
+    assert state(user) == f"{START}|work: all first"
+    outside(user, "git switch work")
+    succeed(user, "undo", "--yes")
+    assert (user.read("precious"), user.read("file")) == ("mine\n", "one\n")
+
+    outside(user, "rm precious; git reset --hard; git switch side")
+    take_turns(user, "git revert --no-edit HEAD", "git switch main")
+    succeed(user, "undo", "--yes")
+    assert state(user).startswith(START) and not user.git("status", "--short")
+    outside(user, "git switch side")
+    assert "switch to another branch" in succeed(user, "redo", "--yes").stderr
+    assert not user.git("status", "--short")
+    outside(user, "git switch main")
+    assert "restored commit" in succeed(user, "redo", "--yes").stderr
+
+
+def test_what_the_user_staged_of_the_programs_is_named(user):
+    start(user)
+    take_turns(user, "echo two >> file; echo new > new", "git add -A")
+    assert "file: staged\n  new: staged" in succeed(user, "undo", "--yes").stderr
 
 
 def test_a_submodule_goes_back_by_its_own_refs(user):

@@ -62,14 +62,14 @@ def unseen(record: Record, changes: ChangeSet) -> list[str]:
             path = os.path.relpath(os.fsdecode(full), record.root)
             try:
                 node = staged[path] if path in staged else real.look(path)
-                if node is None or not _is_stored_as(blob, tree if path in staged else real, path, node):
+                if node is None or not is_stored_as(blob, tree if path in staged else real, path, node):
                     found.add(path)
             except (OSError, WardenError):
                 found.add(path)
     return sorted(found)
 
 
-def _is_stored_as(blob: str, tree: Tree, path: str, node: Node) -> bool:
+def is_stored_as(blob: str, tree: Tree, path: str, node: Node) -> bool:
     from warden.git import objects
     from warden.history.committed import is_large_checkout_of
 

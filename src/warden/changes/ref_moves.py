@@ -27,8 +27,8 @@ class RefMove(Struct, array_like=True, omit_defaults=True, gc=False):
     is_checked_out: bool = False  # Of a branch, at the time.
     mark: str = ""  # Identifies the last line that its reflog then had.
     place: int = 0  # Of a stash, counted from the oldest.
-    old_tip: str = ""  # Of a switch of branches: the commit that it left,
-    last_span: int = 0  # and the last span before it.
+    old_tip: str = ""  # Of a switch of branches: the commit that it left.
+    last_span: int = 0  # The last that began before it.
 
     @property
     def is_of_a_ref(self) -> bool:

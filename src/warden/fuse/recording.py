@@ -5,7 +5,7 @@ from functools import partial
 
 from warden.fuse.guards import Guards
 from warden.fuse.hardlinks import HardLinks
-from warden.fuse.nodes import Folder, Node
+from warden.fuse.nodes import Folder, Node, path_of
 
 
 class Recording:
@@ -22,6 +22,10 @@ class Recording:
         if recorder is None:
             return []
         paths = [node.path] if self._guards.recorder_for(node.parent, node.name) else []
+        if node.handles and (paths or node.parent is None):  # It may have been moved outside while open.
+            real = path_of(node.handles[0].descriptor)
+            if real != node.path or not paths:
+                paths = [path for path in (*paths, real) if _leads_to(path, status)][:1]
         if status.st_nlink > len(paths) and not isinstance(node, Folder):
             paths += (path for path in self._links.names(status) if path not in paths)
         for path in paths or ("",):
@@ -37,3 +41,10 @@ class Recording:
         """Have the recorder give up its own hard links to a file, which would count among its names."""
         if recorder := self._guards.recorder:
             self._guards.record(partial(recorder.before_write, "", 0, 0, status))
+
+
+def _leads_to(path: str, status: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(os.lstat(path), status)
+    except OSError:
+        return False

@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from warden import git
 from warden.base.folders import within
 from warden.changes.recording.live_log import Log, Moved
+from warden.changes.recording.tracker import Tracker
 from warden.changes.ref_moves import BRANCH, INDEX, STASH, RefMove
 from warden.changes.tree import Stamp, copy_range, stamp_of
 from warden.git import GitError, objects, refs
@@ -24,8 +25,8 @@ _WATCHED = re.compile(r"/(?=(?:logs/)?(?:(?i:HEAD)$|refs/)|packed-refs$|index$)"
 class RefWatch:
     """Its methods are called under the recorder's lock."""
 
-    def __init__(self, root: str, session: str, log: Log, end_spans: Callable[[], int]) -> None:
-        self._end_spans = end_spans
+    def __init__(self, root: str, session: str, log: Log, tracker: Tracker) -> None:
+        self._tracker = tracker
         self._root, self._session, self._log = root, session, log
         self._under_way: dict[str, Callable[[], Iterator[RefMove]]] = {}
         self._indexes: dict[str, tuple[RefMove, Stamp | None]] = {}  # By git folder: as the program left it.
@@ -57,13 +58,15 @@ class RefWatch:
             for move in ending():
                 move.folder = move.folder.removeprefix(f"{self._root}/")
                 move.id, move.checkpoint = -1 - len(self._log.moves), len(self._log.checkpoints)
+                move.last_span = self._tracker.last_id
                 self._log.note(Moved(move))
 
     def _head_moved(self, folder: str, old: str, old_tip: str) -> Iterator[RefMove]:
         """Git writes a branch's files before it moves HEAD. Later changes to them get spans of their own."""
         for move in _moved(folder, "HEAD", old):
             if "/" in move.old + move.new and move.tip != old_tip:
-                move.old_tip, move.last_span = old_tip, self._end_spans()
+                move.old_tip = old_tip
+                self._tracker.end_spans()
             yield move
 
     @cached_property

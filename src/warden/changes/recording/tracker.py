@@ -51,7 +51,7 @@ class Tracker:
         self._files: dict[str, _File] = {}
         self._linked: dict[int, list[Span]] = {}  # By inode: originals that the program may still reach.
         self._moving: dict[str, Callable[[], None]] = {}  # By new path: what is left to note of a rename.
-        self._ids = self._ended = 0
+        self.last_id = self._ended = 0
 
     def writing(
         self, path: str, start: int, end: int, status: os.stat_result | None, may_wait: bool
@@ -136,6 +136,9 @@ class Tracker:
 
         def finish() -> None:
             arriving.holds, leaving.holds = leaving.holds, -1
+            if leaving.span.origin == arriving.holds >= 0 and leaving.span.id in self.log.spans:
+                leaving.span.origin = -1  # It has only passed through that name.
+                self.log.note(Kept(leaving.span))
             if arriving.holds >= 0:
                 arriving.span.origin = -1 if arriving.holds == arriving.span.id else arriving.holds
                 self.log.note(Kept(arriving.span))
@@ -155,10 +158,9 @@ class Tracker:
                 self._note_result(file, status)
             self.results.closed(file.span)
 
-    def end_spans(self) -> int:
-        """Begin a new span at each file's next change. Gives the last id so far."""
-        self._ended = self._ids
-        return self._ids
+    def end_spans(self) -> None:
+        """Begin a new span at each file's next change."""
+        self._ended = self.last_id
 
     def _moving_folder(self, old: str, new: str, status: os.stat_result) -> None:
         """One span, whatever the folder holds. Every other span ends, so that each is on one side of it."""
@@ -202,10 +204,10 @@ class Tracker:
             self.log.write(Outside(path, change))
 
     def _next_id(self) -> int:
-        if self._ids % _RESERVED_AT_ONCE == 0:
+        if self.last_id % _RESERVED_AT_ONCE == 0:
             room.reserve(len(self.log.spans) + _RESERVED_AT_ONCE)
-        self._ids += 1
-        return self._ids
+        self.last_id += 1
+        return self.last_id
 
     def _file(self, path: str, status: os.stat_result | None, *, whole: bool = False) -> _File:
         """The path's open span. A new one begins after a checkpoint, or if someone else has changed it."""

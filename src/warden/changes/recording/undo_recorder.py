@@ -148,7 +148,7 @@ class UndoRecorder:
             ahead = WriteAhead(record.root, folder, unconcluded, log, self._lock)
             self._listener = Listener(folder, self._paused)
             tracker = Tracker(record.root, log, ahead, kept, self._lock)
-            self._refs, self._tracker = RefWatch(record.root, folder, log, tracker.end_spans), tracker
+            self._refs, self._tracker = RefWatch(record.root, folder, log, tracker), tracker
         return self._tracker
 
     def _prepare(

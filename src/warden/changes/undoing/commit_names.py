@@ -94,10 +94,19 @@ def of_refs(repository: Repository, rewind: Rewind, where: str, env: Mapping[str
                 commits = _commits(repository, [tip], known, env) if _has_commits(course) else []
                 yield from _notes(verb, [commit for commit in commits if commit not in named], f"on {name}")
                 named.update(commits)
+            shared = (
+                [c for c in made_by(repository, course.going, env) if c not in named]
+                if not course.target
+                else []
+            )
+            yield from _notes("leave", shared, f"from {name}: another ref has it")
+            named.update(shared)
         is_deleted_since = course.moves[-1].new and not course.now
         if course.staying and course.target != course.moves[0].old and not is_deleted_since:
             left = _left_on(repository, course, env)
-            yield from _notes("leave", left, f"on {name}: {course.why}")
+            yield from _notes(
+                "leave", [commit for commit in left if commit not in named], f"on {name}: {course.why}"
+            )
             if not left:
                 yield Note("leave", where + _with_kind(course.name), "", course.why)
 

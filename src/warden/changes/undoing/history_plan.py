@@ -15,9 +15,10 @@ from warden.changes.change import is_a
 from warden.changes.ref_moves import BRANCH, STASH, Past, RefMove, Staging
 from warden.changes.spans import Span
 from warden.changes.store import Record
-from warden.changes.undoing import commit_names, rehearsal, restaging, switches
+from warden.changes.undoing import commit_names, rehearsal, restaging
 from warden.changes.undoing.reversal import Reversal
 from warden.changes.undoing.rewind import Rewind
+from warden.changes.undoing.switches import Switches
 from warden.git import GitError, Repository, objects, refs
 from warden.git.paths import git_folder_of
 from warden.history.staging import UNFINISHED
@@ -46,6 +47,13 @@ class HistoryPlan:
         self._files = [(*self._place(span), span) for span in spans]
         self._checkouts, elsewhere, self._held = self._sort_checkouts()
         self._rewind = Rewind(real, record.id, past, self._checkouts, elsewhere, env)
+        own = [span for span in reversal.spans if git_folder_of(span.path) is None]
+        self.switched: set[int] = (
+            set()
+        )  # The spans whose files stay as the branch that is checked out has them.
+        for checkout in map(git.repository_of, self._checkouts):
+            switches = Switches(self._root, store.folder_of(record), checkout, self._rewind, own)
+            self.switched |= switches.came_with_a_switch() | switches.leave_other_branches()
         self.renames = [(new, old) for old, new in past.renames]
         self.obstacle = next(filter(None, map(self._obstacle_in, self._checkouts)), "")
         self.stagings: list[Staging] = []
@@ -57,12 +65,6 @@ class HistoryPlan:
             stagings += restaging.recorded(checkout, store.folder_of(record), past.moves)
             if staging := restaging.taken_back(checkout, self._rewind, stagings, env):
                 self.stagings.append(staging)
-        own = [span for span in reversal.spans if git_folder_of(span.path) is None]
-        self.switched = {
-            id
-            for checkout in map(git.repository_of, self._checkouts)
-            for id in switches.checked_out(self._root, store.folder_of(record), checkout, self._rewind, own)
-        }
         self._by_files = not self.obstacle and self._do_files_agree(then)
         self._left = {span.id for span in spans if reversal.left.get(span.id)}
         is_own = not within(real.top, self._root) or real.top == self._root
@@ -71,7 +73,18 @@ class HistoryPlan:
 
     @property
     def notes(self) -> list[commit_names.Note]:
-        return [*self._notes, *commit_names.of_stashes(self._rewind, self._where)]
+        files = [commit_names.Note("leave", f"{self._where}the files of the branch that is checked out")]
+        return [
+            *self._notes,
+            *(files if self.switched else ()),
+            *commit_names.of_stashes(self._rewind, self._where),
+        ]
+
+    def staying(self) -> set[int]:
+        """The moves that are left. A later undo may get further."""
+        return {
+            move.id for course in self._rewind.courses.values() for move in course.moves[: course.staying]
+        }
 
     def keep_stashes(self) -> None:
         """A stash may hold the only copy of what was in a file that cannot go back."""

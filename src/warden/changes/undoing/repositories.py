@@ -110,7 +110,9 @@ class Repositories:
         """The moves that have been dealt with, and the spans whose files were dealt with by their values."""
         going = {folder: plan for folder, plan in self._plans.items() if folder not in self._stopped}
         moves = (move for folder in going for move in self._past(folder).moves)
-        return {m.id for m in moves if m.id} | {id for plan in going.values() if plan for id in plan.held()}
+        plans = list(filter(None, going.values()))
+        done = {move.id for move in moves if move.id} | {id for plan in plans for id in plan.held()}
+        return done.difference(*(plan.staying() for plan in plans))
 
     @property
     def is_stopped(self) -> bool:

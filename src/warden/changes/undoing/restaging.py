@@ -1,11 +1,15 @@
 """The index to go with an undo: without what the program staged, and with what anyone else did."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 
 from warden import git
+from warden.changes.change import Change
+from warden.changes.commits import is_stored_as
 from warden.changes.ref_moves import INDEX, RefMove, Staging
+from warden.changes.tree import Tree
 from warden.changes.undoing.rewind import Rewind
 from warden.git import GitError, Repository, index, objects, refs
 
@@ -66,11 +70,6 @@ def taken_back(
     for path, tip in tips.items():
         if tip not in passed and committed(tip).get(path) != committed(new_tip).get(path):
             wanted[path] = committed(new_tip).get(path, _NONE)  # A commit that stays has changed it since.
-    # Otherwise, what the program committed and did not stage was staged by someone else, and stays so.
-    if old_tip != new_tip and _was_moved_unseen(rewind, folder):
-        old, new = committed(old_tip), committed(new_tip)
-        unstaged = (path for path in old.keys() | new.keys() if now.get(path) == old.get(path))
-        wanted |= {path: new.get(path, _NONE) for path in unstaged}
     changed = {path: rows for path, rows in wanted.items() if rows != now.get(path, _NONE)}
     blobs = index.blobs(row for rows in changed.values() for row in rows)
     there = {header.id for header in objects.headers(repository, {blob.id for blob in blobs}, env)}
@@ -80,10 +79,23 @@ def taken_back(
     return Staging(folder, old_tip, going, coming) if going != coming else None
 
 
-def _was_moved_unseen(rewind: Rewind, folder: str) -> bool:
-    """Whether the branch was checked out only after it had moved, so that the index had no part in that."""
-    head, branch = rewind.courses.get((folder, "HEAD")), rewind.branch(rewind.head_after(folder))
-    return not (head and head.going) and bool(branch and not all(m.is_checked_out for m in branch.going))
+def staged_otherwise(root: str, changes: list[Change]) -> list[str]:
+    """The files just taken back of which someone has staged the version that was taken away."""
+    with contextlib.suppress(GitError, OSError):
+        if (repository := git.at(root)) and any(not change.folder for change in changes):
+            names = git.run(repository, "diff-index", "--cached", "-z", "--name-only", "HEAD").split(b"\0")
+            staged = {os.fsdecode(name) for name in names} & {c.path for c in changes if not c.folder}
+            rows = index.read(repository, f"{repository.folder}/{INDEX}").rows if staged else set()
+            ids = {os.fsdecode(index.path_of(row)): index.id_of(row) for row in rows}
+            with Tree(root) as tree:
+                return [path for path in staged if not _has_id(tree, path, ids.get(path, ""))]
+    return []
+
+
+def _has_id(tree: Tree, path: str, id: str) -> bool:
+    if not ((node := tree.look(path)) and id):
+        return not (node or id)
+    return node.kind != "folder" and is_stored_as(id, tree, path, node)
 
 
 def _by_path(rows: Iterable[bytes]) -> dict[bytes, Rows]:

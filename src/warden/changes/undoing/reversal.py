@@ -47,7 +47,7 @@ class Reversal:
     ) -> None:
         self._tree, self._contents, self._session = tree, contents, session
         self.spans, self._spans = spans, {span.id: span for span in spans}
-        self._arrivals = {span.origin: span for span in spans if span.origin in self._spans}
+        self._arrivals = {span.origin: span for span in spans if span.after and span.origin in self._spans}
         self._carried: dict[int, Version | None] = {}
         self._redirects: list[tuple[str, str]] = []  # The moves that stay.
         self._occupied: set[str] = set()  # The folders in which something of the program's stays.
@@ -115,13 +115,14 @@ class Reversal:
             raise _Conflict(UNSAID)
         if arrival := self._arrivals.get(span.id):
             self._carry(arrival, span)
-        if origin := self._spans.get(span.origin):
+        origin = self._spans[span.origin] if self._arrivals.get(span.origin) is span else None
+        if origin:
             self._carry(span, origin)
             if entry.now is None and self._was_only_renamed(span, origin):
                 raise _Conflict(GONE)
         if carried := self._carried.get(span.id):
             result: Version | None = carried
-        elif self._carried.get(span.origin):  # What is here has gone back to its old name.
+        elif origin and self._carried.get(origin.id):  # What is here has gone back to its old name.
             result = self._original(span, None)
         else:
             result = self._without(entry, span, span, path)

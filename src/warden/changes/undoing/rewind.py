@@ -160,6 +160,9 @@ class Rewind:
         branch = self.branch(self.head_after(folder))
         while branch and branch.going and not branch.target and not branch.going[0].is_checked_out:
             branch.keep(branch.staying + 1, "it is checked out")
+        if branch and not (head and head.going) and not all(move.is_checked_out for move in branch.going):
+            # It moved while another was checked out, so the files are not on record to follow it.
+            branch.keep(len(branch.moves), "it is checked out; switch to another branch, and try again")
 
     def _is_gone(self, head: str) -> bool:
         """A branch that has yet to get its first commit is not gone. HEAD's reflog tells the two apart."""

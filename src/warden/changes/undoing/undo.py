@@ -14,7 +14,7 @@ from warden.changes.change import Change, Node, is_a, look, parents
 from warden.changes.net import net, with_moved_files
 from warden.changes.rebuildable import rebuildable_folder_of
 from warden.changes.recording import conclusion
-from warden.changes.ref_moves import Past, Updates
+from warden.changes.ref_moves import Past, RefMove, Updates
 from warden.changes.spans import Span
 from warden.changes.steps import Step
 from warden.changes.store import ChangeSet, Record, Rejected, Undone
@@ -120,7 +120,7 @@ def _plan(
 def _elsewhere(root: str, reversal: Reversal) -> dict[int, str]:
     """The spans whose changes are not in the project now, but may come back: from a stash, say."""
     found = {id: GONE for id, entry in reversal.missing.items() if entry.now is None}
-    found |= dict.fromkeys(reversal.absent, "it lacks that change now; if a stash has it, apply that first")
+    found |= dict.fromkeys(reversal.absent, "it lacks that change now; undo again if the change comes back")
     paths = {id: reversal.paths[id] for id in found}
     return {
         id: found[id]
@@ -209,12 +209,17 @@ def _note_redo(record: Record, changes: ChangeSet, outcome: Outcome) -> None:
     left = [span for span in last.spans if span.id not in done] if outcome.left_alone else []
     ids = _still_undone(changes, last, left, outcome)
     if left or ids:  # The program's versions of those files are kept for another try.
-        updates = last.updates if outcome.is_history_stopped else None
+        updates = last.updates if outcome.is_history_stopped else Updates(_not_redone(last, outcome))
         changes.undone.insert(0, replace(last, ids=ids, spans=left, commits=None, updates=updates))
     if last.commits:
         changes.commits, changes.commits_landed = last.commits, True
     if record.state == "undone":
         record.state = "live" if record.mode == "live" else "applied"
+
+
+def _not_redone(undone: Undone, redo: Outcome) -> list[RefMove]:
+    redone = {(move.folder, move.name) for move in redo.updates.moves}
+    return [move for move in (undone.updates or Updates()).moves if (move.folder, move.name) not in redone]
 
 
 def _still_undone(changes: ChangeSet, undone: Undone, left: list[Span], redo: Outcome) -> list[int]:
@@ -223,8 +228,7 @@ def _still_undone(changes: ChangeSet, undone: Undone, left: list[Span], redo: Ou
     sources = {undone.lent.get(path) for path in paths}
     ids = {s.id for s in changes.spans if s.path in paths or (s.before and s.before.source in sources)}
     ids |= {span.id for span in changes.spans if span.moved_from in paths}
-    refs = {(move.folder, move.name) for move in undone.updates.moves} if undone.updates else set()
-    refs -= {(move.folder, move.name) for move in redo.updates.moves}
+    refs = {(move.folder, move.name) for move in _not_redone(undone, redo)}
     ids |= {move.id for move in changes.moves if (move.folder, move.name) in refs}
     return [id for id in undone.ids if id in ids]
 

@@ -16,7 +16,7 @@ from warden.changes.review import BOLD, CYAN, PLAIN, YELLOW, Line
 from warden.changes.screen import terminal
 from warden.changes.store import Record, Rejected
 from warden.changes.tight_files import at_risk
-from warden.changes.undoing import undo
+from warden.changes.undoing import restaging, undo
 from warden.changes.undoing.commit_names import Hide
 from warden.changes.undoing.undo import Outcome, Request
 from warden.git.paths import git_folder_of
@@ -49,6 +49,11 @@ def _take_back(record: Record, request: Request, hide: Hide, *, ask: bool) -> No
         say(f"redid session {record.id}: {_tally(outcome)}")
     if outcome.notes:
         say("in git:", *(printable(f"{note.done} {note.text(hide)}") for note in outcome.notes))
+    if staged := restaging.staged_otherwise(record.root, outcome.changes):
+        say(
+            "git's index still has other versions of these; see `git diff --cached`:",
+            *listed(dict.fromkeys(staged, "staged")),
+        )
     if outcome.merged:
         say("merged, so that other edits stay:", *listed(dict.fromkeys(outcome.merged, "merged")))
     if outcome.left_alone:
