@@ -98,7 +98,7 @@ class RefWatch:
 
     def _after_index(self, folder: str, move: RefMove, before: Stamp | None) -> Iterator[RefMove]:
         stamp = _stamp(f"{folder}/{INDEX}")
-        if (stamp and stamp[1]) != (before and before[1]):  # Git never writes an index in place.
+        if stamp != before:  # Its inode alone will not do: written twice, it may have the old number again.
             self._copy(folder, move.new)
             self._indexes[folder] = move, stamp
             if not move.id:
