@@ -155,7 +155,7 @@ class Reversal:
         if not is_free or (home.now and origin.after and home.now.node.mode != origin.after.mode):
             return
         is_as_left = self._contents.is_like(now, after) and now.node.mode == after.mode
-        if self._contents.are_alike(before, after) and (not is_as_left or self._is_original(now, before)):
+        if self._contents.are_alike(before, after) and (not is_as_left or self._is_original(now, origin)):
             self._carried[origin.id] = replace(
                 now, node=replace(now.node, mode=_mode(now.node, before, after))
             )
@@ -165,13 +165,19 @@ class Reversal:
             except _Conflict:
                 return
 
-    def _is_original(self, version: Version, node: Node) -> bool:
-        """Whether it is the very file that is kept, by a hard link, as the node."""
+    def _is_original(self, version: Version, span: Span) -> bool:
+        """Whether it is the span's very original, and has other names: in the project or the session."""
         try:
-            status = self._tree.status(version.real) if version.real and node.source else None
-            return bool(status and os.path.samestat(status, os.lstat(f"{self._session}/{node.source}")))
+            status = self._tree.status(version.real) if version.real else None
+            if not (status and status.st_nlink > 1 and span.before and span.before.source):
+                return False
+            source = f"{self._session}/{span.before.source}"
+            if os.path.samestat(status, os.lstat(source)):
+                return True
         except OSError:
             return False
+        kept = versions.whole(span.before, source)
+        return status.st_ino == span.inode and self._contents.are_equal(version, kept)
 
     def _without(self, entry: Entry, first: Span, last: Span, path: str) -> Version | None:
         """The entry, less the change from the `first` span's original to the `last` one's result."""
@@ -198,9 +204,10 @@ class Reversal:
             result = self._merged(entry, first, base, path)
         if result and now and after and result.node.kind == now.node.kind == before.kind == after.kind:
             attributes = dict(before.attributes)
-            if result.real != entry.real and entry.real and entry.was:
-                present = with_attributes(entry.was, f"{self._tree.root}/{entry.real}").attributes
-                attributes |= set(present).difference(after.attributes)
+            present = now.node.attributes
+            if entry.real and entry.was and (now.real or now.node is entry.was):
+                present = with_attributes(now.node, f"{self._tree.root}/{now.real or entry.real}").attributes
+            attributes |= set(present).difference(after.attributes)
             mode = _mode(now.node, before, after)
             result = replace(
                 result, node=replace(result.node, mode=mode, attributes=tuple(attributes.items()))
