@@ -190,6 +190,7 @@ def test_undo_from_another_branch_spares_its_files_and_the_users_uncommitted_wor
     outside(user, "git switch work")
     succeed(user, "undo", "--yes")
     assert (user.read("precious"), user.read("file")) == ("mine\n", "one\n")
+    assert user.git("status", "--short") == "?? precious\n"
 
     outside(user, "rm precious; git reset --hard; git switch side")
     take_turns(user, "git revert --no-edit HEAD", "git switch main")

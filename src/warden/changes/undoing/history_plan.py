@@ -12,7 +12,7 @@ from warden import git
 from warden.base.folders import within
 from warden.changes import store
 from warden.changes.change import is_a
-from warden.changes.ref_moves import BRANCH, STASH, Past, RefMove, Staging
+from warden.changes.ref_moves import BRANCH, INDEX, STASH, Past, RefMove, Staging
 from warden.changes.spans import Span
 from warden.changes.store import Record
 from warden.changes.undoing import commit_names, rehearsal, restaging
@@ -43,6 +43,7 @@ class HistoryPlan:
         reversal: Reversal,
     ) -> None:
         self._root, self._real, self._reversal = record.root, real, reversal
+        self._index_moves = [move for move in past.moves if move.name == INDEX]
         env = objects.as_alternate(then)
         self._files = [(*self._place(span), span) for span in spans]
         self._checkouts, elsewhere, self._held = self._sort_checkouts()
@@ -81,10 +82,10 @@ class HistoryPlan:
         ]
 
     def staying(self) -> set[int]:
-        """The moves that are left. A later undo may get further."""
-        return {
-            move.id for course in self._rewind.courses.values() for move in course.moves[: course.staying]
-        }
+        """The moves that are left. A later undo may get further, and then needs those of the index too."""
+        left = [move for course in self._rewind.courses.values() for move in course.moves[: course.staying]]
+        has_commits = any(move.is_checked_out for move in left)
+        return {move.id for move in (*left, *(self._index_moves if has_commits else ()))}
 
     def keep_stashes(self) -> None:
         """A stash may hold the only copy of what was in a file that cannot go back."""
