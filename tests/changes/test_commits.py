@@ -59,6 +59,14 @@ def test_commits_held_up_by_a_lock_land_with_the_next_command(user):
     assert (history(user), user.git("status", "--short")) == (["by the agent", "first"], " M file\n")
 
 
+def test_files_do_not_land_without_the_stash_that_has_my_work(user):
+    start(user)
+    user.write("file", "mine\n")
+    stage(user, "git stash -q")
+    result = user.warden("apply", "--yes", "--no-commits")
+    assert result.returncode == 1 and "stash" in result.stderr and user.read("file") == "mine\n"
+
+
 def test_a_branch_that_moved_outside_rejects_the_commits(user):
     start(user)
     stage(user, COMMIT)

@@ -395,6 +395,9 @@ def test_a_command_given_as_a_list_is_read_like_its_line(command, sieve):
         ('{"cookieKeys": ["§1", "old", "§2"]}', ["§1", "§2"]),
         ("session_keys: [§1, §2]", ["§1", "§2"]),
         ("session_keys:\n  - §1\n  - §2", ["§1", "§2"]),
+        ("env:\n  - MAIL_PASSWORD=\n  - MAIL_PORT=25\n  - PORT=8000\n", []),
+        ("  DB_PASSWORD=\n  DB_PORT=5432\n", []),
+        ("db:\n  passwords:\n  - §1\n  - password:\n      §2\n", ["§1", "§2"]),
         ("SESSION_KEYS = ['user_id', 'shoppingcart']\nSESSION_KEY = '_auth_user_id'", []),
     ],
 )

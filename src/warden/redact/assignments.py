@@ -269,6 +269,18 @@ def _is_hinted(data: bytes, name: str, link: re.Match[bytes]) -> bool:
     return bool(re.compile(QUOTED if link["quote"] else BARE, re.IGNORECASE).match(data, link.end()))
 
 
+def _is_sibling(data: bytes, start: int, link: re.Match[bytes]) -> bool:
+    """Whether the next line is an entry of its own. A value stands deeper than its name, or in a list."""
+    if not link["below"].startswith((b"\r", b"\n")):
+        return False
+    lines = data[max(start - 200, 0) : start].rpartition(b"\n")[2], link["below"].rpartition(b"\n")[2]
+    own, below = (line.lstrip(b" \t#;/") for line in lines)
+    deeper = (len(lines[1]) - len(below)) - (len(lines[0]) - len(own))
+    if below.startswith(b"-"):
+        return deeper < 0 or (deeper == 0 and own.startswith(b"- "))
+    return deeper <= 0 and not link["quote"]
+
+
 def read(data: bytes, at: int) -> Iterator[Finding]:
     """The values of the name that holds the byte at `at`."""
     head, tail = data[max(at - 100, 0) : at], data[at : at + 100]
@@ -297,4 +309,6 @@ def read(data: bytes, at: int) -> Iterator[Finding]:
             return  # An entry of a table in minified code.
         if re.search(rb"""\? ?["'`]$""", before):
             return  # The first branch of `a ? "pass" : "fail"`.
+        if found["below"] and _is_sibling(data, start, found):
+            return  # The name has no value.
         yield from (_quoted if found["quote"] else _bare)(data, found, name, strength)

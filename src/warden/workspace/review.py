@@ -109,6 +109,11 @@ class SessionReview:
         staged = self.changes.staged
         has_commits = self.changes.commits is not None and not (self.changes.commits_landed or no_commits)
         if not only:
+            if no_commits and self._has_waiting_stash():
+                raise Rejected(
+                    "the files cannot land without the stash, which may have the only copy of your work",
+                    f"to apply the files that you choose: warden apply {self.record.id} --only PATH",
+                )
             return staged, has_commits
         for path in only:
             if not pick(staged, [path]) and not (has_commits and path == ".git"):
@@ -116,6 +121,10 @@ class SessionReview:
                     f"session {self.record.id} has no staged change to {path}", "`warden diff` shows them"
                 )
         return pick(staged, only), has_commits and not {".git", ""}.isdisjoint(only)
+
+    def _has_waiting_stash(self) -> bool:
+        waiting = None if self.changes.commits_landed else self.changes.commits
+        return waiting is not None and any(work.stashes for work in waiting.work)
 
     def apply_unseen(self, only: list[str] | None, no_commits: bool) -> bool:
         """For `--yes`. Whether all that was asked for has landed."""
