@@ -126,6 +126,24 @@ def test_a_staged_rename_on_another_branch_keeps_the_values_of_that_branch(tmp_p
     assert shop.read("b.env") == shop.git("show", "HEAD:b.env") == "DB_PASSWORD=t1ger-43\nA=1\n"
 
 
+def test_a_moved_fixture_is_committed_as_a_rename_after_many_files_were_read(tmp_path):
+    shop = furnished(tmp_path)
+    for name in ("docs/a.py", "tests/b.py"):
+        shop.write(name, f"db_password = 'Maple-{name[0]}-garden-31'\n")
+    shop.write("docs/long.txt", "word\n" * 200_000)
+    shop.commit()
+    shop.write("docs/mine.py", "smtp_password = 'Cedar-meadow-58'\n")
+    moves = "mv docs guide; mv tests/b.py b.py; mv src lib"
+    shown = shop.guarded(
+        f"git status -s; cat docs/* >/dev/null; {moves}; git add -A; git commit -qm mv; cat guide/*.py"
+    )
+    assert "Maple-d-garden-31" in shown
+    assert "Cedar-meadow-58" not in shown + shop.outside(EVERY_OBJECT).stdout
+    assert shop.git("show", "--name-status", "--format=").split()[::3] == ["R100"] * 4
+    assert shop.git("status", "-s") == "?? guide/mine.py\n"
+    shop.assert_sound()
+
+
 def test_git_says_once_that_it_leaves_a_file_out(tmp_path):
     shop = furnished(tmp_path)
     shop.write("local.env", f"DB_PASSWORD={WEAK}\n")

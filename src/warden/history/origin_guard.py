@@ -216,7 +216,8 @@ class OriginGuard:
             data = files.read_at(folder, name, MAX_PARSED)
         except OSError as error:
             return error.errno in _UNREADABLE
-        if self._redactor.rule(old) is None and self._redactor.is_plain(old, data):
+        # A fixture is shown for being committed at its old path, so its findings need carrying too.
+        if self._redactor.rule(old) is None and self._redactor.is_plain(old, data, by_origin=False):
             return False
         return bool(self._redactor.findings(old, data))
 

@@ -85,7 +85,7 @@ class Finder:
             return found
         return content.find(data, self.known if memory else None, found, self.mint, path)
 
-    def is_plain(self, path: str, data: bytes) -> bool:
+    def is_plain(self, path: str, data: bytes, *, by_origin: bool) -> bool:
         """Whether a whole file holds nothing to look at. Data must not have so much as a hint."""
         if utf16.is_marked(data):
             return False
@@ -99,7 +99,7 @@ class Finder:
         if not sieve.may_match(data):
             return True
         # Tests and docs have most of a project's hints. To ask git pays once many files are read.
-        if sieve.is_compiled and self.origins.is_fixture(path, data, self.findings):
+        if by_origin and sieve.is_compiled and self.origins.is_fixture(path, data, self.findings):
             return not self.copies(data)
         return forms.form_of(data, path) == "text" and not self._scan(data, True, path, True)
 

@@ -119,10 +119,13 @@ class Redactor:
         """What the file hides or not by its origin. One that cannot be masked is a single finding."""
         return self._finder.findings(path, data)
 
-    def is_plain(self, path: str, data: bytes) -> bool:
-        """Whether a whole file with no rule for its name is sure to be shown as it is. A quick test."""
+    def is_plain(self, path: str, data: bytes, *, by_origin: bool = True) -> bool:
+        """Whether a whole file with no rule for its name is sure to be shown as it is. A quick test.
+
+        Without `by_origin`, it does not count that the file is a committed fixture.
+        """
         self.finish_learning()
-        return self._finder.is_plain(path, data)
+        return self._finder.is_plain(path, data, by_origin=by_origin)
 
     def is_binary(self, path: str, data: bytes) -> bool:
         """Whether the file is not text, and so is shown whole or not at all."""
