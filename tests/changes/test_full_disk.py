@@ -18,7 +18,7 @@ MIB = 1 << 20
 FILL = "yes > {} 2>/dev/null || true"
 KILLED_AT_THE_COMMIT = """import os, sys; from warden.cli import main
 sys.addaudithook(lambda e, a: e == "os.rename" and a[1].endswith("journal/done") and os._exit(9)); main()"""
-KILLED_IN_A_FILL = """import os; from warden.changes import fills, from, warden, cli, import, main
+KILLED_IN_A_FILL = """import os; from warden.changes import fills; from warden.cli import main
 write = fills._write_changed; fills._write_changed = lambda *a: (write(*a), os._exit(9)); main()"""
 
 
