@@ -77,6 +77,12 @@ CASES = {
         f"{START}|work: first|On main: its| M file",
         ["checked out in another worktree", "left stash"],
     ),
+    "its backup": Case(
+        ["git branch backup; git reset -q --soft HEAD~", "git commit -qm redone"],
+        f"backup: mine first|main*: redone first|{SIDE}",
+        ["it has commits that main has lost"],
+        before=MY_COMMIT,
+    ),
     "its merge": Case([CLASH.format("merge"), "git tag v1; git gc -q"], f"{START}|v1: clash first"),
     "its rebase": Case([CLASH.format("rebase"), "git status"], START),
     "my rebase": Case(

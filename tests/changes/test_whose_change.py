@@ -105,6 +105,14 @@ def test_a_switch_that_stays_keeps_its_files_and_what_it_discarded_comes_back(us
     assert user.git("status", "--porcelain", "--branch") == "## mine\n M discarded\n"
 
 
+def test_my_deletion_after_a_change_that_failed_is_not_the_programs(user):
+    user.write("file", LINES)
+    user.path("closed").mkdir(0o555)
+    take_turns(user, "! mv file closed 2>/dev/null", "rm file", "mkdir file")
+    undo(user)
+    assert not user.path("file").exists()
+
+
 def test_an_edit_after_an_apply_stays(user):
     user.write("file", LINES)
     stage(user, "sed -i 1s/1/agent/ file")

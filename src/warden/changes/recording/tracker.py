@@ -214,7 +214,7 @@ class Tracker:
         relative, stamp = path[len(self._prefix) :], status and stamp_of(status)
         self._moving.pop(path, None)  # Of a rename that failed.
         last = self._files.get(relative)
-        if last and last.stamp != stamp and self.log.is_result(last.span.id, status):
+        if last and status and last.stamp != stamp and self.log.is_result(last.span.id, status):
             self._note_result(last, status)
         follows = last is not None and last.stamp == stamp
         if last and follows:

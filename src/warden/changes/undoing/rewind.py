@@ -67,6 +67,7 @@ class Rewind:
                 grouped.setdefault((move.folder, move.name), []).append(move)
         self.courses = {key: self._course(*key, own) for key, own in grouped.items()}
         self._keep_what_has_no_past()
+        self._keep_backups()
         for folder in elsewhere:
             if course := self.branch(refs.value_of(folder, "HEAD")):
                 course.keep(len(course.moves), "it is checked out in another worktree")
@@ -136,6 +137,20 @@ class Rewind:
             is_there = kinds.get(course.target) == "commit" if needs_commit else course.target in kinds
             if not (is_there and (are_whole or self._are_whole([course.target]))):
                 course.keep(len(course.moves), PRUNED)
+
+    def _keep_backups(self) -> None:
+        """A ref that the program made may be all that has the commits which a reset that stays took away."""
+        branches = [c for c in self.courses.values() if c.name.startswith(BRANCH)]
+        dropped = {move.old: c for c in branches for move in c.moves[: c.staying] if move.old}
+        for course in self.courses.values():
+            start = course.moves[0].new
+            if course.name.startswith("refs/") and course.going and not course.target and start in dropped:
+                request = objects.lines([start, *(f"^{id}" for id in [dropped[start].target] if id)])
+                command = ("rev-list", "-n1", "--ignore-missing", "--stdin")
+                if git.run(self._repository, *command, input=request, env=self._env):
+                    course.keep(
+                        len(course.moves), f"it has commits that {short(dropped[start].name)} has lost"
+                    )
 
     def _are_whole(self, ids: list[str]) -> bool:
         command = ("rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
