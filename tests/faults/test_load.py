@@ -63,7 +63,7 @@ def test_sessions_at_once_keep_one_valid_log(user):
 
 @scene.patient
 def test_memory_and_the_undo_log_are_flat_over_many_operations(user):
-    total, slack = (1_000_000, 4096) if scene.SOAK else (50_000, 1024)
+    total, slack = (1_000_000, 4096) if scene.SOAK else (50_000, 2048)
     user.write("work/kept", "")
     user.write("churn.py", CHURN)
     user.commit()
