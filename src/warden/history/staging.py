@@ -100,7 +100,9 @@ def stage(repository: Repository, folder: str, sight: Sight, ready: str = "") ->
         own, f"{folder}/lent/0", "../warden/0"
     )  # A recent git looks for lenders before any included file.
     if ready:  # By the time that the index is made, the program may have edited any file.
-        switching.outlast(max(map(_written, sight.redactor.first_found), default=0))
+        # Other masked files are found later. One that git takes for unchanged is no newer than the index.
+        known = [*sight.redactor.first_found]
+        switching.outlast(max(map(_written, [*known, f"{repository.folder}/index"])) if known else 0)
         atomic.write(f"{folder}/{_BEGUN}", b"")
     _settings(repository, own, sight, [ready, f"warden/0/{_SETTINGS}"])
     if not ready:
